@@ -1,0 +1,40 @@
+import { ApiError } from "../errors.ts";
+
+/** Who is asking. It is stored with their work, so it holds no secret. */
+export interface Caller {
+  id: string;
+  grants: readonly string[];
+  /** How the caller was identified, which decides how its grants are checked again later. */
+  source: "key" | "oauth" | "jwt" | "custom" | "none";
+}
+
+export type Action = `call:${string}` | `run:${string}` | `approve:${string}` | "audit" | "*";
+
+/** A grant is an action, or the start of one followed by `*`. */
+export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean {
+  return grants.some(
+    (grant) => grant === action || (grant.endsWith("*") && action.startsWith(grant.slice(0, -1))),
+  );
+}
+
+export function demand(caller: Caller, action: Action): void {
+  if (!may(caller, action)) throw new ApiError("forbidden", `This needs the grant "${action}".`);
+}
+
+type Owned = { owner: string; tool: string };
+
+export function maySeeCall(caller: Caller, { owner, tool }: Owned): boolean {
+  return caller.id === owner || may(caller, "audit") || may(caller, `approve:${tool}`);
+}
+
+export function demandDecider(caller: Caller, { owner, tool }: Owned): void {
+  demand(caller, `approve:${tool}`);
+  if (caller.id === owner && !may(caller, "*")) {
+    throw new ApiError("forbidden", "A call must be decided by someone other than its owner.");
+  }
+}
+
+/** What starting or resuming a run needs. Whoever writes the instructions steers the tools. */
+export function actionsForRun(agent: string, steeredTools: Iterable<string> = []): Action[] {
+  return [`run:${agent}`, ...Array.from(steeredTools, (tool): Action => `call:${tool}`)];
+}

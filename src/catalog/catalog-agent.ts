@@ -1,0 +1,73 @@
+import type { AgentInfo, JsonSchema } from "../api.ts";
+import { digestOf } from "../digest.ts";
+import type { Agent } from "./agent.ts";
+import type { CatalogTool } from "./catalog-tool.ts";
+import { type CompiledSchema, compileSchema } from "./schema.ts";
+
+/** A tool as a model is told of it, and as a run remembers it. */
+export interface ToolContract {
+  /** `orders_refund` */
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+  /** `orders.refund` */
+  tool: string;
+  digest: string;
+}
+
+export interface Toolset {
+  id: string;
+  contracts: ToolContract[];
+}
+
+export interface CatalogAgent {
+  name: string;
+  definition: Agent;
+  info: AgentInfo;
+  tools: Map<string, CatalogTool>;
+  output?: CompiledSchema;
+  /** The same object on every call, so that what is derived from it can be cached. */
+  toolset(): Toolset;
+}
+
+export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAgent {
+  const { name, description, instructions, model } = definition;
+  if (typeof instructions !== "string" && typeof instructions !== "function") {
+    throw new Error("it needs instructions");
+  }
+  if (typeof model !== "function" && !model?.length) throw new Error("it needs a model");
+  for (const field of ["maxTurns", "tokenBudget"] as const) {
+    if (!((definition[field] ?? 1) >= 1)) throw new Error(`${field} must be at least 1`);
+  }
+  const output = definition.output && compileSchema(definition.output, "input");
+  let toolset: Toolset | undefined;
+  return {
+    name,
+    definition,
+    output,
+    tools: new Map(tools.map((tool) => [tool.name, tool])),
+    info: { name, description, tools: tools.map((tool) => tool.name), output: output?.json },
+    toolset() {
+      if (!toolset) {
+        const contracts = tools.map(contractOf);
+        toolset = { id: digestOf(contracts), contracts };
+      }
+      return toolset;
+    },
+  };
+}
+
+/** A tool's description, with the prose about its output. */
+export function describeTool({ definition: { description, returns } }: CatalogTool): string {
+  return returns ? `${description}\n\nReturns: ${returns}` : description;
+}
+
+function contractOf(tool: CatalogTool): ToolContract {
+  return {
+    name: tool.alias,
+    description: describeTool(tool),
+    parameters: tool.info.parameters,
+    tool: tool.name,
+    digest: tool.digest(),
+  };
+}

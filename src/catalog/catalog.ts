@@ -1,0 +1,111 @@
+import { messageOf } from "../errors.ts";
+import type { Agent } from "./agent.ts";
+import { type CatalogAgent, compileAgent } from "./catalog-agent.ts";
+import { type CatalogTool, compileTool } from "./catalog-tool.ts";
+import { CALLS_GET, GROUP_NAME } from "./names.ts";
+import type { Service, ServiceTool } from "./service.ts";
+
+export interface CatalogOptions {
+  /** Served to callers. A service that only an agent lists is reachable only through that agent. */
+  services?: readonly Service[];
+  agents?: readonly Agent[];
+  /** What this Worker is for, shown in discovery. */
+  description?: string;
+}
+
+export interface Catalog {
+  description: string;
+  services: Map<string, Service>;
+  /** The tools of `services`, in the order they were written. */
+  tools: CatalogTool[];
+  /** Finds one of `tools` by either form of its name. */
+  find(name: string): CatalogTool | undefined;
+  agents: Map<string, CatalogAgent>;
+}
+
+/**
+ * Checks and prepares every definition, once. Throws an error that names any that cannot work.
+ *
+ * @example const catalog = createCatalog({ services: [orders], agents: [support] })
+ */
+export function createCatalog({
+  services = [],
+  agents = [],
+  description,
+}: CatalogOptions): Catalog {
+  const allServices = new Map<string, Service>();
+  const byAlias = new Map<string, CatalogTool>();
+  const compiled = new Map<ServiceTool, CatalogTool>();
+
+  function toolsOf(service: Service): CatalogTool[] {
+    register(allServices, "service", service);
+    return Object.values(service.tools).map(compileOnce);
+  }
+
+  function compileOnce(definition: ServiceTool): CatalogTool {
+    let tool = compiled.get(definition);
+    if (tool) return tool;
+    tool = naming(`tool "${definition.service.name}.${definition.name}"`, () =>
+      compileTool(definition),
+    );
+    const rival = tool.alias === CALLS_GET ? "the built-in tool" : byAlias.get(tool.alias)?.name;
+    if (rival) {
+      throw new Error(
+        `Toolpost: ${tool.name} and ${rival} would both be "${tool.alias}". Rename one.`,
+      );
+    }
+    byAlias.set(tool.alias, tool);
+    compiled.set(definition, tool);
+    return tool;
+  }
+
+  function toolsFor(entry: Service | ServiceTool): CatalogTool[] {
+    if (entry && "tools" in entry) return toolsOf(entry);
+    if (!entry?.service) throw new Error("list a service, or a tool of one: orders.tools.refund");
+    register(allServices, "service", entry.service);
+    return [compileOnce(entry)];
+  }
+
+  const tools = [...new Set(services.flatMap(toolsOf))];
+  const byName = new Map(tools.flatMap((tool) => [[tool.name, tool] as const, [tool.alias, tool]]));
+  const allAgents = new Map<string, Agent>();
+  for (const agent of agents) register(allAgents, "agent", agent);
+
+  return {
+    description: description ?? "Tools served by Toolpost.",
+    services: new Map(services.map((service) => [service.name, service])),
+    tools,
+    find: (name) => byName.get(name),
+    agents: new Map(
+      agents.map((agent) => [
+        agent.name,
+        naming(`agent "${agent.name}"`, () =>
+          compileAgent(agent, [...new Set(agent.tools?.flatMap(toolsFor))]),
+        ),
+      ]),
+    ),
+  };
+}
+
+function register<T extends { name: string }>(known: Map<string, T>, kind: string, entry: T): void {
+  if (typeof entry?.name !== "string") {
+    throw new Error(`Toolpost: the list of ${kind}s has an entry that ${kind}() did not make.`);
+  }
+  if (!GROUP_NAME.test(entry.name)) {
+    const rule = "A name is a letter, then up to 63 letters, digits, _ or -.";
+    throw new Error(`Toolpost: "${entry.name}" cannot name a ${kind}. ${rule}`);
+  }
+  if ((known.get(entry.name) ?? entry) !== entry) {
+    throw new Error(`Toolpost: two ${kind}s are named "${entry.name}".`);
+  }
+  known.set(entry.name, entry);
+}
+
+/** Puts the definition's name on the error that preparing it throws. */
+export function naming<T>(definition: string, prepare: () => T): T {
+  try {
+    return prepare();
+  } catch (cause) {
+    throw new Error(`Toolpost: ${definition} cannot work: ${messageOf(cause)}.`, { cause });
+  }
+}

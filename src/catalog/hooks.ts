@@ -1,0 +1,35 @@
+import type { CallDetail, Effect, Failure } from "../api.ts";
+import type { Env } from "../env.ts";
+import type { Awaitable, ToolContext } from "./tool.ts";
+
+export interface PlannedCall {
+  tool: string;
+  effect: Effect;
+  /** Validated, as `run` gets it. */
+  input: unknown;
+}
+
+export type FinishedCall = PlannedCall &
+  ({ status: "ok"; output: unknown } | { status: "error"; error: Failure });
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook that only watches returns nothing
+type Optional<Answer> = Awaitable<Answer | undefined | void>;
+
+/** Before hooks run from the worker's to the agent's to the service's; after hooks in reverse. */
+export interface Hooks {
+  /** Return `{ block: reason }` to stop the call. Throwing stops it too. */
+  beforeToolCall?(call: PlannedCall, ctx: ToolContext): Optional<{ block: string }>;
+  /**
+   * Return `{ output }` or `{ error }` to replace the result; only the replacement is stored or
+   * sent. Throwing withholds the result.
+   */
+  afterToolCall?(
+    call: FinishedCall,
+    ctx: ToolContext,
+  ): Optional<{ output: unknown } | { error: string }>;
+}
+
+export interface WorkerHooks extends Hooks {
+  /** Fires at least once for each `pending` or `unknown` call. If it throws, it is tried later. */
+  onWaiting?(call: CallDetail, env: Env): Awaitable<unknown>;
+}

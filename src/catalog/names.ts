@@ -1,0 +1,19 @@
+import { sha256 } from "../digest.ts";
+
+const MAX_ALIAS = 64;
+
+/** The built-in MCP tool that reads a call's outcome. */
+export const CALLS_GET = "calls_get";
+
+/** Services and agents are named in URLs and grants, and a dot ends a service's name. */
+export const GROUP_NAME = /^[A-Za-z][\w-]{0,63}$/;
+
+/** What MCP allows in a tool's name, so that any remote tool can keep its own. */
+export const TOOL_NAME = /^[\w.-]{1,128}$/;
+
+/** A tool's name toward MCP clients and models, which take no dots and at most 64 characters. */
+export function aliasOf(name: string): string {
+  const alias = name.replaceAll(".", "_");
+  if (alias.length <= MAX_ALIAS) return alias;
+  return `${alias.slice(0, MAX_ALIAS - 9)}_${sha256(name).slice(0, 8)}`;
+}

@@ -1,0 +1,42 @@
+import type { Hooks } from "./hooks.ts";
+import type { Prompt } from "./prompt.ts";
+import type { Resource } from "./resource.ts";
+import type { Tool } from "./tool.ts";
+
+export interface ServiceDefinition<Tools extends Record<string, Tool> = Record<string, Tool>> {
+  description?: string;
+  tools?: Tools;
+  prompts?: Record<string, Prompt>;
+  resources?: Record<string, Resource>;
+  hooks?: Hooks;
+}
+
+/** A tool that knows its service, so that an agent can take it alone: `orders.tools.refund`. */
+export type ServiceTool<T extends Tool = Tool> = T & { name: string; service: Service };
+
+export interface Service<
+  Name extends string = string,
+  Tools extends Record<string, Tool> = Record<string, Tool>,
+> extends Omit<ServiceDefinition, "tools"> {
+  name: Name;
+  tools: { [Key in keyof Tools]: ServiceTool<Tools[Key]> };
+}
+
+/**
+ * Groups tools under a name: `refund` in `orders` is `orders.refund`.
+ *
+ * @example export const orders = service("orders", { tools: { refund: tool({ ... }) } })
+ */
+export function service<Name extends string, Tools extends Record<string, Tool>>(
+  name: Name,
+  definition: ServiceDefinition<Tools>,
+): Service<Name, Tools> {
+  const created: Service = { ...definition, name, tools: {} };
+  created.tools = Object.fromEntries(
+    Object.entries<Tool>(definition.tools ?? {}).map(([key, tool]) => [
+      key,
+      { ...tool, name: key, service: created },
+    ]),
+  );
+  return created as Service<Name, Tools>;
+}

@@ -1,0 +1,175 @@
+// Forgives the two slips that models make in arguments: `null` for a field that they mean to leave
+// out, and JSON text where an object or an array belongs. Validation comes afterwards, in full.
+import type { JsonSchema } from "../api.ts";
+import { isObject } from "../digest.ts";
+import { resolveRef } from "./json-schema.ts";
+
+/** One way to satisfy a schema: plain schemas that all apply at once. */
+type Alternative = JsonSchema[];
+
+/** Bounds the product of nested unions. Past it, values are left as they are. */
+const MAX_ALTERNATIVES = 256;
+const ANYTHING: Alternative[] = [[]];
+
+interface Shape {
+  alternatives: Alternative[];
+  takesNull: boolean;
+  takesJsonText: boolean;
+  fields: Map<string, Field>;
+  items: Map<number, Shape>;
+}
+
+interface Field {
+  shape: Shape;
+  optional: boolean;
+}
+
+/** Returns a function that tidies a value for this schema, and copies only what it changes. */
+export function createTidier(root: JsonSchema): (value: unknown) => unknown {
+  function expand(schema: unknown, refs: unknown[] = []): Alternative[] {
+    if (schema === false) return [];
+    if (!isObject(schema) || refs.includes(schema)) return ANYTHING;
+    const inner = (child: unknown): Alternative[] => expand(child, [...refs, schema]);
+    const factors = [schema.anyOf, schema.oneOf]
+      .filter(Array.isArray)
+      .map((options) => options.flatMap(inner));
+    if (Array.isArray(schema.allOf)) factors.push(...schema.allOf.map(inner));
+    if (typeof schema.$ref === "string") factors.push(inner(resolveRef(root, schema.$ref)));
+    return factors.reduce(combine, [[schema]]);
+  }
+
+  function descend(from: Alternative[], pick: (schema: JsonSchema) => unknown): Shape {
+    return shapeOf(
+      from.flatMap((parts) => parts.map((part) => expand(pick(part))).reduce(combine, ANYTHING)),
+    );
+  }
+
+  function fieldOf(shape: Shape, key: string): Field {
+    const objects = shape.alternatives.filter((parts) => allows(parts, "object"));
+    const named = objects.filter((parts) => parts.some((part) => declares(part, key)));
+    // Undeclared keys share one entry, so that callers cannot grow the cache.
+    const slot = named.length > 0 ? `.${key}` : "";
+    let field = shape.fields.get(slot);
+    if (!field) {
+      field = {
+        shape: descend(named.length > 0 ? named : objects, (part) =>
+          declares(part, key) ? (part.properties as JsonSchema)[key] : undeclared(part, named),
+        ),
+        optional: named.some((parts) => !parts.some((part) => requires(part, key))),
+      };
+      shape.fields.set(slot, field);
+    }
+    return field;
+  }
+
+  function itemOf(shape: Shape, index: number): Shape {
+    let item = shape.items.get(index);
+    if (!item) {
+      const arrays = shape.alternatives.filter((parts) => allows(parts, "array"));
+      item = descend(arrays, (part) => (part.prefixItems as unknown[])?.[index] ?? part.items);
+      shape.items.set(index, item);
+    }
+    return item;
+  }
+
+  function tidy(value: unknown, shape: Shape): unknown {
+    if (typeof value === "string" && shape.takesJsonText) {
+      const decoded = decode(value);
+      return decoded ? tidy(decoded, shape) : value;
+    }
+    if (typeof value !== "object" || value === null || shape.alternatives.every(isOpen))
+      return value;
+    return Array.isArray(value) ? tidyArray(value, shape) : tidyObject(value, shape);
+  }
+
+  function tidyArray(value: unknown[], shape: Shape): unknown[] {
+    const tupleLength = Math.max(
+      0,
+      ...shape.alternatives.flat().map((part) => (part.prefixItems as unknown[])?.length ?? 0),
+    );
+    let result = value;
+    value.forEach((item, index) => {
+      const tidied = tidy(item, itemOf(shape, Math.min(index, tupleLength)));
+      if (tidied === item) return;
+      if (result === value) result = [...value];
+      result[index] = tidied;
+    });
+    return result;
+  }
+
+  function tidyObject(value: object, shape: Shape): object {
+    let result = value as Record<string, unknown>;
+    for (const [key, member] of Object.entries(value)) {
+      if (typeof member === "number" || typeof member === "boolean") continue;
+      const field = shape.fields.get(`.${key}`) ?? fieldOf(shape, key);
+      const absent = member === null && field.optional && !field.shape.takesNull;
+      const tidied = absent ? undefined : tidy(member, field.shape);
+      if (tidied === member) continue;
+      if (result === value) result = { ...value };
+      if (absent) delete result[key];
+      else result[key] = tidied;
+    }
+    return result;
+  }
+
+  let top: Shape | undefined;
+  return (value) => {
+    top ??= shapeOf(expand(root));
+    return tidy(value, top);
+  };
+}
+
+function shapeOf(alternatives: Alternative[]): Shape {
+  const takes = (type: string): boolean => alternatives.some((parts) => allows(parts, type));
+  return {
+    alternatives,
+    takesNull: takes("null"),
+    takesJsonText: !takes("string") && (takes("object") || takes("array")),
+    fields: new Map(),
+    items: new Map(),
+  };
+}
+
+function combine(left: Alternative[], right: Alternative[]): Alternative[] {
+  if (left.length * right.length > MAX_ALTERNATIVES) return ANYTHING;
+  return left.flatMap((first) => right.map((second) => [...first, ...second]));
+}
+
+function allows(parts: Alternative, type: string): boolean {
+  return parts.every((part) => {
+    if (part.type !== undefined && ![part.type].flat().includes(type)) return false;
+    const values = "const" in part ? [part.const] : part.enum;
+    return !Array.isArray(values) || values.some((value) => typeOf(value) === type);
+  });
+}
+
+function typeOf(value: unknown): string {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+function isOpen(parts: Alternative): boolean {
+  return parts.length === 0;
+}
+
+function declares({ properties }: JsonSchema, key: string): boolean {
+  return isObject(properties) && Object.hasOwn(properties, key);
+}
+
+function requires({ required }: JsonSchema, key: string): boolean {
+  return Array.isArray(required) && required.includes(key);
+}
+
+/** The schema of a key that `part` does not name: open if a sibling part or a pattern may. */
+function undeclared(part: JsonSchema, named: Alternative[]): unknown {
+  return named.length > 0 || part.patternProperties ? true : part.additionalProperties;
+}
+
+function decode(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === "object" && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

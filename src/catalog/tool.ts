@@ -1,0 +1,111 @@
+import type { InputRequiredResult, ServerContext } from "@modelcontextprotocol/server";
+import type * as z from "zod";
+import type { Effect, Json, JsonObject, JsonSchema, Progress } from "../api.ts";
+import type { Caller } from "../auth/grants.ts";
+import type { Env } from "../env.ts";
+import type { Content } from "./content.ts";
+
+export type Awaitable<T> = T | Promise<T>;
+
+export type Schema = z.core.$ZodType | JsonSchema;
+export type InputOf<S> = S extends z.core.$ZodType ? z.output<S> : JsonObject;
+type OutputOf<S> = S extends z.core.$ZodType ? z.input<S> | Content<z.input<S>> : unknown;
+
+export interface ToolContext {
+  env: Env;
+  caller: Caller;
+  /** The tool's full name: `orders.refund`. */
+  tool: string;
+  /** Unique, and the same across retries and restarts: use it as a downstream idempotency key. */
+  callId: string;
+  sessionId?: string;
+  runId?: string;
+  traceId: string;
+  traceparent: string;
+  /** The run's `context`. It comes from the caller, so it is never proof of identity. */
+  context?: Json;
+  /** The run's `meta`, or an MCP request's `_meta`. */
+  meta: JsonObject;
+  /** Fires on a timeout or a cancel. */
+  signal: AbortSignal;
+  /** Counts from 1. */
+  attempt: number;
+  progress(update: Progress): void;
+  /** The SDK's request context, for a `read` with `mcp: true` called over MCP outside a log. */
+  mcp?: ServerContext;
+}
+
+export type Reconciliation<Output = unknown> =
+  | { status: "done"; output: Output }
+  /** It did not happen, and an attempt that is still on its way no longer can. */
+  | { status: "never"; reason?: string }
+  | { status: "unsure" };
+
+export interface Tool<
+  Input extends Schema | undefined = Schema | undefined,
+  Output extends Schema | undefined = Schema | undefined,
+  Result = unknown,
+> {
+  description: string;
+  /** A zod schema or a JSON Schema. Left out, the tool takes any JSON object. */
+  input?: Input;
+  output?: Output;
+  /** The output in prose. */
+  returns?: string;
+  /**
+   * What may follow an attempt that gave no answer. A `read` is retried. An `idempotent` change is
+   * retried with the same `callId`. A `write` is never run again.
+   */
+  effect: Effect;
+  /** Whether a person must approve the call. A rule that throws blocks it. */
+  approval?: boolean | Bivariant<[input: InputOf<Input>, ctx: ToolContext], Awaitable<boolean>>;
+  /** Milliseconds for one attempt. */
+  timeout?: number;
+  /** For a `read` or an `idempotent` change. `attempts` counts the first one. */
+  retry?: { attempts?: number; delayMs?: number };
+  /** Hand this `read` the MCP request context, so that it can ask the client for input. */
+  mcp?: boolean;
+  /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
+  identity?: Json;
+  /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */
+  run(input: InputOf<Input>, ctx: ToolContext): Awaitable<Result>;
+  /** Finds out whether the `unknown` call `ctx.callId` happened. Throwing counts as unsure. */
+  reconcile?(input: InputOf<Input>, ctx: ToolContext): Awaitable<Reconciliation<OutputOf<Output>>>;
+}
+
+/** A function type that compares like a method, so that any tool is a `Tool`. */
+type Bivariant<Args extends unknown[], Result> = { method(...args: Args): Result }["method"];
+
+/**
+ * Defines a tool, and types its arguments and result from its schemas.
+ *
+ * @example
+ * tool({
+ *   description: "Add two numbers.",
+ *   input: z.object({ a: z.number(), b: z.number() }),
+ *   effect: "read",
+ *   run: ({ a, b }) => a + b,
+ * })
+ */
+export function tool<
+  Input extends Schema | undefined = undefined,
+  Output extends Schema | undefined = undefined,
+  Result extends OutputOf<Output> | InputRequiredResult = OutputOf<Output>,
+>(definition: Tool<Input, Output, Result>): Tool<Input, Output, Result> {
+  return definition;
+}
+
+/**
+ * "This definitely failed, and changed nothing." The message reaches the caller and the model.
+ *
+ * @example throw new ToolError("No such order.", { code: "not_found" })
+ */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
+  readonly code: string;
+
+  constructor(message: string, options: { code?: string; cause?: unknown } = {}) {
+    super(message, options);
+    this.code = options.code ?? "tool_error";
+  }
+}

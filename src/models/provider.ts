@@ -1,0 +1,115 @@
+import type {
+  AssistantMessage,
+  Json,
+  JsonSchema,
+  ToolCall,
+  ToolMessage,
+  Usage,
+  UserMessage,
+} from "../api.ts";
+import type { ModelSettings } from "../catalog/agent.ts";
+import type { ToolContract } from "../catalog/catalog-agent.ts";
+import type { Env } from "../env.ts";
+
+/** An assistant message as it is stored: the public one, and what its provider needs back. */
+export interface ModelTurn extends AssistantMessage {
+  toolCalls?: (ToolCall & { providerId?: string })[];
+  /** `provider/model`. Absent from history that a client supplied. */
+  model?: string;
+  replay?: Json;
+}
+
+/**
+ * Each call is followed by its result, in call order. The first message is the user's. Two user
+ * messages may be adjacent, a user message may follow results, and any text may be empty.
+ */
+export type ModelMessage = UserMessage | ModelTurn | ToolMessage;
+
+export interface ModelRequest {
+  /** Without the provider's prefix. */
+  model: string;
+  instructions: string;
+  messages: ModelMessage[];
+  /** The same array for as long as the agent's tools are the same. */
+  tools: ToolContract[];
+  settings: ModelSettings;
+  /** What the final answer must fit. The instructions already say so, and it is checked locally. */
+  outputSchema?: JsonSchema;
+  /** `summary` asks to shorten the old turns that the one user message holds. */
+  purpose: "turn" | "summary";
+  env: Env;
+  /** The value of the provider's `keyName`. */
+  apiKey?: string;
+  traceparent: string;
+  signal: AbortSignal;
+  /** Reports more of the answer's text. An empty string only says that the model is not silent. */
+  onText(delta: string): void;
+}
+
+export interface RequestedCall {
+  providerId?: string;
+  name: string;
+  /** Decoded arguments. */
+  input: unknown;
+  /** Why the call must not run, such as arguments that were cut short. The model is told. */
+  problem?: string;
+}
+
+export interface ModelAnswer {
+  text: string;
+  calls?: RequestedCall[];
+  /** Absent when the model finished by itself. */
+  stopped?: "length" | "refusal";
+  usage?: Partial<Usage>;
+  /** Opaque data, such as reasoning and signatures, to get back on this message in later requests. */
+  replay?: Json;
+}
+
+export interface ModelLimits {
+  contextTokens: number;
+  outputTokens: number;
+}
+
+export interface Provider {
+  /** The secret that holds the API key. A run fails, naming it, if it is not set. */
+  keyName?: string;
+  limits: ModelLimits | ((model: string) => ModelLimits);
+  /** Makes one attempt. Throw a `ModelError` to say what kind of failure it was. */
+  generate(request: ModelRequest): Promise<ModelAnswer>;
+}
+
+/**
+ * - `transient`: tried again, then the next model is.
+ * - `overflow`: the history is summarised and sent once more.
+ * - `bad_call`: the provider refused the model's own tool call; the model is told why.
+ * - `fatal`: the next model is tried.
+ */
+export type ModelErrorKind = "transient" | "overflow" | "bad_call" | "fatal";
+
+/** A failure whose message may be shown to the caller. */
+export class ModelError extends Error {
+  override readonly name = "ModelError";
+  readonly kind: ModelErrorKind;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: ModelErrorKind, message: string, options: { retryAfterMs?: number } = {}) {
+    super(message);
+    this.kind = kind;
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+export interface Generation extends Omit<ModelRequest, "model" | "apiKey"> {
+  /** `provider/model`, tried in order. */
+  models: string[];
+  /** Called before each attempt. Text reported since the previous call is void. */
+  onAttempt(model: string): void;
+}
+
+/** Every provider behind one door, with keys, silence, retries and fallback taken care of. */
+export interface Models {
+  /** Throws a `fatal` error that names the problem if the provider is not known. */
+  limitsOf(model: string): ModelLimits;
+  /** Rejects with a `ModelError`, or with the signal's reason. `model` is the one that answered. */
+  generate(generation: Generation): Promise<ModelAnswer & { model: string }>;
+}

@@ -1,0 +1,26 @@
+import { cloudflareTest } from "@cloudflare/vitest-plugin";
+import { defineConfig } from "vitest/config";
+
+process.env.WRANGLER_SEND_METRICS = "false";
+process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        // Your tests run in workerd, with the bindings of wrangler.toml.
+        plugins: [
+          cloudflareTest({ main: "./test/worker.ts", wrangler: { configPath: "./wrangler.toml" } }),
+        ],
+        resolve: { tsconfigPaths: true },
+        test: {
+          name: "tools",
+          include: ["test/tools/**/*.test.ts"],
+          testTimeout: 30_000,
+          silent: "passed-only",
+        },
+      },
+      "test/*/vitest.config.ts",
+    ],
+  },
+});
