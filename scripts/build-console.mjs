@@ -1,0 +1,46 @@
+// Bundles src/console/ui into a tracked module, so that wrangler needs no build step.
+// With --check it writes nothing, and fails if that module is stale.
+import { createHash } from "node:crypto";
+import { readFile, writeFile } from "node:fs/promises";
+import { basename, extname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const TYPES = { ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
+const target = new URL("../src/console/assets.generated.ts", import.meta.url);
+
+const { outputFiles } = await build({
+  absWorkingDir: fileURLToPath(new URL("../src/console/ui", import.meta.url)),
+  entryPoints: [
+    { in: "main.tsx", out: "app" },
+    { in: "styles/index.css", out: "app" },
+    { in: "icon.svg", out: "icon" },
+  ],
+  loader: { ".svg": "copy" },
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: ["chrome123", "firefox124", "safari17.5"],
+  outdir: "out",
+  write: false,
+});
+
+const files = outputFiles.map(({ path, text }) => ({
+  name: basename(path),
+  type: TYPES[extname(path)],
+  text: text.replaceAll("\r\n", "\n"),
+}));
+const json = JSON.stringify(files, null, 2);
+const version = createHash("sha256").update(json).digest("hex").slice(0, 12);
+const source = `// Generated from src/console/ui by \`npm run build:console\`. Do not edit.
+export const version = "${version}";
+export const files = ${json};
+`;
+
+if (!process.argv.includes("--check")) {
+  await writeFile(target, source);
+  for (const { name, text } of files) console.log(`${name}: ${text.length} bytes`);
+} else if ((await readFile(target, "utf8")).replaceAll("\r\n", "\n") !== source) {
+  console.error("src/console/assets.generated.ts is stale. Run `npm run build:console`.");
+  process.exitCode = 1;
+}

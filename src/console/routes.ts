@@ -1,0 +1,68 @@
+import { Hono } from "hono";
+import { html } from "hono/html";
+
+/** No inline code, no other host and no frame. A tool's images and audio are `data:` URLs. */
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "connect-src 'self'",
+  "img-src 'self' data:",
+  "media-src data:",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+].join("; ");
+
+const HEADERS = {
+  "content-security-policy": POLICY,
+  "cross-origin-opener-policy": "same-origin",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+  "x-frame-options": "DENY",
+};
+
+const loadAssets = () => import("./assets.generated.ts");
+
+/**
+ * The console: its page at `/` and its files under `/console/`. They hold no data and are open to
+ * all. The page signs in to the API at `basePath` like any other client.
+ *
+ * @example app.route("/", consoleRoutes({ basePath: "/agents/api/v1" }))
+ */
+export function consoleRoutes({ basePath }: { basePath: string }): Hono {
+  return new Hono()
+    .get("/", async (c) => {
+      const { version } = await loadAssets();
+      const file = (name: string) =>
+        `${c.req.path.replace(/\/$/, "")}/console/${name}?v=${version}`;
+      const page = html`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1, interactive-widget=resizes-content">
+<meta name="color-scheme" content="light dark">
+<meta name="robots" content="noindex">
+<title>Toolpost</title>
+<link rel="icon" href="${file("icon.svg")}">
+<link rel="stylesheet" href="${file("app.css")}">
+<script type="module" src="${file("app.js")}"></script>
+</head>
+<body data-base-path="${basePath}"><noscript>The console needs JavaScript.</noscript></body>
+</html>`;
+      return c.html(page, 200, { ...HEADERS, "cache-control": "no-cache" });
+    })
+    .get("/console/:name", async (c, next) => {
+      const { version, files } = await loadAssets();
+      const file = files.find(({ name }) => name === c.req.param("name"));
+      if (!file) return next();
+      // During a deploy, a page may ask for another version's file. That answer must not be kept.
+      const cache = c.req.query("v") === version ? "max-age=31536000, immutable" : "no-store";
+      return c.body(file.text, 200, {
+        ...HEADERS,
+        "content-type": `${file.type}; charset=utf-8`,
+        "cache-control": cache,
+      });
+    });
+}
