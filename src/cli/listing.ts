@@ -1,0 +1,111 @@
+import { writeFile } from "node:fs/promises";
+import { dirname, relative, resolve, sep } from "node:path";
+import { lineEndingOf, readText } from "./files.ts";
+
+const INDEX = "tools/index.ts";
+const LINE_WIDTH = 100;
+
+const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|(["'`])(?:\\.|(?!\1)[^\\])*\1/g;
+const IMPORT = /(?<![\w$.])import\s(?<names>[^"';]*)["'](?<from>[^"']*)["'];?/g;
+const LIST = /(?<![\w$.])export\s+default\s*\[(?<items>[^[\]]*)\](?!\s*[.[])(?<rest>.*)/d;
+
+/**
+ * Adds a service's import and entry to tools/index.ts, and changes nothing else in it. `name` is
+ * the exported const; `file` is its module, absolute or from `root`.
+ * Throws, with what to add by hand, if the file is not a plain list.
+ */
+export async function listService(
+  root: string,
+  { name, file }: { name: string; file: string },
+  { dryRun = false }: { dryRun?: boolean } = {},
+): Promise<"listed" | "present"> {
+  const path = resolve(root, INDEX);
+  const from = specifierOf(path, resolve(root, file));
+  const statement = `import { ${name} } from ${JSON.stringify(from)};`;
+  const refusal = (reason: string) =>
+    new Error(`${INDEX} ${reason}. Add \`${statement}\` and list \`${name}\` in its array.`);
+
+  const before = await readText(path);
+  if (before === undefined) throw refusal("is missing");
+  if (/[\0\uFFFD]/.test(before)) throw refusal("is not UTF-8");
+  const code = withoutComments(before);
+  const items = LIST.exec(code)?.groups?.items;
+  if (items === undefined) throw refusal("has no plain `export default [...]`");
+
+  const imported = [...code.matchAll(IMPORT)].some(
+    ({ groups }) => sameModule(groups?.from, from) && wordsOf(groups?.names).includes(name),
+  );
+  if (imported && wordsOf(items).includes(name)) return "present";
+  if (!imported && wordsOf(code.replace(COMMENT_OR_STRING, "")).includes(name)) {
+    throw refusal(`already uses the name \`${name}\`, so choose another`);
+  }
+
+  const listed = withEntry(before, name);
+  if (!dryRun) await writeFile(path, imported ? listed : withImport(listed, statement, from));
+  return "listed";
+}
+
+function specifierOf(importer: string, file: string): string {
+  const path = relative(dirname(importer), file).replaceAll(sep, "/");
+  return path.startsWith("../") ? path : `./${path}`;
+}
+
+function sameModule(written: string | undefined, specifier: string): boolean {
+  return written?.replace(/\.[jt]s$/, "") === specifier.replace(/\.ts$/, "");
+}
+
+function wordsOf(code = ""): string[] {
+  return code.match(/[\p{ID_Continue}$]+/gu) ?? [];
+}
+
+/** Blanks the comments, so that each position still means the same in `source`. */
+function withoutComments(source: string): string {
+  return source.replace(COMMENT_OR_STRING, (token, quote) =>
+    quote ? token : token.replace(/./g, " "),
+  );
+}
+
+/** Lays the array out as Biome does: on one line if it fits and has no comments. */
+function withEntry(source: string, name: string): string {
+  const code = withoutComments(source);
+  const list = LIST.exec(code) as RegExpExecArray;
+  const [start, end] = list.indices?.groups?.items as [number, number];
+  const [written, bare] = [source.slice(start, end), code.slice(start, end)];
+  const eol = lineEndingOf(source);
+  const replaced = (items: string) => source.slice(0, start) + items + source.slice(end);
+
+  if (written === bare && /^[\w$\s,.]*$/.test(bare)) {
+    const items = [...bare.split(",").map((item) => item.trim()), name].filter(Boolean);
+    const line = `export default [${items.join(", ")}]${list.groups?.rest?.trimEnd()}`;
+    if (line.length <= LINE_WIDTH) return replaced(items.join(", "));
+    return replaced(items.map((item) => `${eol}  ${item},`).join("") + eol);
+  }
+
+  const last = bare.trimEnd().length;
+  const comma = /[^,]$/.test(bare.trimEnd()) ? "," : "";
+  const kept = written.slice(0, last) + comma + written.slice(last).trimEnd();
+  return replaced(/[\r\n]/.test(written) ? `${kept}${eol}  ${name},${eol}` : `${kept} ${name}`);
+}
+
+/** Puts the import where Biome's order has it: packages, then parent folders, then by name. */
+function withImport(source: string, statement: string, from: string): string {
+  const code = withoutComments(source);
+  const eol = lineEndingOf(source);
+  const imports = [...code.matchAll(IMPORT)];
+  const insert = (at: number, text: string) => source.slice(0, at) + text + source.slice(at);
+
+  const previous = imports.findLast(({ groups }) => compareImports(groups?.from ?? "", from) <= 0);
+  if (previous) {
+    const end = previous.index + previous[0].length;
+    const trailingComment = /^[ \t]*\/\/.*/.exec(source.slice(end))?.[0] ?? "";
+    return insert(end + trailingComment.length, eol + statement);
+  }
+  if (imports[0]) return insert(imports[0].index, statement + eol);
+  return insert(source.startsWith("\uFEFF") ? 1 : 0, statement + eol + eol);
+}
+
+function compareImports(a: string, b: string): number {
+  const nearness = (from: string) =>
+    from.startsWith(".") ? -from.split("../").length : Number.MIN_SAFE_INTEGER;
+  return nearness(a) - nearness(b) || a.localeCompare(b, "en", { numeric: true });
+}
