@@ -5,7 +5,7 @@ import { lineEndingOf, readText } from "./files.ts";
 const INDEX = "tools/index.ts";
 const LINE_WIDTH = 100;
 
-const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|(["'`])(?:\\.|(?!\1)[^\\])*\1/g;
+const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|(["'`])(?:\\.|(?!\1)[^\\])*\1/g;
 const IMPORT = /(?<![\w$.])import\s(?<names>[^"';]*)["'](?<from>[^"']*)["'];?/g;
 const LIST = /(?<![\w$.])export\s+default\s*\[(?<items>[^[\]]*)\](?!\s*[.[])(?<rest>.*)/d;
 
@@ -69,7 +69,7 @@ function withoutComments(source: string): string {
 function withEntry(source: string, name: string): string {
   const code = withoutComments(source);
   const list = LIST.exec(code) as RegExpExecArray;
-  const [start, end] = list.indices?.groups?.items as [number, number];
+  const [start, end] = list.indices?.groups?.items ?? [0, 0];
   const [written, bare] = [source.slice(start, end), code.slice(start, end)];
   const eol = lineEndingOf(source);
   const replaced = (items: string) => source.slice(0, start) + items + source.slice(end);
