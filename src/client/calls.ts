@@ -1,0 +1,41 @@
+import type { Call, CallDetail, Failure } from "../api.ts";
+import { type Abortable, backoff, randomId, sleep, type Transport } from "./transport.ts";
+
+export interface CallOptions extends Abortable {
+  /**
+   * By default a new key, so that the client's retries are one call. With `null` none is sent:
+   * nothing is retried, and an identical call that is `pending` or `unknown` is given back.
+   */
+  idempotencyKey?: string | null;
+  /** Records the call in this session. */
+  sessionId?: string;
+}
+
+/** The call took effect. It lacks its `output` only if `outputError` says why. */
+export type OkCall<Output = unknown> = Omit<Call, "status" | "output" | "outputError"> & {
+  status: "ok";
+} & ({ output: Output; outputError?: undefined } | { output?: undefined; outputError: Failure });
+
+export type CallResult<Output = unknown> =
+  OkCall<Output> | (Call<never> & { status: "pending" | "error" | "unknown" });
+
+export async function callTool<Output>(
+  transport: Transport,
+  name: string,
+  input: unknown,
+  { idempotencyKey = randomId(), sessionId, signal }: CallOptions = {},
+): Promise<CallResult<Output>> {
+  let call = await transport.json<Call>({
+    path: ["tools", name],
+    body: input ?? {},
+    headers: { "idempotency-key": idempotencyKey ?? undefined, "x-session-id": sessionId },
+    retryWith: idempotencyKey === null ? undefined : { idempotencyKey },
+    signal,
+  });
+  // A retry can find its first attempt still at work.
+  for (let polls = 0; call.status === "running"; polls++) {
+    await sleep(backoff(polls), signal);
+    call = await transport.json<CallDetail>({ path: ["calls", call.callId], signal });
+  }
+  return call as CallResult<Output>;
+}

@@ -1,0 +1,57 @@
+import type { Call, Failure, Run } from "../api.ts";
+
+export interface ErrorDetails {
+  /** The HTTP status of a refusal. */
+  status?: number;
+  /** The call that is not `ok`. */
+  call?: Call;
+  /** The run that did not complete. */
+  run?: Run;
+  /** What stands in the way, for `in_progress` and `session_busy`. */
+  callId?: string;
+  runId?: string;
+  /** After no answer: pass these options again, and the same call or run goes on. */
+  retryWith?: { idempotencyKey: string } | { runId: string };
+}
+
+/**
+ * A refusal, a request with no answer, a call that is not `ok` or a run that did not complete.
+ * `code` is the server's, or `pending`, `unknown`, `waiting`, `cancelled`, `network` or
+ * `bad_response`.
+ *
+ * @example if (error instanceof ToolpostError && error.code === "pending") notify(error.call);
+ */
+export class ToolpostError extends Error {
+  override readonly name = "ToolpostError";
+  readonly code: string;
+  declare readonly status: ErrorDetails["status"];
+  declare readonly call: ErrorDetails["call"];
+  declare readonly run: ErrorDetails["run"];
+  declare readonly callId: ErrorDetails["callId"];
+  declare readonly runId: ErrorDetails["runId"];
+  declare readonly retryWith: ErrorDetails["retryWith"];
+
+  constructor({ code, message }: Failure, details: ErrorDetails = {}) {
+    super(message);
+    this.code = code;
+    Object.assign(this, details);
+  }
+}
+
+/** Why a call is not `ok`. Only an `error` keeps its own code: `unknown` must not pass for one. */
+export function callFailure({ tool, callId, status, error }: Call): Failure {
+  if (status === "error" && error) return error;
+  const state =
+    status === "pending"
+      ? "is waiting for a person's approval"
+      : `may or may not have taken effect${error ? ` (${error.message})` : ""}`;
+  return { code: status, message: `Call ${callId} to ${tool} ${state}. Do not repeat it.` };
+}
+
+/** The run, if it completed. */
+export function completed<Output>(run: Run<Output>): Run<Output> {
+  if (run.status === "completed") return run;
+  const on = run.waitingOn.length > 0 ? ` on ${run.waitingOn.join(", ")}` : "";
+  const failure = { code: run.status, message: `Run ${run.runId} is ${run.status}${on}.` };
+  throw new ToolpostError(run.error ?? failure, { run });
+}

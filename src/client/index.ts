@@ -1,0 +1,106 @@
+import type { AgentInfo, CallDetail, Me, Page, Resolution, Session, ToolList } from "../api.ts";
+import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
+import { callFailure, ToolpostError } from "./error.ts";
+import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
+import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
+import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
+import { type ClientOptions, createTransport, randomId } from "./transport.ts";
+
+export type * from "../api.ts";
+export type { RunUpdate } from "./events.ts";
+export type { RunOptions } from "./session.ts";
+export type {
+  CallOptions,
+  CallResult,
+  ClientOptions,
+  LoopTool,
+  OkCall,
+  PageOptions,
+  SessionClient,
+  ToolInput,
+  ToolName,
+  ToolOutput,
+};
+export { ToolpostError };
+
+export interface Client<S extends Services = Services> {
+  me(): Promise<Me>;
+  tools(): Promise<ToolList>;
+  agents(): Promise<{ agents: AgentInfo[] }>;
+  /** Calls a tool. Throws, with `error.call`, unless the call is `ok`. */
+  call<Name extends ToolName<S>>(
+    name: Name,
+    input: ToolInput<S, Name>,
+    options?: CallOptions,
+  ): Promise<OkCall<ToolOutput<S, Name>>>;
+  /** Like `call`, but a call that is `pending`, `error` or `unknown` is returned. */
+  tryCall<Name extends ToolName<S>>(
+    name: Name,
+    input: ToolInput<S, Name>,
+    options?: CallOptions,
+  ): Promise<CallResult<ToolOutput<S, Name>>>;
+  /** The caller's tools, for an agent loop that runs elsewhere. */
+  toolset(options?: ToolsetOptions): Promise<LoopTool[]>;
+  /** A handle on a session, by default a new one. It sends nothing. `owner` is for auditors. */
+  session(id?: string, options?: { owner?: string }): SessionClient;
+  sessions(page?: PageOptions & { owner?: string }): Promise<Page<"sessions", Session>>;
+  /** The calls that wait for a person. */
+  inbox(
+    page?: PageOptions & { status?: "pending" | "unknown" },
+  ): Promise<Page<"calls", CallDetail>>;
+  readCall(callId: string): Promise<CallDetail>;
+  /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
+  approve(callId: string, edit?: { input?: unknown }): Promise<CallDetail>;
+  reject(callId: string, why?: { reason?: string }): Promise<CallDetail>;
+  /** Says what became of an `unknown` call. */
+  resolve(callId: string, resolution: Resolution): Promise<CallDetail>;
+}
+
+/**
+ * A client for a Toolpost Worker. Pass `typeof services` to type its direct calls.
+ *
+ * @example
+ * const client = createClient<typeof services>({ url: "http://localhost:8787", key });
+ * const { text } = await client.session().run({ agent: "support", input: "Hello" });
+ */
+export function createClient<S extends Services = Services>(options: ClientOptions): Client<S> {
+  const transport = createTransport(options);
+  const { json } = transport;
+  const client: Client<S> = {
+    me: () => json({ path: ["me"] }),
+    tools: () => json({ path: ["tools"] }),
+    agents: () => json({ path: ["agents"] }),
+    async call(name, input, options) {
+      const call = await client.tryCall(name, input, options);
+      if (call.status !== "ok") throw new ToolpostError(callFailure(call), { call });
+      return call;
+    },
+    tryCall: (name, input, options) => callTool(transport, name, input, options),
+    toolset: (options) => toolset(transport, options),
+    session: (id = randomId(), { owner } = {}) => sessionClient(transport, id, owner),
+    sessions: ({ signal, ...query } = {}) => json({ path: ["sessions"], query, signal }),
+    inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
+    readCall: (callId) => json({ path: ["calls", callId] }),
+    approve: (callId, body = {}) => json({ path: ["calls", callId, "approve"], body }),
+    reject: (callId, body = {}) => json({ path: ["calls", callId, "reject"], body }),
+    resolve: (callId, body) => json({ path: ["calls", callId, "resolve"], body }),
+  };
+  return client;
+}
+
+/**
+ * Every item of a paged list, fetched as it is needed.
+ *
+ * @example for await (const message of paginate("messages", session.messages)) show(message);
+ */
+export async function* paginate<Name extends string, Item>(
+  name: Name,
+  list: (page: { cursor?: string }) => Promise<Page<NoInfer<Name>, Item>>,
+): AsyncGenerator<Item, void> {
+  let cursor: string | undefined;
+  do {
+    const page = await list({ cursor });
+    yield* page[name];
+    cursor = page.nextCursor;
+  } while (cursor);
+}

@@ -1,0 +1,78 @@
+import type {
+  CallDetail,
+  Page,
+  Run,
+  RunRequest,
+  Session,
+  Span,
+  TranscriptMessage,
+} from "../api.ts";
+import { completed } from "./error.ts";
+import { follow, type RunUpdate } from "./events.ts";
+import { type Abortable, type ApiRequest, randomId, type Transport } from "./transport.ts";
+
+export interface PageOptions extends Abortable {
+  limit?: number;
+  /** The `nextCursor` of the page before. */
+  cursor?: string;
+}
+
+export type RunOptions = Omit<RunRequest, "mode"> & Abortable;
+
+export interface SessionClient {
+  readonly id: string;
+  /** Runs an agent to its end. Throws, with `error.run`, if the run fails, waits or is cancelled. */
+  run<Output = unknown>(options: RunOptions): Promise<Run<Output>>;
+  /** Like `run`, event by event. It throws after the last event. Leaving the loop cancels nothing. */
+  stream(options: RunOptions): AsyncGenerator<RunUpdate, void>;
+  /** Starts a run in the background. */
+  start(options: RunOptions): Promise<Run>;
+  /** Watches a run, from its start or `after` an event, until it ends or waits in any way. */
+  attach(runId: string, options?: Abortable & { after?: number }): AsyncGenerator<RunUpdate, Run>;
+  readRun<Output = unknown>(runId: string): Promise<Run<Output>>;
+  cancel(runId: string): Promise<Run>;
+  trace(runId: string): Promise<{ traceId: string; spans: Span[] }>;
+  read(): Promise<Session>;
+  /** Oldest first. */
+  messages(page?: PageOptions): Promise<Page<"messages", TranscriptMessage>>;
+  /** Newest first. */
+  runs(page?: PageOptions): Promise<Page<"runs", Run>>;
+  /** The direct calls, newest first. */
+  calls(page?: PageOptions): Promise<Page<"calls", CallDetail>>;
+  reset(): Promise<Session>;
+  delete(): Promise<void>;
+}
+
+export function sessionClient(transport: Transport, id: string, owner?: string): SessionClient {
+  const { json } = transport;
+  const at = (path: string[], { signal, limit, cursor }: PageOptions = {}): ApiRequest => ({
+    path: ["sessions", id, ...path],
+    query: { owner, limit, cursor },
+    signal,
+  });
+  const starting = (mode: RunRequest["mode"], options: RunOptions): ApiRequest => {
+    const { signal, runId = randomId(), ...rest } = options;
+    return { ...at(["runs"], { signal }), body: { ...rest, runId, mode }, retryWith: { runId } };
+  };
+
+  return {
+    id,
+    run: async <Output>(options: RunOptions) =>
+      completed(await json<Run<Output>>(starting("wait", options))),
+    async *stream({ runId = randomId(), ...options }) {
+      const opening = starting("stream", { ...options, runId });
+      completed(yield* follow(transport, at(["runs", runId], options), { opening }));
+    },
+    start: (options) => json(starting("background", options)),
+    attach: (runId, options = {}) => follow(transport, at(["runs", runId], options), options),
+    readRun: (runId) => json(at(["runs", runId])),
+    cancel: (runId) => json({ ...at(["runs", runId, "cancel"]), body: {}, retryWith: { runId } }),
+    trace: (runId) => json(at(["runs", runId, "trace"])),
+    read: () => json(at([])),
+    messages: (page) => json(at(["messages"], page)),
+    runs: (page) => json(at(["runs"], page)),
+    calls: (page) => json(at(["calls"], page)),
+    reset: () => json({ ...at(["reset"]), body: {} }),
+    delete: () => json({ ...at([]), method: "DELETE" }),
+  };
+}

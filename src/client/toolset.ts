@@ -1,0 +1,62 @@
+import type { Failure, JsonSchema, ToolInfo, ToolList } from "../api.ts";
+import { type CallOptions, callTool } from "./calls.ts";
+import { callFailure, ToolpostError } from "./error.ts";
+import type { Abortable, Transport } from "./transport.ts";
+
+/** A tool for an agent loop that runs elsewhere. */
+export interface LoopTool {
+  /** A name that models accept: `orders_refund`. */
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+  /**
+   * Takes the model's arguments, decoded or as JSON text, and gives the text to show the model:
+   * the output, or `{ "error": { code, message } }`. Only an abort makes it throw.
+   */
+  execute(input: unknown, options?: Abortable): Promise<string>;
+}
+
+export type ToolsetOptions = Omit<CallOptions, "idempotencyKey">;
+
+export async function toolset(
+  transport: Transport,
+  { sessionId, signal }: ToolsetOptions = {},
+): Promise<LoopTool[]> {
+  const { tools } = await transport.json<ToolList>({ path: ["tools"], signal });
+  return Object.values(tools).map((tool) => ({
+    name: tool.alias,
+    description: tool.description,
+    parameters: tool.parameters,
+    execute: (input, options) => execute(transport, tool, input, { ...options, sessionId }),
+  }));
+}
+
+async function execute(
+  transport: Transport,
+  { name, effect }: ToolInfo,
+  input: unknown,
+  { sessionId, signal }: ToolsetOptions,
+): Promise<string> {
+  // Models repeat calls. A fresh key would make each repeat a new change; with none, the server
+  // gives back the call that is still `pending` or `unknown`.
+  const idempotencyKey = effect === "read" ? undefined : null;
+  try {
+    const decoded = typeof input === "string" ? JSON.parse(input.trim() || "{}") : input;
+    const call = await callTool(transport, name, decoded, { idempotencyKey, sessionId, signal });
+    if (call.status !== "ok") return failed(callFailure(call));
+    if (call.outputError) return `The call succeeded, with no output: ${call.outputError.message}`;
+    return typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);
+  } catch (error) {
+    if (error instanceof SyntaxError) {
+      return failed({ code: "invalid_json", message: `The arguments are not JSON: ${error}` });
+    }
+    if (!(error instanceof ToolpostError)) throw error;
+    if (effect === "read" || (error.status ?? 500) < 500) return failed(error);
+    const message = `The call may or may not have taken effect. Do not repeat it. ${error.message}`;
+    return failed({ code: "unknown", message });
+  }
+}
+
+function failed({ code, message }: Failure): string {
+  return JSON.stringify({ error: { code, message } });
+}
