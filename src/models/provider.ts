@@ -28,6 +28,8 @@ export type ModelMessage = UserMessage | ModelTurn | ToolMessage;
 export interface ModelRequest {
   /** Without the provider's prefix. */
   model: string;
+  /** The prefix: the name under which the provider is registered. */
+  provider: string;
   instructions: string;
   messages: ModelMessage[];
   /** The same array for as long as the agent's tools are the same. */
@@ -73,7 +75,9 @@ export interface ModelLimits {
 export interface Provider {
   /** The secret that holds the API key. A run fails, naming it, if it is not set. */
   keyName?: string;
-  limits: ModelLimits | ((model: string) => ModelLimits);
+  /** The server may also be used without a key. */
+  keyOptional?: boolean;
+  limits: ModelLimits | ((model: string, env: Env) => ModelLimits);
   /** Makes one attempt. Throw a `ModelError` to say what kind of failure it was. */
   generate(request: ModelRequest): Promise<ModelAnswer>;
 }
@@ -99,7 +103,7 @@ export class ModelError extends Error {
   }
 }
 
-export interface Generation extends Omit<ModelRequest, "model" | "apiKey"> {
+export interface Generation extends Omit<ModelRequest, "model" | "provider" | "apiKey"> {
   /** `provider/model`, tried in order. */
   models: string[];
   /** Called before each attempt. Text reported since the previous call is void. */
@@ -109,7 +113,7 @@ export interface Generation extends Omit<ModelRequest, "model" | "apiKey"> {
 /** Every provider behind one door, with keys, silence, retries and fallback taken care of. */
 export interface Models {
   /** Throws a `fatal` error that names the problem if the provider is not known. */
-  limitsOf(model: string): ModelLimits;
+  limitsOf(model: string, env?: Env): ModelLimits;
   /** Rejects with a `ModelError`, or with the signal's reason. `model` is the one that answered. */
   generate(generation: Generation): Promise<ModelAnswer & { model: string }>;
 }

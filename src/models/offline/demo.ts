@@ -1,0 +1,83 @@
+// `offline/demo`: a stand-in for a model, so that an agent can be tried with no key or network.
+import type { ToolMessage } from "../../api.ts";
+import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import { textOf } from "../parts.ts";
+import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
+import { fillArguments } from "./fill.ts";
+import { onlyReads, pickTools } from "./pick.ts";
+import { identifiersIn } from "./words.ts";
+
+const NOTICE = "(I am offline/demo, a rule-based stand-in for a real model.)";
+const ASKING = /^To call (\S+) I need /;
+/** The rules are made for sentences. */
+const LONGEST_REQUEST = 4000;
+const LONGEST_QUOTE = 2000;
+
+export function generate(request: ModelRequest): ModelAnswer {
+  if (request.model !== "demo") {
+    throw new ModelError("fatal", "The only offline model is offline/demo.");
+  }
+  const answer = respond(request);
+  if (typeof answer !== "string") return answer;
+  const text = `${answer}\n\n${NOTICE}`;
+  for (const delta of text.match(/.{1,24}/gsu) ?? []) request.onText(delta);
+  return { text };
+}
+
+function respond({ messages, tools, purpose, outputSchema }: ModelRequest): ModelAnswer | string {
+  if (purpose === "summary") {
+    // Identifiers are all that later turns take from earlier ones.
+    const names = identifiersIn(messages.map(({ content }) => textOf(content)).join("\n"));
+    return `Identifiers in the earlier messages: ${names.slice(-20).join(", ") || "none"}.`;
+  }
+  const results = messages.slice(messages.findLastIndex(({ role }) => role !== "tool") + 1);
+  const [result] = results as ToolMessage[];
+  if (!result) return act(tools, messages);
+  if (outputSchema && !result.isError) return { text: textOf(result.content) };
+  return (results as ToolMessage[]).map(report).join("\n");
+}
+
+function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | string {
+  const [latest = "", ...earlier] = messages
+    .filter(({ role }) => role === "user")
+    .slice(-20)
+    .map(({ content }) => textOf(content, ""))
+    .reverse();
+  if (latest.length > LONGEST_REQUEST) return "I cannot help with a request as long as that.";
+  const context = earlier.filter((text) => text.length <= LONGEST_REQUEST);
+  let request = latest;
+  let picked = pickTools(tools, request);
+
+  if (picked.length === 0 && ASKING.test(textOf(messages.at(-2)?.content ?? ""))) {
+    // The user answers a question about an argument.
+    request = `${context[0]} ${latest}`;
+    picked = pickTools(tools, request);
+  } else if (picked.length === 0 && /^(and|what about|how about)\b/i.test(latest)) {
+    const name = messages.findLast((message) => message.role === "tool")?.name;
+    picked = tools.filter((tool) => tool.name === name && onlyReads(tool));
+  }
+
+  const options = picked.map((tool) => ({ tool, ...fillArguments(tool, request, context) }));
+  const ready = options.filter(({ missing }) => missing.length === 0);
+  const [choice, rival] = ready.length > 0 ? ready : options;
+  if (!choice) {
+    if (tools.length === 0) return "I cannot help with that: I have no tools.";
+    return `I cannot help with that: none of my tools clearly fits. I have ${namesOf(tools)}.`;
+  }
+  if (rival && !picked.every(onlyReads)) return `Name the tool you mean: ${namesOf(picked)}.`;
+  const { tool, input, missing } = choice;
+  if (missing.length === 0) return { text: "", calls: [{ name: tool.name, input }] };
+  const form = missing.map((name) => `${name}=…`).join(" ");
+  return `To call ${tool.name} I need ${missing.join(" and ")}, and I do not guess. Write ${form}`;
+}
+
+function report({ name, content, isError }: ToolMessage): string {
+  const text = textOf(content, "[an image]");
+  const quote = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+  return `${name} ${isError ? "refused or failed" : "answered"}: ${quote.toWellFormed()}`;
+}
+
+function namesOf(tools: ToolContract[]): string {
+  const names = tools.slice(0, 20).map(({ name }) => name);
+  return names.join(", ") + (tools.length > names.length ? " and more" : "");
+}

@@ -1,0 +1,81 @@
+// Finds one field's value in a sentence. Each rule answers only when there is one candidate.
+import type { JsonSchema } from "../../api.ts";
+import { identifiersIn, wordsOf } from "./words.ts";
+
+/** A number that stands alone: not part of an identifier, a date, a time or a price. */
+const NUMBER = String.raw`(?<![\w.,:/$€£-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w%-]|[.,:/]\d)`;
+const FORMATS = new Map([
+  ["email", /[\w.+-]+@[\w-]+(?:\.[\w-]+)+/g],
+  ["url", /https?:\/\/\S*[^\s.,?!]/g],
+  ["uri", /https?:\/\/\S*[^\s.,?!]/g],
+  ["date", /\d{4}-\d\d-\d\d/g],
+  ["date-time", /\d{4}-\d\d-\d\dT[\d:.]*\d(?:Z|[+-]\d\d:\d\d)?/g],
+]);
+
+export function isNumeric({ type }: JsonSchema): boolean {
+  return [type].flat().some((name) => name === "number" || name === "integer");
+}
+
+export function isIdentifier(name: string): boolean {
+  return /^(id|sku|code|key|ref|reference)$/.test(wordsOf(name).at(-1) ?? "");
+}
+
+export function numbersIn(text: string, pattern = NUMBER): number[] {
+  const matches = text.match(new RegExp(pattern, "gi")) ?? [];
+  return matches.map((match) => Number(match.replaceAll(",", "")));
+}
+
+/**
+ * What the text offers for a field whose values can be told by their look or by a label beside
+ * them. Undefined for a field that takes free text.
+ */
+export function candidatesFor(
+  name: string,
+  field: JsonSchema,
+  text: string,
+): unknown[] | undefined {
+  const words = wordsOf(name);
+  const label = `(?:${words.join("|") || RegExp.escape(name)})s?`;
+  const labelled = String.raw`(?<=\b${label} (?:of |is |#)?)${NUMBER}`;
+  if (Array.isArray(field.enum)) return field.enum.filter((value) => mentions(text, `${value}`));
+  if (isNumeric(field)) {
+    const withUnit = numbersIn(text, String.raw`${NUMBER}(?= ${label}\b)`);
+    return withUnit.length > 0 ? withUnit : numbersIn(text, labelled);
+  }
+  if (field.type === "boolean") return [];
+  if (isIdentifier(name)) {
+    return [...identifiersIn(text), ...(text.match(new RegExp(labelled, "gi")) ?? [])];
+  }
+  if (/zone$|^tz$/i.test(name)) return zonesIn(text);
+  const format = FORMATS.get(`${field.format ?? words.at(-1)}`);
+  return format && (text.match(format) ?? []);
+}
+
+/** The subject of a request: what it quotes, or what follows a colon, a preposition or its verb. */
+export function subjectOf(text: string, toolWords: string[]): string | undefined {
+  const quoted = /["“]([^"”]+)["”]|: (.+)/s.exec(text);
+  if (quoted) return quoted[1] ?? quoted[2];
+  const sentence = text.trim().replace(/[.?!]{1,3}$/, "");
+  const object = /\b(?:for|about|in|of|named|called|saying) (.+)/is.exec(sentence)?.[1];
+  if (object) return object;
+  const tokens = sentence.split(/\s+/);
+  const start = tokens.findIndex((token) => wordsOf(token).some((w) => !toolWords.includes(w)));
+  return start > 0 ? tokens.slice(start).join(" ") : undefined;
+}
+
+function zonesIn(text: string): string[] {
+  const written = text.match(/\b(?:[A-Z][a-z]+(?:\/[A-Z][\w-]+)+|UTC)\b/g);
+  if (written) return written;
+  const cityOf = (zone: string): string =>
+    zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
+  const zones = Intl.supportedValuesOf("timeZone").filter((zone) => mentions(text, cityOf(zone)));
+  // An unknown place is passed on as written, so that the tool refuses it and uses no default.
+  return zones.length > 0
+    ? zones
+    : (text.match(/(?<=\bin )\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*/gu) ?? []);
+}
+
+function mentions(text: string, phrase: string): boolean {
+  if (!text.toLowerCase().includes(phrase.toLowerCase())) return false;
+  return new RegExp(String.raw`(?<![\w-])${RegExp.escape(phrase)}(?![\w-])`, "i").test(text);
+}
