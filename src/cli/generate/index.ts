@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { listService } from "../listing.ts";
+import { describeTools } from "./describe.ts";
+import type { GenerateOptions, GenerateResult } from "./options.ts";
+import { pathFrom, placeOf } from "./problem.ts";
+import { compile, findSources } from "./program.ts";
+import { isGenerated, render } from "./render.ts";
+import { targetOf } from "./target.ts";
+
+export type { GenerateOptions, GenerateResult };
+
+/**
+ * Writes a service whose tools are the exported functions and class methods of `sources`. If any
+ * of them cannot be a tool, it throws an error with each file, line and reason, and writes nothing.
+ *
+ * @example
+ * const { file, tools } = await generate({ sources: ["lib/billing.ts"] });
+ */
+export async function generate(options: GenerateOptions): Promise<GenerateResult> {
+  const { prefix = "", onProgress = () => {} } = options;
+  const root = resolve(options.root ?? ".");
+  const files = findSources(root, options.sources);
+  const target = targetOf(root, options);
+  const file = pathFrom(root, target.file);
+  const previous = await readGenerated(target.file, file);
+
+  onProgress("Reading the sources and their imports");
+  const program = compile(root, files);
+  const tools = describeTools(program, { root, files, prefix, onProgress });
+  const code = render(tools, target, program.getCompilerOptions());
+  const result: GenerateResult = {
+    file,
+    status: code === previous ? "unchanged" : options.check ? "stale" : "written",
+    exportName: target.exportName,
+    tools: tools.map(({ name, effect, callable }) => ({
+      name: `${target.name}.${name}`,
+      effect,
+      source: placeOf(root, callable.node),
+    })),
+    code,
+  };
+  if (options.check) return result;
+
+  const isService = target.format === "service";
+  const lists = isService && options.list !== false && existsSync(resolve(root, "tools/index.ts"));
+  const entry = { name: target.exportName, file: target.file };
+  if (lists) await listService(root, entry, { dryRun: true });
+  if (result.status === "written") {
+    await mkdir(dirname(target.file), { recursive: true });
+    await writeFile(target.file, code);
+  }
+  if (isService) result.listing = lists ? await listService(root, entry) : "unlisted";
+  return result;
+}
+
+/** The last output, as it was before an editor or a checkout changed its line ends. */
+async function readGenerated(path: string, shownAs: string): Promise<string | undefined> {
+  if (!existsSync(path)) return undefined;
+  const text = new TextDecoder().decode(await readFile(path)).replaceAll("\r\n", "\n");
+  if (text === "" || isGenerated(text)) return text;
+  throw new Error(`${shownAs} exists and was not generated. Choose another file with --out.`);
+}

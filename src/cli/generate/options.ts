@@ -1,0 +1,40 @@
+import type { Effect } from "../../api.ts";
+
+export const FORMATS = ["service", "list", "map"] as const;
+export type Format = (typeof FORMATS)[number];
+
+export interface GenerateOptions {
+  /** TypeScript files, or folders of them. */
+  sources: string[];
+  /** The project's folder, from which other paths are read. By default, the working directory. */
+  root?: string;
+  /** Take only the functions and methods whose names start with this. */
+  prefix?: string;
+  /** The module to write. By default, `tools/<name>.generated.ts`. */
+  out?: string;
+  /** The service's name. By default it follows `out`, else `const`, else the first source. */
+  name?: string;
+  /** The export's name. By default, the service's name in camel case. */
+  const?: string;
+  /** `list` and `map` hold descriptions only. */
+  format?: Format;
+  /** `false` leaves `tools/index.ts` alone. */
+  list?: boolean;
+  /** Write nothing, and only say whether the file is up to date. */
+  check?: boolean;
+  onProgress?(message: string): void;
+}
+
+export interface GenerateResult {
+  /** The module's path from the project's folder. */
+  file: string;
+  /** Only a check gives `stale`: the file is missing or differs. */
+  status: "written" | "unchanged" | "stale";
+  exportName: string;
+  /** `source` is the function's file and line. */
+  tools: { name: string; effect: Effect; source: string }[];
+  /** The service's place in `tools/index.ts`. Absent for a check, a list and a map. */
+  listing?: "listed" | "present" | "unlisted";
+  /** The module's text. */
+  code: string;
+}
