@@ -1,0 +1,63 @@
+import { Client, ProtocolError } from "@modelcontextprotocol/client";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { messageOf } from "../../errors.ts";
+import { CLIENT_INFO } from "../../remote/connection.ts";
+import { MAX_ANSWER_BYTES } from "../../remote/exchange.ts";
+import { digestOfLaunch, type Launch } from "./mcp-json.ts";
+import { type ProcessGroup, startGroup } from "./process-group.ts";
+
+export interface Running {
+  client: Client;
+  /** Of the command line and its files when this process started. */
+  digest: string;
+}
+
+export interface Child {
+  /** The server's process, which is started again if it has ended. */
+  running(): Promise<Running>;
+  stop(): Promise<void>;
+}
+
+export function childOf(launch: Launch): Child {
+  let current: Promise<Running> | undefined;
+  let group: ProcessGroup | undefined;
+
+  async function connect(mode: "legacy" | "auto"): Promise<Client> {
+    const started = await startGroup(launch);
+    group = started;
+    const client = new Client(CLIENT_INFO, { versionNegotiation: { mode } });
+    // This transport is JSON lines over any two streams; the client's own would spawn the process.
+    const transport = new StdioServerTransport(started.stdout, started.stdin, {
+      maxBufferSize: MAX_ANSWER_BYTES,
+    });
+    transport.onclose = started.end;
+    await client.connect(transport);
+    return client;
+  }
+
+  async function start(): Promise<Running> {
+    try {
+      const digest = await digestOfLaunch(launch);
+      // The old handshake goes first, because some servers exit on a request that precedes it.
+      const client = await connect("legacy").catch((error) => {
+        if (error instanceof ProtocolError) return connect("auto");
+        throw error;
+      });
+      client.onclose = () => {
+        current = undefined;
+      };
+      return { client, digest };
+    } catch (error) {
+      current = undefined;
+      throw new Error(`${launch.name} did not start: ${messageOf(error)}`);
+    }
+  }
+
+  return {
+    running() {
+      current ??= start();
+      return current;
+    },
+    stop: async () => group?.end(),
+  };
+}

@@ -1,0 +1,142 @@
+import { SdkHttpError } from "@modelcontextprotocol/client";
+import { compileTool } from "../../catalog/catalog-tool.ts";
+import { aliasOf, CALLS_GET, TOOL_NAME } from "../../catalog/names.ts";
+import { service } from "../../catalog/service.ts";
+import { messageOf } from "../../errors.ts";
+import { connect, disconnect, list } from "../../remote/connection.ts";
+import { type Endpoint, endpointOf } from "../../remote/endpoint.ts";
+import { explain } from "../../remote/failures.ts";
+import {
+  type Listed,
+  LOCK_VERSION,
+  type Lock,
+  type LockedTool,
+  lockPrompt,
+  lockTool,
+  type ServerIdentity,
+} from "../../remote/lock.ts";
+import { checkParamHeaders } from "../../remote/param-headers.ts";
+import { readDevVars } from "../dev-vars.ts";
+import { readLock, remoteNames } from "./lock-file.ts";
+import type { Source } from "./source.ts";
+
+const TIMEOUT_MS = 60_000;
+
+export interface Discovery {
+  lock: Lock;
+  /** What was left out, and why. */
+  warnings: string[];
+}
+
+/** Builds the lock that a server would have now. */
+export async function discover(name: string, source: Source): Promise<Discovery> {
+  const { server, tools, prompts } = await survey(name, await localEndpoint(name, source));
+  const warnings: string[] = [];
+
+  function usable<Contract>(
+    kind: string,
+    entries: Listed[],
+    taken: Set<string>,
+    contractOf: (entry: Listed) => Contract,
+  ): Record<string, Contract> {
+    const kept = entries.toSorted(byName).flatMap((entry) => {
+      try {
+        if (!TOOL_NAME.test(entry.name) || entry.name === "__proto__") {
+          throw new Error("a name is 1 to 128 letters, digits, _, - or dots");
+        }
+        const alias = aliasOf(`${name}.${entry.name}`);
+        if (taken.has(alias)) throw new Error(`another ${kind} is already called ${alias}`);
+        const contract = contractOf(entry);
+        taken.add(alias);
+        return [[entry.name, contract]];
+      } catch (error) {
+        const reason = messageOf(error).replace(/\s+/g, " ");
+        warnings.push(`Left out the ${kind} ${JSON.stringify(entry.name)}: ${reason}.`);
+        return [];
+      }
+    });
+    return Object.fromEntries(kept);
+  }
+
+  const { only = ["*"] } = source;
+  const wanted = tools.filter((tool) => only.some((pattern) => matches(pattern, tool.name)));
+  for (const pattern of source.only ?? []) {
+    if (!tools.some((tool) => matches(pattern, tool.name))) {
+      warnings.push(`No tool matches ${JSON.stringify(pattern)}.`);
+    }
+  }
+  const lock = {
+    lockVersion: LOCK_VERSION,
+    ...source,
+    server,
+    tools: usable("tool", wanted, await aliasesBeside(name), (tool) => checkedTool(name, tool)),
+    prompts: usable("prompt", prompts, new Set(), lockPrompt),
+  };
+  return { lock, warnings };
+}
+
+async function localEndpoint(name: string, source: Source): Promise<Endpoint> {
+  const devVars = await readDevVars(process.cwd());
+  try {
+    return endpointOf(source, (secret) => process.env[secret]?.trim() || devVars[secret]?.trim());
+  } catch (error) {
+    const hint = "{{NAME}} is read from the environment, then from .dev.vars.";
+    throw new Error(`${name} cannot be reached: ${messageOf(error)}. ${hint}`);
+  }
+}
+
+async function survey(
+  name: string,
+  endpoint: Endpoint,
+): Promise<{ server: ServerIdentity; tools: Listed[]; prompts: Listed[] }> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const connection = await connect(endpoint, signal);
+    const tools = await list(connection, "tools", signal);
+    const prompts = await list(connection, "prompts", signal);
+    await disconnect(connection);
+    return { server: connection.server, tools, prompts };
+  } catch (error) {
+    const reason = signal.aborted ? "it did not answer in a minute" : explain(error, endpoint);
+    throw new Error(`${name} cannot be reached: ${reason}${hintFor(error)}`);
+  }
+}
+
+function hintFor(error: unknown): string {
+  const status = error instanceof SdkHttpError ? error.status : 0;
+  if (status === 401) return "\nGive it a credential with --bearer or --header.";
+  if (status === 404 || status === 405) {
+    return "\nThe URL must be a Streamable HTTP endpoint, which often ends in /mcp.";
+  }
+  return "";
+}
+
+/** Puts a tool through the checks of the Worker's start-up, so that it cannot fail them there. */
+function checkedTool(name: string, tool: Listed): LockedTool {
+  if (Object(tool.execution).taskSupport === "required") throw new Error("it runs only as a task");
+  const locked = lockTool(tool);
+  const { description, inputSchema: input, outputSchema: output } = locked;
+  const trial = { description, input, output, effect: "write" as const, run() {} };
+  compileTool(service(name, { tools: { trial } }).tools.trial);
+  checkParamHeaders(input);
+  return locked;
+}
+
+/** The names toward models that other remote services have, where one's could equal this one's. */
+async function aliasesBeside(name: string): Promise<Set<string>> {
+  const aliases = new Set([CALLS_GET]);
+  for (const other of await remoteNames()) {
+    if (!other.startsWith(`${name}_`) && !name.startsWith(`${other}_`)) continue;
+    const { tools } = await readLock(other);
+    for (const tool of Object.keys(tools)) aliases.add(aliasOf(`${other}.${tool}`));
+  }
+  return aliases;
+}
+
+function matches(pattern: string, name: string): boolean {
+  return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+}
+
+function byName(a: Listed, b: Listed): number {
+  return a.name < b.name ? -1 : Number(a.name > b.name);
+}

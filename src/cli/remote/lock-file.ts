@@ -1,0 +1,47 @@
+import { readdir, rename, writeFile } from "node:fs/promises";
+import * as z from "zod";
+import { canonicalJson } from "../../digest.ts";
+import { LOCK_VERSION, type Lock } from "../../remote/lock.ts";
+import { printable } from "../output.ts";
+import { parseJsonFile } from "./json-file.ts";
+
+const LOCK_SUFFIX = ".lock.json";
+
+const entries = z.record(z.string(), z.looseObject({ digest: z.string() }));
+const lockSchema = z.looseObject({
+  lockVersion: z.literal(LOCK_VERSION),
+  url: z.string(),
+  headers: z.record(z.string(), z.string()).optional(),
+  only: z.array(z.string()).optional(),
+  server: z.looseObject({ name: z.string(), version: z.string() }),
+  tools: entries,
+  prompts: entries,
+});
+
+export function lockPathOf(name: string): string {
+  return `tools/${name}${LOCK_SUFFIX}`;
+}
+
+/** The services that have a lock in tools/. */
+export async function remoteNames(): Promise<string[]> {
+  const files = await readdir("tools").catch(() => {
+    throw new Error("There is no tools/ folder here. Run this in the project's root.");
+  });
+  const locks = files.filter((file) => file.endsWith(LOCK_SUFFIX));
+  return locks.map((file) => file.slice(0, -LOCK_SUFFIX.length)).sort();
+}
+
+export async function readLock(name: string): Promise<Lock> {
+  return (await parseJsonFile(lockPathOf(name), lockSchema)) as unknown as Lock;
+}
+
+/** Keys are sorted below the top level, so that a diff shows only what changed. */
+export async function writeLock(name: string, lock: Lock): Promise<void> {
+  const { lockVersion, url, headers, only, server, tools, prompts } = JSON.parse(
+    canonicalJson(lock),
+  );
+  const text = JSON.stringify({ lockVersion, url, headers, only, server, tools, prompts }, null, 2);
+  const path = lockPathOf(name);
+  await writeFile(`${path}.tmp`, `${printable(text)}\n`);
+  await rename(`${path}.tmp`, path);
+}

@@ -1,0 +1,117 @@
+import { createInterface } from "node:readline";
+import {
+  deserializeMessage,
+  INTERNAL_ERROR,
+  type JSONRPCErrorResponse,
+  type JSONRPCMessage,
+  type JSONRPCRequest,
+  type JSONRPCResponse,
+  PARSE_ERROR,
+  PROTOCOL_VERSION_META_KEY,
+  type RequestId,
+  SdkHttpError,
+  serializeMessage,
+} from "@modelcontextprotocol/client";
+import type { JsonSchema } from "../../api.ts";
+import { connect, list } from "../../remote/connection.ts";
+import type { Endpoint } from "../../remote/endpoint.ts";
+import { exchange, tell, type Wire } from "../../remote/exchange.ts";
+import { explain, verdictOn } from "../../remote/failures.ts";
+import { paramHeaders } from "../../remote/param-headers.ts";
+import { note } from "../output.ts";
+import { resolveTarget, type TargetOptions } from "../target.ts";
+
+/**
+ * Passes messages between stdio and the Worker unchanged, so the client and the Worker agree on a
+ * revision by themselves. Nothing is ever sent twice.
+ */
+export async function stdio(options: TargetOptions): Promise<void> {
+  const { url, key } = await resolveTarget(options);
+  const endpoint: Endpoint = {
+    url: /\/mcp(\/[^/]+)?$/.test(new URL(url).pathname) ? url : `${url}/mcp`,
+    headers: key ? { authorization: `Bearer ${key}` } : {},
+    secrets: key ? [key] : [],
+  };
+  const wire: Wire = {};
+  const open = new Map<RequestId, { method: string; controller: AbortController }>();
+  const schemas = new Map<string, JsonSchema>();
+
+  /** Over HTTP, a modern call repeats some arguments as headers, which takes the tool's schema. */
+  async function headersFor(
+    { method, params }: JSONRPCRequest,
+    signal: AbortSignal,
+  ): Promise<Record<string, string>> {
+    if (method === "tools/list") schemas.clear();
+    if (method !== "tools/call" || !params?._meta?.[PROTOCOL_VERSION_META_KEY]) return {};
+    const name = String(params.name);
+    if (!schemas.has(name)) {
+      const tools = await list(await connect(endpoint, signal), "tools", signal);
+      for (const tool of tools) schemas.set(tool.name, tool.inputSchema as JsonSchema);
+    }
+    return paramHeaders(schemas.get(name) ?? {}, params.arguments);
+  }
+
+  async function relay(request: JSONRPCRequest, signal: AbortSignal): Promise<JSONRPCResponse> {
+    const { id, method } = request;
+    let sent = false;
+    try {
+      const headers = await headersFor(request, signal);
+      sent = true;
+      const answer = await exchange(endpoint, wire, request, { signal, headers, onMessage: write });
+      if (method === "initialize" && "result" in answer) {
+        wire.protocolVersion = String(answer.result.protocolVersion);
+      }
+      return { ...answer, id };
+    } catch (error) {
+      const mayHaveRun = sent && method === "tools/call" && verdictOn(error) === "unanswered";
+      const warning = mayHaveRun ? " The call may have run: check before you repeat it." : "";
+      const message = `${method} failed at ${endpoint.url}: ${explain(error, endpoint)}.${warning}`;
+      if (!signal.aborted) note(message);
+      return { jsonrpc: "2.0", id, error: refusalIn(error) ?? { code: INTERNAL_ERROR, message } };
+    }
+  }
+
+  async function receive(message: JSONRPCMessage): Promise<void> {
+    if ("method" in message && "id" in message) {
+      const controller = new AbortController();
+      open.set(message.id, { method: message.method, controller });
+      const answer = await relay(message, controller.signal);
+      open.delete(message.id);
+      if (!controller.signal.aborted) write(answer);
+    } else if ("method" in message && message.method === "notifications/cancelled") {
+      // The Worker keeps no session, so it hears of a cancel when the request's stream closes.
+      open.get(message.params?.requestId as RequestId)?.controller.abort();
+    } else {
+      await tell(endpoint, wire, message);
+    }
+  }
+
+  process.stdout.on("error", () => process.exit());
+  for await (const line of createInterface({ input: process.stdin })) {
+    if (!line.trim()) continue;
+    try {
+      void receive(deserializeMessage(line.trim()));
+    } catch {
+      write({ jsonrpc: "2.0", error: { code: PARSE_ERROR, message: "Not a JSON-RPC message." } });
+    }
+  }
+  // Requests that are under way still get their answers. A subscription has none to wait for.
+  for (const { method, controller } of open.values()) {
+    if (method === "subscriptions/listen") controller.abort();
+  }
+}
+
+/** The Worker's own JSON-RPC error, such as "method not found", if it came with an HTTP status. */
+function refusalIn(error: unknown): JSONRPCErrorResponse["error"] | undefined {
+  if (!(error instanceof SdkHttpError)) return undefined;
+  try {
+    const message = deserializeMessage(String(error.data.text));
+    return "error" in message ? message.error : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function write(message: JSONRPCMessage): void {
+  process.stdout.write(serializeMessage(message));
+}

@@ -1,0 +1,87 @@
+import { canonicalJson, isObject } from "../../digest.ts";
+import { messageOf } from "../../errors.ts";
+import { note, print } from "../output.ts";
+import type { AddressOptions } from "./commands.ts";
+import { discover } from "./discover.ts";
+import { readLock, remoteNames, writeLock } from "./lock-file.ts";
+import { sourceFrom } from "./source.ts";
+
+type SyncOptions = AddressOptions & { check?: boolean };
+
+/** `before` is absent for an addition, and `after` for a removal. */
+interface Change {
+  path: string[];
+  before?: unknown;
+  after?: unknown;
+}
+
+interface Outcome {
+  service: string;
+  status: "unchanged" | "updated" | "differs" | "failed";
+  changes: Change[];
+  warnings: string[];
+  error?: string;
+}
+
+export async function sync(names: string[], options: SyncOptions): Promise<void> {
+  const known = await remoteNames();
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw new Error(`"${unknown}" has no lock. Remote services: ${known.join(", ") || "none"}.`);
+  }
+  if (names.length !== 1 && (options.url ?? options.bearer ?? options.header ?? options.tools)) {
+    throw new Error("Name the one service whose URL, headers or tools are to change.");
+  }
+  const chosen = names.length > 0 ? [...new Set(names)] : known;
+  const services = await Promise.all(chosen.map((name) => syncOne(name, options)));
+  for (const { service, warnings } of services) {
+    for (const warning of warnings) note(`${service}: ${warning}`);
+  }
+  print(options, { services }, services.map(describe).join("\n") || "No service has a lock.");
+  if (services.some(({ status }) => status === "differs" || status === "failed")) {
+    process.exitCode = 1;
+  }
+}
+
+async function syncOne(service: string, options: SyncOptions): Promise<Outcome> {
+  try {
+    const before = await readLock(service);
+    const { lock, warnings } = await discover(service, sourceFrom(before, options));
+    const changes = differences(before, lock, []);
+    if (changes.length === 0) return { service, status: "unchanged", changes, warnings };
+    if (options.check) return { service, status: "differs", changes, warnings };
+    await writeLock(service, lock);
+    return { service, status: "updated", changes, warnings };
+  } catch (error) {
+    return { service, status: "failed", changes: [], warnings: [], error: messageOf(error) };
+  }
+}
+
+function differences(before: unknown, after: unknown, path: string[]): Change[] {
+  if (canonicalJson(before) === canonicalJson(after)) return [];
+  if (!isObject(before) || !isObject(after)) return [{ path, before, after }];
+  const [old, current] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  const changes = [...new Set([...old.keys(), ...current.keys()])].flatMap((key) =>
+    differences(old.get(key), current.get(key), [...path, key]),
+  );
+  // A digest changes with its contract, so it is news only by itself.
+  const isContract = path.length === 2 && changes.length > 1;
+  return isContract ? changes.filter((change) => change.path[2] !== "digest") : changes;
+}
+
+function describe({ service, status, changes, error }: Outcome): string {
+  if (status === "failed") return `${service}: failed. ${error}`;
+  if (status === "unchanged") return `${service}: matches its lock.`;
+  const lines = changes.flatMap(({ path, before, after }) => [
+    `  ${JSON.stringify(path.join(".")).slice(1, -1)}`,
+    ...(before === undefined ? [] : [`    - ${JSON.stringify(before)}`]),
+    ...(after === undefined ? [] : [`    + ${JSON.stringify(after)}`]),
+  ]);
+  if (status === "differs") {
+    lines.push(`  Accept this with "toolpost sync ${service}".`);
+  } else if (changes.some(({ path: [kind] }) => kind === "tools" || kind === "prompts")) {
+    lines.push(`  Check that tools/${service}.ts and your agents still fit: names and effects.`);
+  }
+  const heading = status === "updated" ? "updated its lock." : "differs from its lock.";
+  return [`${service}: ${heading}`, ...lines].join("\n");
+}

@@ -1,0 +1,45 @@
+import type { Address } from "./lock.ts";
+
+export const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** An address with its secrets filled in. */
+export interface Endpoint {
+  url: string;
+  headers: Record<string, string>;
+  secrets: string[];
+}
+
+/** Throws an error that is safe to show: it names secrets and never quotes them. */
+export function endpointOf(
+  address: Address,
+  lookUp: (name: string) => string | undefined,
+): Endpoint {
+  const secrets: string[] = [];
+  const fill = (template: string): string =>
+    template.replace(PLACEHOLDER, (_placeholder, name: string) => {
+      const value = lookUp(name);
+      if (!value) throw new Error(`${name} is not set`);
+      if (/[^ -~]/.test(value)) throw new Error(`${name} must be one line of plain ASCII`);
+      secrets.push(value);
+      return value;
+    });
+  const headers = Object.entries(address.headers ?? {}).map(([name, value]) => [name, fill(value)]);
+  const sendsSecrets = secrets.length > 0;
+  const url = URL.parse(fill(address.url));
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new Error("its URL must start with https:// or http://");
+  }
+  if (url.username || url.password) throw new Error("its URL has a password, which needs a header");
+  if (sendsSecrets && url.protocol === "http:" && !LOOPBACK.test(url.hostname)) {
+    throw new Error("secrets are sent only over https, or to this machine");
+  }
+  return { url: url.href, headers: Object.fromEntries(headers), secrets };
+}
+
+/** Servers and runtimes quote URLs and headers in their errors. */
+export function redact(text: string, { secrets }: Endpoint): string {
+  return secrets
+    .flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)])
+    .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+}

@@ -1,0 +1,3 @@
+export type { Lock } from "./lock.ts";
+export type { RemoteDefinition, RemoteService, RemoteToolOptions } from "./remote.ts";
+export { remote } from "./remote.ts";

@@ -1,0 +1,56 @@
+import type { PromptMessage } from "@modelcontextprotocol/client";
+import { backoffMs, pause } from "../backoff.ts";
+import type { RunContext } from "../catalog/agent.ts";
+import { type Awaitable, ToolError } from "../catalog/tool.ts";
+import { DEFAULT_LIMITS } from "../limits.ts";
+import type { Link } from "./link.ts";
+import { forwardable } from "./meta.ts";
+import type { Attempt } from "./upstream.ts";
+
+const ATTEMPTS = 3;
+
+type Strings = Record<string, string>;
+export type PromptArguments = Strings | ((ctx: RunContext) => Awaitable<Strings>);
+
+export function instructionsFrom(
+  link: Link,
+  name: string,
+  args: PromptArguments = {},
+): (ctx: RunContext) => Promise<string> {
+  if (!Object.hasOwn(link.lock.prompts, name)) {
+    throw new Error(`Toolpost: the lock of "${link.name}" has no prompt "${name}".`);
+  }
+  return async (ctx) => {
+    const input = typeof args === "function" ? await args(ctx) : args;
+    const messages = await fetchPrompt(link, name, input, ctx);
+    return messages
+      .map(({ content }) => {
+        if (content.type === "text") return content.text;
+        if (content.type === "resource" && "text" in content.resource) return content.resource.text;
+        throw new ToolError(`Instructions are text, but ${link.name}.${name} has ${content.type}.`);
+      })
+      .join("\n\n");
+  };
+}
+
+/** Prompts do not pass through the call pipeline, so their timeout and retries are here. */
+async function fetchPrompt(
+  link: Link,
+  name: string,
+  input: Strings,
+  ctx: Omit<Attempt, "purpose">,
+): Promise<PromptMessage[]> {
+  const { getPrompt } = await import("./upstream.ts");
+  const { toolTimeoutMs, retryDelayMs } = DEFAULT_LIMITS;
+  const signal = AbortSignal.any([ctx.signal, AbortSignal.timeout(toolTimeoutMs)]);
+  const meta = forwardable(ctx.meta);
+  for (let attempt = 1; ; attempt++) {
+    const purpose = attempt < ATTEMPTS ? "read" : "last read";
+    try {
+      return await getPrompt(link, name, input, { ...ctx, signal, meta, purpose });
+    } catch (error) {
+      if (error instanceof ToolError || purpose === "last read") throw error;
+      await pause(backoffMs(retryDelayMs, attempt), signal);
+    }
+  }
+}
