@@ -90,6 +90,15 @@ describe("files", () => {
     expect((await project.generate({ list: false })).listing).toBe("unlisted");
   });
 
+  test("a listed service is not replaced by another export", async () => {
+    const project = await setUp({ "math.ts": MATH, "tools/index.ts": "export default [];" });
+    const { file: out, code } = await project.generate();
+    for (const change of [{ const: "sums" }, { format: "list" }]) {
+      await expect(project.generate({ out, ...change })).rejects.toThrow("lists math from");
+    }
+    expect(await project.read(out)).toBe(code);
+  });
+
   test("a folder gives each function once, without tests or earlier output", async () => {
     const project = await setUp({
       "my-lib/index.ts": `export * from "./deep/math.ts"; export type { b } from "../b.ts";`,
@@ -179,6 +188,24 @@ describe("types", () => {
       type Env = "test" | "live";
       export function f(ctx: ToolContext, env: Env) {}`);
     expect(f.parameters.required).toEqual(["ctx", "env"]);
+  });
+
+  test("the Worker's Env is no part of the input, under any name", async () => {
+    const { f } = await describeSource("export function f(a: Env, b: Cloudflare.Env, n: 1) {}", {
+      "env.d.ts": `declare namespace Cloudflare { interface Env { KEY: string } }
+        interface Env extends Cloudflare.Env {}`,
+    });
+    expect(Object.keys(f.parameters.properties)).toEqual(["n"]);
+  });
+
+  test("a default is shown unless it is free text", async () => {
+    const { f } = await describeSource(`const TOKEN = "hush";
+      export function f(token = TOKEN, order: "up" | "down" = "up", all = false) {}`);
+    expect(f.parameters.properties).toMatchObject({
+      order: { default: "up" },
+      all: { default: false },
+    });
+    expect(JSON.stringify(f)).not.toContain("hush");
   });
 
   test("an override does not inherit an effect", async () => {

@@ -7,7 +7,7 @@ import type { GenerateOptions, GenerateResult } from "./options.ts";
 import { pathFrom, placeOf } from "./problem.ts";
 import { compile, findSources } from "./program.ts";
 import { isGenerated, render } from "./render.ts";
-import { targetOf } from "./target.ts";
+import { type Target, targetOf } from "./target.ts";
 
 export type { GenerateOptions, GenerateResult };
 
@@ -43,6 +43,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   };
   if (options.check) return result;
 
+  if (previous) await assertStillImportable(root, target, previous);
   const isService = target.format === "service";
   const lists = isService && options.list !== false && existsSync(resolve(root, "tools/index.ts"));
   const entry = { name: target.exportName, file: target.file };
@@ -61,4 +62,20 @@ async function readGenerated(path: string, shownAs: string): Promise<string | un
   const text = new TextDecoder().decode(await readFile(path)).replaceAll("\r\n", "\n");
   if (text === "" || isGenerated(text)) return text;
   throw new Error(`${shownAs} exists and was not generated. Choose another file with --out.`);
+}
+
+/** Replacing a listed service with another export would break tools/index.ts. */
+async function assertStillImportable(
+  root: string,
+  target: Target,
+  previous: string,
+): Promise<void> {
+  const [, name] = /^export const (\S+) = service\(/m.exec(previous) ?? [];
+  if (!name || (name === target.exportName && target.format === "service")) return;
+  const listing = listService(root, { name, file: target.file }, { dryRun: true });
+  // It rejects a list that it cannot read, and such a list is the user's to keep right.
+  if ((await listing.catch(() => undefined)) !== "present") return;
+  throw new Error(
+    `tools/index.ts lists ${name} from ${pathFrom(root, target.file)}, which this would replace. Remove it there first, or choose another --out.`,
+  );
 }

@@ -22,8 +22,7 @@ export function parametersOf(
       const node = declaration && !isForeign(declaration) ? declaration : owner;
       const name = nameOf(declaration) ?? `arg${index + 1}`;
       const annotations = annotationsOf(checker, symbol);
-      const initial = declaration?.initializer;
-      const fallback = initial && literalOf(checker, checker.getTypeAtLocation(initial));
+      const fallback = defaultOf(checker, declaration?.initializer, type);
       if (fallback !== undefined) annotations.default = fallback;
       const source = isRest ? "rest" : (injected(checker, name, type) ?? "field");
       const mayBeAbsent = optional || membersOf(type).some(({ flags }) => flags & ABSENT);
@@ -78,6 +77,13 @@ function unpack(checker: ts.TypeChecker, symbol: ts.Symbol): Slot[] {
       isRest: false,
     };
   });
+}
+
+/** Free text is not shown to callers: a default such as `token = TOKEN` may be a secret. */
+function defaultOf(checker: ts.TypeChecker, node: ts.Node | undefined, type: ts.Type): unknown {
+  const value = node && literalOf(checker, checker.getTypeAtLocation(node));
+  const isChoice = membersOf(type).some((member) => literalOf(checker, member) === value);
+  return typeof value !== "string" || isChoice ? value : undefined;
 }
 
 /** A destructured parameter has only the name that a `@param` gives it. */
