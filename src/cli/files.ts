@@ -2,12 +2,13 @@ import { readFile } from "node:fs/promises";
 
 /** A file's text, byte order mark included, or `undefined` if there is no such file. */
 export async function readText(path: string): Promise<string | undefined> {
-  try {
-    return await readFile(path, "utf8");
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-    throw error;
-  }
+  const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ENOENT") throw error;
+    return undefined;
+  });
+  // Writing such a file back would damage it.
+  if (/[\0\uFFFD]/.test(text ?? "")) throw new Error(`${path} is not UTF-8. Save it as UTF-8.`);
+  return text;
 }
 
 /** The line ending that `text` uses, for lines that are added to it. */
@@ -19,4 +20,13 @@ export function lineEndingOf(text: string): string {
 export function linesAfter(text: string, lines: string[]): string {
   const eol = lineEndingOf(text);
   return (/[^\r\n\uFEFF]$/.test(text) ? eol : "") + lines.map((line) => line + eol).join("");
+}
+
+/** Parses JSON as an editor may have saved it. `source` names it in the error. */
+export function parseJson(text: string, source: string): unknown {
+  try {
+    return JSON.parse(text.trim());
+  } catch (error) {
+    throw new Error(`${source} is not JSON: ${(error as Error).message}`);
+  }
 }

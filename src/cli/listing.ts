@@ -25,9 +25,10 @@ export async function listService(
   const refusal = (reason: string) =>
     new Error(`${INDEX} ${reason}. Add \`${statement}\` and list \`${name}\` in its array.`);
 
-  const before = await readText(path);
+  const before = await readText(path).catch((error: Error) => {
+    throw refusal(`cannot be read (${error.message})`);
+  });
   if (before === undefined) throw refusal("is missing");
-  if (/[\0\uFFFD]/.test(before)) throw refusal("is not UTF-8");
   const code = withoutComments(before);
   const items = LIST.exec(code)?.groups?.items;
   if (items === undefined) throw refusal("has no plain `export default [...]`");

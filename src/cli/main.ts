@@ -1,23 +1,45 @@
 #!/usr/bin/env node
-import { Command } from "commander";
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
 import { generateCommand } from "./generate/command.ts";
+import { operateCommands } from "./operate/commands.ts";
 import { note, print } from "./output.ts";
+import { projectCommands } from "./project/commands.ts";
 import { remoteCommands } from "./remote/commands.ts";
 
-// A command's module holds only its options. Its action imports the work, so start-up is quick.
-const program = new Command("toolpost").description("Build, run and operate a Toolpost Worker.");
-for (const command of [generateCommand(), ...remoteCommands()]) program.addCommand(command);
+const { version } = createRequire(import.meta.url)("../../package.json");
+const program = new Command("toolpost")
+  .description("Build, run and operate a Toolpost Worker.")
+  .version(version)
+  .enablePositionalOptions();
 
-let json = false;
-program.hook("preAction", (_program, command) => {
-  json = command.optsWithGlobals().json === true;
-});
+// These modules hold only options. Each action imports its work, so start-up stays quick.
+const groups = {
+  "Build:": [...projectCommands(), generateCommand()],
+  "Use a running Worker:": operateCommands(),
+  "Remote MCP servers:": remoteCommands(),
+};
+for (const [heading, commands] of Object.entries(groups)) {
+  for (const command of commands) program.addCommand(command.helpGroup(heading));
+}
+throwUsageErrors(program);
 
 try {
   await program.parseAsync();
 } catch (thrown) {
-  const { code = "failed", message = String(thrown) } = thrown as NodeJS.ErrnoException;
-  if (json) print({ json }, { error: { code, message } }, message);
+  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode;
+  else fail(thrown as NodeJS.ErrnoException);
+}
+
+function throwUsageErrors(command: Command): void {
+  command.exitOverride().configureOutput({
+    outputError: (message) => fail({ code: "usage", message: message.trim() }),
+  });
+  command.commands.forEach(throwUsageErrors);
+}
+
+function fail({ code = "failed", message }: { code?: string; message: string }): void {
+  if (process.argv.includes("--json")) print({ json: true }, { error: { code, message } }, message);
   else note(message);
   process.exitCode = 1;
 }

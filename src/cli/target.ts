@@ -6,6 +6,7 @@ import { readText } from "./files.ts";
 export interface TargetOptions {
   url?: string;
   key?: string;
+  basePath?: string;
 }
 
 export interface Target {
@@ -13,12 +14,20 @@ export interface Target {
   url: string;
   /** Absent when none was found, which suits a Worker with `auth: "none"`. */
   key?: string;
+  basePath?: string;
 }
 
-/** Holds the URL of the server that `npm run dev` started, for as long as it runs. */
-export const DEV_URL_FILE = ".wrangler/toolpost-dev-url";
+/** What `npm run dev` keeps in `DEV_SERVER_FILE` for as long as it runs. */
+export interface DevServer {
+  url: string;
+  basePath?: string;
+  /** Wrangler's `--env`, which may have secrets of its own. */
+  env?: string;
+}
 
-const WRANGLER_DEV_URL = "http://localhost:8787";
+export const DEV_SERVER_FILE = ".wrangler/toolpost-dev.json";
+
+const PLAIN_WRANGLER_DEV: DevServer = { url: "http://localhost:8787" };
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Adds the options that `resolveTarget` reads. */
@@ -30,15 +39,23 @@ export function withTargetOptions(command: Command): Command {
 
 /** Which Worker to talk to, and with which key. The key in `.dev.vars` stays on this machine. */
 export async function resolveTarget(options: TargetOptions, root = process.cwd()): Promise<Target> {
-  const url = parseUrl(
-    options.url ??
-      (process.env.TOOLPOST_URL || (await readText(join(root, DEV_URL_FILE))) || WRANGLER_DEV_URL),
-  );
+  const named = options.url ?? (process.env.TOOLPOST_URL || undefined);
+  const server = named === undefined ? await devServer(root) : { url: named };
+  const url = parseUrl(server.url);
   const key =
     options.key ??
     (process.env.TOOLPOST_KEY ||
-      (LOOPBACK.test(url.hostname) ? (await readDevVars(root)).ADMIN_KEY : undefined));
-  return { url: url.origin + url.pathname.replace(/\/+$/, ""), key: key?.trim() || undefined };
+      (LOOPBACK.test(url.hostname) ? (await readDevVars(root, server.env)).ADMIN_KEY : undefined));
+  return {
+    url: url.origin + url.pathname.replace(/\/+$/, ""),
+    key: key?.trim() || undefined,
+    basePath: options.basePath ?? server.basePath,
+  };
+}
+
+async function devServer(root: string): Promise<DevServer> {
+  const saved = await readText(join(root, DEV_SERVER_FILE));
+  return saved ? JSON.parse(saved) : PLAIN_WRANGLER_DEV;
 }
 
 function parseUrl(text: string): URL {

@@ -1,0 +1,56 @@
+import { Argument, Command } from "commander";
+import { withTargetOptions } from "../target.ts";
+
+const JSON_VALUE = "JSON, @file, or - for standard input";
+
+/** The commands that use a running Worker. Each is a thin user of the client. */
+export function operateCommands(): Command[] {
+  const tools = () => import("./tools.ts");
+  const inbox = () => import("./inbox.ts");
+  return [
+    command("tools", "list the tools, or show one with its schemas")
+      .argument("[name]", "a tool or a service")
+      .action(async (name, options) => (await tools()).listTools(name, options)),
+
+    command("call", "call a tool and print its output")
+      .argument("<tool>", "such as orders.get")
+      .argument("[input]", JSON_VALUE, "{}")
+      .option("--idempotency-key <key>", "the same key gives the same call, once")
+      .option("--session <id>", "record the call in this session")
+      .action(async (tool, input, options) => (await tools()).call(tool, input, options)),
+
+    command("chat", "talk to an agent, and decide its calls in place")
+      .argument("[agent]", "needed if there are several")
+      .option("-m, --message <text>", "send this message only")
+      .option("--session <id>", "continue this session")
+      .action(async (agent, options) => (await import("./chat.ts")).chat(agent, options)),
+
+    command("inbox", "list the calls that wait for a person, or show any one call")
+      .argument("[callId]")
+      .option("--status <status>", "only pending or only unknown")
+      .action(async (callId, options) => (await inbox()).showInbox(callId, options)),
+
+    command("approve", "run a pending call")
+      .argument("<callId>")
+      .option("--input <input>", `run it with this input instead: ${JSON_VALUE}`)
+      .action(async (callId, options) => (await inbox()).approve(callId, options)),
+
+    command("reject", "end a pending call without running it")
+      .argument("<callId>")
+      .option("--reason <text>", "shown to the caller or the model")
+      .action(async (callId, options) => (await inbox()).reject(callId, options)),
+
+    command("resolve", "say what became of an unknown call")
+      .argument("<callId>")
+      .addArgument(new Argument("<status>", "whether it happened").choices(["ok", "error"]))
+      .option("--output <output>", `with ok, what it gave: ${JSON_VALUE}`)
+      .option("--error <text>", "with error, what went wrong")
+      .action(async (callId, status, options) => (await inbox()).resolve(callId, status, options)),
+  ];
+}
+
+function command(name: string, description: string): Command {
+  return withTargetOptions(new Command(name).description(description))
+    .option("--base-path <path>", "the Worker's basePath, if it sets one")
+    .option("--json", "print the result as JSON");
+}

@@ -1,0 +1,65 @@
+import type { CallDetail, Resolution } from "../../api.ts";
+import { paginate } from "../../client/index.ts";
+import { print, withProgress } from "../output.ts";
+import { jsonArgument, type Options, withClient } from "./connect.ts";
+import { explain, reportCall } from "./outcome.ts";
+
+export async function showInbox(
+  callId: string | undefined,
+  options: Options & { status?: "pending" | "unknown" },
+): Promise<void> {
+  if (callId !== undefined) {
+    const call = await withClient(options, (client) => client.readCall(callId));
+    const output = call.output === undefined ? "" : `\n${JSON.stringify(call.output, null, 2)}`;
+    return print(options, call, `${describeCall(call)}\n${explain(call)}${output}`);
+  }
+  const calls = await withClient(options, (client) =>
+    Array.fromAsync(paginate("calls", (page) => client.inbox({ ...page, status: options.status }))),
+  );
+  print(options, { calls }, calls.map(describeCall).join("\n\n") || "Nothing is waiting.");
+}
+
+export async function approve(
+  callId: string,
+  options: Options & { input?: string },
+): Promise<void> {
+  const input = await jsonArgument(options.input);
+  const approving = withClient(options, (client) => client.approve(callId, { input }));
+  reportCall(options, await withProgress("Running the call", approving));
+}
+
+export async function reject(
+  callId: string,
+  options: Options & { reason?: string },
+): Promise<void> {
+  const { reason } = options;
+  const call = await withClient(options, (client) => client.reject(callId, { reason }));
+  print(options, call, `Rejected ${call.tool}. It did not run.`);
+}
+
+export async function resolve(
+  callId: string,
+  status: Resolution["status"],
+  options: Options & { output?: string; error?: string },
+): Promise<void> {
+  const misplaced = status === "ok" ? "error" : "output";
+  if (options[misplaced] !== undefined)
+    throw new Error(`--${misplaced} does not go with ${status}.`);
+  const resolution = { status, output: await jsonArgument(options.output), error: options.error };
+  const call = await withClient(options, (client) => client.resolve(callId, resolution));
+  // The first settlement wins, and it may not have been this one.
+  if (call.status !== status) throw new Error(`The call was already settled. ${explain(call)}`);
+  print(options, call, `Resolved ${call.tool} as ${call.status}.`);
+}
+
+/** The input is never shortened: it is what an approver decides on. */
+export function describeCall({
+  callId,
+  status,
+  tool,
+  owner,
+  createdAt,
+  input,
+}: CallDetail): string {
+  return `${callId}  ${status}  by ${JSON.stringify(owner)} at ${createdAt}\n  ${tool} ${JSON.stringify(input)}`;
+}

@@ -1,0 +1,40 @@
+import type { Call, CallStatus } from "../../api.ts";
+import { note, print } from "../output.ts";
+
+/** A script must be able to tell "failed" from "not yet" and from "may have happened". */
+export const EXIT_CODES: Record<CallStatus, number> = {
+  ok: 0,
+  error: 1,
+  pending: 2,
+  running: 2,
+  unknown: 3,
+};
+
+/** Prints a call's output, or why there is none, and sets the exit code from its status. */
+export function reportCall(options: { json?: boolean }, call: Call): void {
+  process.exitCode = EXIT_CODES[call.status];
+  if (options.json || (call.status === "ok" && !call.outputError)) {
+    print(options, call, JSON.stringify(call.output ?? null, null, 2));
+  } else {
+    note(explain(call));
+  }
+}
+
+/** Where a call stands, and the command that moves it on. */
+export function explain({ callId, tool, status, error, outputError }: Call): string {
+  switch (status) {
+    case "ok":
+      return `${tool} succeeded${outputError ? `, but has no output: ${outputError.message}` : "."}`;
+    case "error":
+      return `${tool} failed (${error?.code}): ${error?.message}`;
+    case "running":
+      return `${tool} is still running. See: toolpost inbox ${callId}`;
+    case "pending":
+      return `${tool} waits for approval. Decide with: toolpost approve|reject ${callId}`;
+    case "unknown":
+      return (
+        `${tool} may or may not have happened${error ? `: ${error.message}` : "."}\n` +
+        `Do not repeat it. Find out, then: toolpost resolve ${callId} ok|error`
+      );
+  }
+}

@@ -1,0 +1,106 @@
+import { fork } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { findPackageJSON } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
+import { note } from "../output.ts";
+import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
+
+type WranglerFlags = { env?: string; config: string; envFile?: string; protocol: string };
+
+const OFFLINE = { WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
+const THIS_MACHINE = /^(127\.0\.0\.1|0\.0\.0\.0|\[::1?\])$/;
+
+/** Runs `wrangler dev` with `args` until it ends, and ends as it did. */
+export async function dev(args: string[]): Promise<void> {
+  const flags = wranglerFlags(args);
+  const bin = wranglerBin();
+  const key = await ensureAdminKey(flags.envFile ?? devVarsPath(dirname(flags.config), flags.env));
+
+  const wrangler = fork(bin, ["dev", ...args], { env: { ...OFFLINE, ...process.env } });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => wrangler.kill());
+  wrangler.on("message", async (message) => {
+    const { event, ip, port } = JSON.parse(String(message));
+    if (event !== "DEV_SERVER_READY") return;
+    const url = `${flags.protocol}://${THIS_MACHINE.test(ip) ? "localhost" : ip}:${port}`;
+    const server: DevServer = { url, basePath: await basePathOf(url), env: flags.env };
+    mkdirSync(dirname(DEV_SERVER_FILE), { recursive: true });
+    writeFileSync(DEV_SERVER_FILE, JSON.stringify(server));
+    process.on("exit", () => rmSync(DEV_SERVER_FILE, { force: true }));
+    console.log(welcome(server, key));
+  });
+
+  const [code] = await once(wrangler, "exit");
+  process.exitCode = code ?? 1;
+}
+
+/** The options that decide where wrangler finds secrets and how it is reached. */
+function wranglerFlags(args: string[]): WranglerFlags {
+  const type = "string";
+  const { values } = parseArgs({
+    args,
+    strict: false,
+    options: {
+      env: { type, short: "e", default: process.env.CLOUDFLARE_ENV },
+      config: { type, short: "c" },
+      "env-file": { type },
+      "local-protocol": { type },
+    },
+  }) as { values: Record<string, string | undefined> };
+  return {
+    env: values.env,
+    config: values.config ?? "wrangler.toml",
+    envFile: values["env-file"],
+    protocol: values["local-protocol"] ?? "http",
+  };
+}
+
+function wranglerBin(): string {
+  try {
+    const manifest = findPackageJSON("wrangler", resolve("package.json")) as string;
+    return join(dirname(manifest), "bin/wrangler.js");
+  } catch {
+    throw new Error("Wrangler is not installed in this folder. Run `npm install` first.");
+  }
+}
+
+async function ensureAdminKey(path: string): Promise<string> {
+  const existing = (await readVars(path)).ADMIN_KEY?.trim();
+  if (existing) return existing;
+  const key = randomBytes(32).toString("hex");
+  await setVar(path, "ADMIN_KEY", key);
+  note(`Wrote a new ADMIN_KEY to ${path}.`);
+  return key;
+}
+
+/** Only the Worker knows its `basePath`, and its console's page states it. */
+async function basePathOf(url: string): Promise<string> {
+  const page = await fetch(url).then(
+    (response) => response.text(),
+    () => "",
+  );
+  return /data-base-path="([^"]*)"/.exec(page)?.[1] ?? "/agents/api/v1";
+}
+
+function welcome({ url, basePath }: DevServer, key: string): string {
+  const authorization = `Bearer ${key}`;
+  const entry = { type: "http", url: `${url}/mcp`, headers: { Authorization: authorization } };
+  return `
+Open the console:
+  ${url}/#key=${encodeURIComponent(key)}
+
+List the tools:
+  curl -H ${quoted(`Authorization: ${authorization}`)} ${url}${basePath}/tools
+
+Add the Worker to an MCP client:
+  ${JSON.stringify({ mcpServers: { toolpost: entry } })}
+`;
+}
+
+/** Double quotes suit every shell. A key that a shell would expand in them gets POSIX quotes. */
+function quoted(text: string): string {
+  return /["$`\\!]/.test(text) ? `'${text.replaceAll("'", String.raw`'\''`)}'` : `"${text}"`;
+}
