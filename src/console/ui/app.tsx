@@ -1,0 +1,54 @@
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { createClient, ToolpostError } from "../../client/index.ts";
+import { type Access, basePath } from "./context.ts";
+import { Loading } from "./parts/states.tsx";
+import { Shell } from "./shell.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { forgetKey, storedKey, storeKey } from "./stored-key.ts";
+
+/** `onRefused` is called whenever the Worker does not accept the key, now or later. */
+async function connect(key: string | undefined, onRefused: () => void): Promise<Access> {
+  const client = createClient({
+    url: location.origin,
+    basePath,
+    key,
+    retries: 2,
+    async fetch(url, init) {
+      const response = await fetch(url, init);
+      if (response.status === 401) onRefused();
+      return response;
+    },
+  });
+  return { client, me: await client.me(), keyed: key !== undefined };
+}
+
+export function App(): VNode {
+  const [state, setState] = useState<{ access?: Access; error?: unknown }>();
+
+  async function enter(key?: string, remember?: boolean): Promise<void> {
+    let access: Access | undefined;
+    try {
+      access = await connect(key, () => {
+        if (access) leave("The Worker no longer accepts this key. Sign in again.");
+      });
+      if (key && remember !== undefined) storeKey(key, remember);
+      setState({ access });
+    } catch (error) {
+      const refused = error instanceof ToolpostError && error.status === 401;
+      if (refused) forgetKey();
+      setState({ error });
+    }
+  }
+
+  function leave(error?: string): void {
+    forgetKey();
+    setState({ error });
+  }
+
+  useEffect(() => void enter(storedKey()), []);
+
+  if (!state) return <Loading />;
+  if (!state.access) return <SignIn error={state.error} onKey={enter} />;
+  return <Shell access={state.access} onLeave={() => leave()} />;
+}

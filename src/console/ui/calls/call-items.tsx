@@ -1,0 +1,25 @@
+import type { VNode } from "preact";
+import type { CallDetail } from "../../../client/index.ts";
+import { preview } from "../format.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Time } from "../parts/time.tsx";
+import { link } from "../route.ts";
+
+export function CallItems({ calls, open }: { calls: CallDetail[]; open?: string }): VNode {
+  return (
+    <ul>
+      {calls.map(({ callId, tool, status, input, owner, createdAt }) => (
+        <li key={callId}>
+          <a class="item" href={link("calls", callId)} aria-current={callId === open}>
+            <code>{tool}</code>
+            <Badge value={status} />
+            <span class="hint">{preview(input)}</span>
+            <span class="hint">
+              {owner} · <Time at={createdAt} />
+            </span>
+          </a>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,34 @@
+import type { VNode } from "preact";
+import type { CallDetail } from "../../../client/index.ts";
+import { JsonCode } from "../parts/code.tsx";
+import { Time } from "../parts/time.tsx";
+
+const VERBS = { approve: "Approved", reject: "Rejected", resolve: "Resolved" };
+const SOURCES = {
+  late_result: "A late result",
+  reconcile: "The tool's own check",
+  resolve: "A person",
+};
+
+/** Who decided what on a call, and what was learned of it afterwards. */
+export function History({ call: { decisions = [], evidence = [] } }: { call: CallDetail }): VNode {
+  return (
+    <>
+      {decisions.map(({ action, by, at, reason, originalInput }) => (
+        <div class="stack" key={action + at}>
+          <p class="hint">
+            {VERBS[action]} by <b>{by}</b> <Time at={at} />
+            {reason && `: ${reason}`}
+            {originalInput !== undefined && ", with an edit. The input was at first:"}
+          </p>
+          {originalInput !== undefined && <JsonCode value={originalInput} what="first input" />}
+        </div>
+      ))}
+      {evidence.map(({ source, status, at }) => (
+        <p class="hint" key={source + at}>
+          {SOURCES[source]} reported <b>{status}</b> <Time at={at} />
+        </p>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,59 @@
+import {
+  type Call,
+  paginate,
+  type Run,
+  type RunEvent,
+  type Session,
+  type SessionClient,
+  type TranscriptMessage,
+} from "../../../client/index.ts";
+
+export interface Conversation {
+  session: Session;
+  messages: TranscriptMessage[];
+  /** The latest run. */
+  run?: Run;
+  /** What events have said of calls, by ID. Calls that ended earlier have a message instead. */
+  calls: Record<string, Call>;
+  /** The assistant message that is being written. */
+  draft: string;
+  /** The ID of the last event of `run` that is part of this. */
+  after: number;
+}
+
+export function isLive(run: Run | undefined): run is Run {
+  return run?.status === "running" || run?.status === "waiting";
+}
+
+/** What a live run has said is left out, since following it replays its events from the start. */
+export async function readConversation(client: SessionClient): Promise<Conversation> {
+  const session = await client.read();
+  // Read before the messages: if the run has ended by now, they hold all of it.
+  const run = session.runId === undefined ? undefined : await client.readRun(session.runId);
+  const messages: TranscriptMessage[] = [];
+  for await (const message of paginate("messages", client.messages)) {
+    if (isLive(run) && message.runId === run.runId && message.role !== "user") break;
+    messages.push(message);
+  }
+  return { session, messages, run, calls: {}, draft: "", after: 0 };
+}
+
+export function withRun(state: Conversation, run: Run, content: string): Conversation {
+  const messages = [...state.messages, { role: "user" as const, content, runId: run.runId }];
+  return { ...state, messages, run, draft: "", after: 0 };
+}
+
+export function withEvent(state: Conversation, runId: string, event: RunEvent): Conversation {
+  switch (event.type) {
+    case "run":
+      return { ...state, run: event.run, draft: isLive(event.run) ? state.draft : "" };
+    case "text":
+      return { ...state, draft: state.draft + event.delta };
+    case "reset":
+      return { ...state, draft: "" };
+    case "message":
+      return { ...state, draft: "", messages: [...state.messages, { ...event.message, runId }] };
+    case "call":
+      return { ...state, calls: { ...state.calls, [event.call.callId]: event.call } };
+  }
+}

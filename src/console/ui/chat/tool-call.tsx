@@ -1,0 +1,77 @@
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Call, ToolCall, ToolMessage } from "../../../client/index.ts";
+import { Decide } from "../calls/decide.tsx";
+import { History } from "../calls/history.tsx";
+import { Output } from "../calls/output.tsx";
+import { waits } from "../calls/use-inbox.ts";
+import { useConsole } from "../context.ts";
+import { preview } from "../format.ts";
+import { useLoad } from "../hooks/use-load.ts";
+import { Badge } from "../parts/badge.tsx";
+import { JsonCode } from "../parts/code.tsx";
+import { Id } from "../parts/copy.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Await } from "../parts/states.tsx";
+import { link } from "../route.ts";
+
+interface Props {
+  asked: ToolCall;
+  /** The call's latest event, or else the result that the model saw. */
+  event?: Call;
+  result?: ToolMessage;
+  onDecided(): void;
+}
+
+export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode {
+  const { client } = useConsole();
+  const details = useRef<HTMLDetailsElement>(null);
+  const [opened, setOpened] = useState(false);
+  // An error in a transcript may stand for an `unknown` call. Only the call's record can tell.
+  const wanted = opened || (!event && result?.isError);
+  const loaded = useLoad(
+    async () => (wanted ? client.readCall(asked.callId) : undefined),
+    [wanted, event],
+  );
+  const told = event?.status ?? (result ? (result.isError ? "error" : "ok") : "running");
+  const status = loaded.value?.status ?? told;
+  useLayoutEffect(() => {
+    if (details.current && waits({ status })) details.current.open = true;
+  }, [status]);
+
+  return (
+    <details class="card fold" ref={details} onToggle={() => setOpened(true)}>
+      <summary>
+        <Icon name="next" />
+        <code>{asked.name}</code>
+        <span class="hint gist">{preview(loaded.value?.input ?? asked.input)}</span>
+        <Badge value={status} />
+      </summary>
+      {opened && (
+        <div class="stack">
+          <Await loaded={loaded}>
+            {(call) =>
+              call && (
+                <>
+                  <p class="caption">Input</p>
+                  <JsonCode value={call.input} what="input" />
+                  {(call.status === "ok" || call.error) && <p class="caption">Result</p>}
+                  <Output call={call} />
+                  <Decide
+                    call={call}
+                    onChange={() => {
+                      loaded.reload();
+                      onDecided();
+                    }}
+                  />
+                  <History call={call} />
+                  <Id value={call.callId} what="call ID" href={link("calls", call.callId)} />
+                </>
+              )
+            }
+          </Await>
+        </div>
+      )}
+    </details>
+  );
+}

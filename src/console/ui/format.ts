@@ -1,0 +1,30 @@
+import type { JsonObject } from "../../api.ts";
+
+/** Characters that hide or reorder text are escaped, so that an approver sees what will run. */
+export function formatJson(value: unknown, indent = 2): string {
+  return (JSON.stringify(value, null, indent) ?? "null").replace(/[\p{Cf}\u2028\u2029]/gu, (char) =>
+    char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 3_600_000) return `${(ms / 60_000).toFixed(1)} min`;
+  return `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The start of an input, for one line of a list. */
+export function preview(input: unknown): string {
+  if (!isObject(input)) return formatJson(input, 0).slice(0, 200);
+  const fields = Object.entries(input).map(([name, value]) => `${name}: ${formatJson(value, 0)}`);
+  return fields.join(", ").slice(0, 200);
+}

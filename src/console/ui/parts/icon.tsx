@@ -1,0 +1,42 @@
+import type { VNode } from "preact";
+
+const PATHS = {
+  tools: "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",
+  chat: "M6 4h12a3 3 0 0 1 3 3v7a3 3 0 0 1-3 3h-6l-5 4v-4H6a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3z",
+  sessions: "M4 6h9M8 12h12M6 18h8",
+  inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  check: "M5 13l4 4L19 7",
+  search: "M17 10.5a6.5 6.5 0 1 1-13 0 6.5 6.5 0 0 1 13 0zM15.5 15.5L20 20",
+  back: "M14 6l-6 6 6 6",
+  next: "M10 6l6 6-6 6",
+  plus: "M12 5v14M5 12h14",
+  close: "M6 6l12 12M18 6L6 18",
+  send: "M12 19V5M6 11l6-6 6 6",
+  stop: "M7 7h10v10H7z",
+  play: "M8 5l11 7-11 7z",
+  link: "M10 8H7a4 4 0 0 0 0 8h3M14 8h3a4 4 0 0 1 0 8h-3M9 12h6",
+  refresh: "M19 12a7 7 0 1 1-2.5-5.4L19 9M19 4v5h-5",
+  alert: "M21 12a9 9 0 1 1-18 0 9 9 0 0 1 18 0zM12 8v5M12 16v.01",
+  leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
+  logo: "M5 6h14M12 6v13M8.5 19h7",
+};
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }): VNode {
+  return (
+    <svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}
+
+export function Brand(): VNode {
+  return (
+    <span class="brand">
+      <Icon name="logo" />
+      Toolpost
+    </span>
+  );
+}

@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Run, SessionClient, Usage } from "../../../client/index.ts";
+import { FailureNotice } from "../calls/output.tsx";
+import { useLoad } from "../hooks/use-load.ts";
+import type { Paged } from "../hooks/use-pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { More } from "../parts/button.tsx";
+import { JsonCode } from "../parts/code.tsx";
+import { Id } from "../parts/copy.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Facts } from "../parts/layout.tsx";
+import { Await, Empty } from "../parts/states.tsx";
+import { Time } from "../parts/time.tsx";
+import { Waterfall } from "./waterfall.tsx";
+
+export function usageFacts(runs: Run[], note = ""): Record<string, string> {
+  const sum = (kind: keyof Usage) =>
+    runs.reduce((total, { usage }) => total + usage[kind], 0).toLocaleString("en");
+  return {
+    [`Input tokens${note}`]: sum("inputTokens"),
+    [`Of those, cached${note}`]: sum("cachedTokens"),
+    [`Output tokens${note}`]: sum("outputTokens"),
+  };
+}
+
+type RunProps = { session: SessionClient; run: Run };
+
+function RunDetails({ session, run }: RunProps): VNode {
+  const trace = useLoad(() => session.trace(run.runId), [run.status]);
+  return (
+    <div class="stack">
+      <Facts
+        of={{
+          "Run ID": <Id value={run.runId} what="run ID" />,
+          "Trace ID": <Id value={run.traceId} what="trace ID" />,
+          ...usageFacts([run]),
+        }}
+      />
+      {run.error && <FailureNotice failure={run.error} />}
+      {run.output !== undefined && <JsonCode value={run.output} what="output" />}
+      <Await loaded={trace}>{({ spans }) => <Waterfall spans={spans} />}</Await>
+    </div>
+  );
+}
+
+function RunCard({ latest, ...props }: RunProps & { latest: boolean }): VNode {
+  const [open, setOpen] = useState(latest);
+  const { agent, text, status, createdAt } = props.run;
+  return (
+    <details class="card fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <Icon name="next" />
+        <b>{agent}</b>
+        <span class="hint gist">{text.slice(0, 200)}</span>
+        <span class="hint">
+          <Time at={createdAt} />
+        </span>
+        <Badge value={status} />
+      </summary>
+      {open && <RunDetails {...props} />}
+    </details>
+  );
+}
+
+export function RunList({ session, runs }: { session: SessionClient; runs: Paged<Run> }): VNode {
+  return (
+    <Await loaded={runs}>
+      {(items) => (
+        <div class="stack">
+          {items.map((run, index) => (
+            <RunCard key={run.runId} session={session} run={run} latest={index === 0} />
+          ))}
+          {items.length === 0 && (
+            <Empty icon="sessions" title="No runs">
+              Each message to an agent in this session starts one.
+            </Empty>
+          )}
+          <More onClick={runs.more} />
+        </div>
+      )}
+    </Await>
+  );
+}

@@ -1,0 +1,62 @@
+import type { VNode } from "preact";
+import type { Span } from "../../../api.ts";
+import { formatDuration } from "../format.ts";
+import { Id } from "../parts/copy.tsx";
+import { Facts } from "../parts/layout.tsx";
+import { link } from "../route.ts";
+
+const CALL_ID = "gen_ai.tool.call.id";
+
+function SpanFacts({ span }: { span: Span }): VNode {
+  const { [CALL_ID]: callId, ...attributes } = span.attributes;
+  return (
+    <Facts
+      of={{
+        "Span ID": <Id value={span.spanId} what="span ID" />,
+        "Call ID": callId && (
+          <Id value={`${callId}`} what="call ID" href={link("calls", `${callId}`)} />
+        ),
+        Status: span.status,
+        ...attributes,
+      }}
+    />
+  );
+}
+
+/** A run's spans on one time axis. A span that is still open reaches to the present. */
+export function Waterfall({ spans }: { spans: Span[] }): VNode {
+  const now = Date.now();
+  const endOf = ({ start, end }: Span) => end ?? Math.max(start, now);
+  const first = Math.min(...spans.map(({ start }) => start));
+  const length = Math.max(...spans.map(endOf), first + 1) - first;
+  const percent = (ms: number) => `${(100 * ms) / length}%`;
+  return (
+    <ul class="waterfall" aria-label="Waterfall">
+      {spans.map((span) => (
+        <li key={span.spanId}>
+          <details>
+            <summary>
+              <span class={`span-name ${span.kind}`} title={span.name}>
+                {span.name}
+              </span>
+              <span class="track">
+                <span
+                  class={`bar ${span.kind} ${span.status}`}
+                  style={{
+                    left: percent(span.start - first),
+                    width: percent(endOf(span) - span.start),
+                  }}
+                />
+              </span>
+              <span class="hint">
+                {span.status === "error" && "failed, "}
+                {span.end === undefined ? "open" : formatDuration(span.end - span.start)}
+              </span>
+            </summary>
+            <SpanFacts span={span} />
+          </details>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,45 @@
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { ToolInfo } from "../../../client/index.ts";
+import { isObject } from "../format.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Header } from "../parts/layout.tsx";
+import { link } from "../route.ts";
+import { blank } from "./fields.tsx";
+import { EFFECTS } from "./overview.tsx";
+import { sample, simplify } from "./schema.ts";
+import { SchemaCard } from "./schema-card.tsx";
+import { SnippetCard } from "./snippet-card.tsx";
+import { TryTool } from "./try-tool.tsx";
+
+const APPROVAL = { never: "", sometimes: "may need approval", always: "needs approval" };
+
+export function ToolPage({ tool }: { tool: ToolInfo }): VNode {
+  const schema = useMemo(() => simplify(tool.parameters), [tool]);
+  const [input, setInput] = useState<unknown>(blank(schema) ?? {});
+  const tags = (
+    <>
+      <Badge value={tool.effect} />
+      {tool.approval !== "never" && <span class="badge plain">{APPROVAL[tool.approval]}</span>}
+    </>
+  );
+  const start = sample(schema);
+  return (
+    <div class="page">
+      <div class="intro">
+        <Header title={tool.name} tags={tags} back={{ href: link("tools"), label: "Tools" }} />
+        <p class="verbatim">{tool.description}</p>
+        <p class="hint">{EFFECTS[tool.effect]}</p>
+      </div>
+      <TryTool tool={tool} schema={schema} input={input} onInput={setInput} />
+      <SnippetCard
+        tool={tool}
+        input={isObject(start) && isObject(input) ? { ...start, ...input } : input}
+      />
+      <div class="columns">
+        <SchemaCard title="Parameters" schema={tool.parameters} />
+        <SchemaCard title="Returns" schema={tool.returns} />
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,129 @@
+import type { VNode } from "preact";
+import { useRef, useState } from "preact/hooks";
+import { type Call, type ToolInfo, ToolpostError } from "../../../client/index.ts";
+import { Output } from "../calls/output.tsx";
+import { waits } from "../calls/use-inbox.ts";
+import { useConsole } from "../context.ts";
+import { formatDuration, isObject } from "../format.ts";
+import { useAction } from "../hooks/use-action.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Button } from "../parts/button.tsx";
+import { Choice } from "../parts/choice.tsx";
+import { Id } from "../parts/copy.tsx";
+import { Form, JsonInput } from "../parts/form.tsx";
+import { Card, Facts } from "../parts/layout.tsx";
+import { Loading, Notice, Problem } from "../parts/states.tsx";
+import { link } from "../route.ts";
+import { ObjectFields } from "./fields.tsx";
+import type { Schema } from "./schema.ts";
+
+interface Props {
+  tool: ToolInfo;
+  schema: Schema;
+  input: unknown;
+  onInput(input: unknown): void;
+}
+
+function Answer({ call }: { call: Call }): VNode {
+  return (
+    <>
+      <Output call={call} />
+      {waits(call) && (
+        <Notice tone={call.status === "pending" ? "warn" : "odd"}>
+          {call.status === "pending"
+            ? "This call needs approval before it runs."
+            : "It may or may not have taken effect."}{" "}
+          <a href={link("calls", call.callId)}>Open it in the inbox</a>
+        </Notice>
+      )}
+      <Facts
+        of={{
+          "Call ID": <Id value={call.callId} what="call ID" />,
+          "Trace ID": <Id value={call.traceId} what="trace ID" />,
+        }}
+      />
+    </>
+  );
+}
+
+export function TryTool({ tool, schema, input, onInput }: Props): VNode {
+  const { client, inbox } = useConsole();
+  const takesNothing = !schema.properties && tool.parameters.additionalProperties === false;
+  const [mode, setMode] = useState(schema.properties || takesNothing ? "Form" : "JSON");
+  const [result, setResult] = useState<{ call: Call; ms: number }>();
+  const { busy, error, run } = useAction();
+  const form = useRef<HTMLFormElement>(null);
+
+  async function call(): Promise<void> {
+    setResult(undefined);
+    const start = performance.now();
+    // With no key, a second click gives back the call that still waits, and does not repeat it.
+    const call = await client.tryCall(tool.name, input, { idempotencyKey: null });
+    setResult({ call, ms: performance.now() - start });
+    if (waits(call)) inbox.notice(call);
+  }
+
+  /** JSON that does not parse would be lost in the switch, so it must be put right first. */
+  function switchTo(next: string): void {
+    const broken = [...(form.current?.querySelectorAll("textarea") ?? [])].find(
+      (area) => area.validity.customError,
+    );
+    if (broken) broken.reportValidity();
+    else setMode(next);
+  }
+
+  const unanswered = error instanceof ToolpostError && (error.status ?? 500) >= 500;
+  return (
+    <div class="columns">
+      <Card
+        title="Input"
+        actions={
+          <Choice label="Input as" options={["Form", "JSON"]} value={mode} onChange={switchTo} />
+        }
+      >
+        <Form formRef={form} onSubmit={() => run(call)}>
+          {mode === "Form" && isObject(input) ? (
+            <ObjectFields schema={schema} value={input} required onChange={onInput} />
+          ) : (
+            <JsonInput
+              aria-label="Input as JSON"
+              initial={input}
+              onChange={(value) => onInput(value ?? {})}
+            />
+          )}
+          {mode === "Form" && !schema.properties && (
+            <p class="muted">
+              {takesNothing
+                ? "This tool takes no input."
+                : "This tool lists no fields. Give its input as JSON."}
+            </p>
+          )}
+          <div>
+            <Button kind="primary" icon="play" busy={busy}>
+              Run
+            </Button>
+          </div>
+        </Form>
+      </Card>
+      <Card
+        title="Result"
+        actions={
+          <span class="row" role="status">
+            {result && <Badge value={result.call.status} />}
+            {result && <span class="hint">{formatDuration(result.ms)}</span>}
+          </span>
+        }
+      >
+        <Problem error={error} />
+        {unanswered && tool.effect !== "read" && (
+          <Notice tone="odd">It may have taken effect. Check before you run it again.</Notice>
+        )}
+        {busy && <Loading>Running…</Loading>}
+        {result && <Answer call={result.call} />}
+        {!result && !busy && !error && (
+          <p class="muted">Run the tool to see its result here. The call is real.</p>
+        )}
+      </Card>
+    </div>
+  );
+}
