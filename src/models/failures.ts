@@ -6,7 +6,8 @@ import { ModelError, type ModelErrorKind } from "./provider.ts";
 const OVERFLOW =
   /context[ _-]?(length|window|size)|(prompt|input) is too long|maximum prompt length|request_too_large|input token count.*exceeds|reduce the length of the messages|too large for model/i;
 const BAD_CALL = /tool_use_failed|tool call validation failed|error parsing tool call/i;
-const NO_CREDIT = /insufficient_quota|billing_hard_limit/;
+/** Lasting causes that come with the status of a passing one. */
+const HOPELESS = /insufficient_quota|billing_hard_limit|image input is not supported/;
 const LASTING = /invalid|authentication|permission|not_found|billing|bad_?request|policy|filter/i;
 
 /** Any exception as a `ModelError`. One that says nothing of HTTP is logged and stays private. */
@@ -31,7 +32,7 @@ export function classify(error: unknown, keyName?: string, apiKey?: string): Mod
 export function reportedFailure(body: unknown, httpStatus?: number): ModelError {
   let error = Array.isArray(body) ? body[0] : body;
   while (isObject(error) && error.error) error = error.error;
-  const fields = isObject(error) ? error : { message: error };
+  const fields: Record<string, unknown> = isObject(error) ? error : { message: error };
   const said = fields.message ?? fields.detail ?? fields;
   // OpenRouter keeps the real cause in its metadata.
   const raw = isObject(fields.metadata) ? fields.metadata.raw : undefined;
@@ -51,7 +52,7 @@ export function connectionFailure(error: unknown): ModelError {
 
 function kindOf(status: number | undefined, label: string, message: string): ModelErrorKind {
   const text = `${label} ${message}`;
-  if (NO_CREDIT.test(text)) return "fatal";
+  if (HOPELESS.test(text)) return "fatal";
   if (status === 429) return "transient";
   if (BAD_CALL.test(text)) return "bad_call";
   if (status === 413 || OVERFLOW.test(text)) return "overflow";

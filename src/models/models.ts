@@ -12,6 +12,7 @@ import {
   type Models,
   type Provider,
 } from "./provider.ts";
+import { withoutRefused } from "./refused.ts";
 
 const ATTEMPTS = 3;
 /** A model that asks for a longer pause than this is given up on. */
@@ -66,7 +67,12 @@ export function createModels(
       } catch (error) {
         request.signal.throwIfAborted();
         const { kind, message, retryAfterMs = 0 } = classify(error, keyName, apiKey);
-        if (kind !== "transient" || count === ATTEMPTS || retryAfterMs > LONGEST_WAIT_MS) {
+        const plainer = kind === "fatal" && withoutRefused(request.messages, message);
+        if (plainer) {
+          request.messages = plainer;
+          continue;
+        }
+        if (kind !== "transient" || count >= ATTEMPTS || retryAfterMs > LONGEST_WAIT_MS) {
           throw new ModelError(kind, withoutSecrets(message, apiKey).slice(0, 2000));
         }
         await pause(Math.max(retryAfterMs, backoffMs(limits.retryDelayMs, count)), request.signal);
@@ -76,8 +82,9 @@ export function createModels(
 
   return {
     limitsOf(model, env = workerEnv) {
-      const { provider, id } = locate(model);
-      return typeof provider.limits === "function" ? provider.limits(id, env) : provider.limits;
+      const { provider, prefix, id } = locate(model);
+      const stated = provider.limits;
+      return typeof stated === "function" ? stated(id, env, prefix) : stated;
     },
 
     async generate(generation) {

@@ -77,7 +77,7 @@ export interface Provider {
   keyName?: string;
   /** The server may also be used without a key. */
   keyOptional?: boolean;
-  limits: ModelLimits | ((model: string, env: Env) => ModelLimits);
+  limits: ModelLimits | ((model: string, env: Env, provider: string) => ModelLimits);
   /** Makes one attempt. Throw a `ModelError` to say what kind of failure it was. */
   generate(request: ModelRequest): Promise<ModelAnswer>;
 }

@@ -1,0 +1,60 @@
+// Anthropic's Messages API.
+import { Anthropic } from "@anthropic-ai/sdk";
+import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/messages";
+import type { ModelAnswer, ModelRequest } from "../provider.ts";
+import { plainKeyedSchema, toolEncoder } from "../schemas/adapt.ts";
+import { baseUrlOf } from "../settings.ts";
+import { post } from "../wire.ts";
+import { readAnswer } from "./answer.ts";
+import { transcriptOf } from "./messages.ts";
+
+type Fields = Omit<MessageCreateParamsStreaming, "messages">;
+
+/** Models from before adaptive thinking, which take a budget of tokens instead. */
+const THINKS_ON_BUDGET = /^claude-(3|\w+-4(-[015])?(-\d{8})?$)/;
+const BUDGETS = { low: 1024, medium: 4096, high: 16_384 };
+
+const encodeTools = toolEncoder(({ name, description, parameters }) => ({
+  name,
+  description,
+  input_schema: plainKeyedSchema(parameters),
+}));
+
+export async function generate(request: ModelRequest, outputTokens: number): Promise<ModelAnswer> {
+  const { model, instructions, apiKey } = request;
+  const baseURL = baseUrlOf(request, "https://api.anthropic.com").replace(/\/v1\/?$/, "");
+  const maxTokens = request.settings.maxOutputTokens ?? outputTokens;
+  const tools = encodeTools(request.tools);
+  const transcript = transcriptOf(request, tools);
+  // Writing to the cache costs extra, and a summary's prompt is never sent twice.
+  const cache_control = request.purpose === "turn" ? ({ type: "ephemeral" } as const) : undefined;
+  const response = await post(new Anthropic({ baseURL, apiKey, maxRetries: 0 }), request, {
+    path: "/v1/messages",
+    fields: {
+      model,
+      stream: true,
+      max_tokens: maxTokens,
+      // One marker ends what all of an agent's sessions share; the other follows the last message.
+      system: instructions.trim()
+        ? [{ type: "text", text: instructions, cache_control }]
+        : undefined,
+      cache_control,
+      ...thinkingOf(request, maxTokens),
+    } satisfies Fields,
+    encoded: { tools, messages: transcript.json },
+  });
+  const { blocks, ...answer } = await readAnswer(response, request);
+  return { ...answer, replay: transcript.replayOf(blocks) };
+}
+
+function thinkingOf({ model, settings }: ModelRequest, maxTokens: number): Partial<Fields> {
+  const { reasoning } = settings;
+  if (!reasoning) return {};
+  if (THINKS_ON_BUDGET.test(model)) {
+    const budget = reasoning === "none" ? 0 : Math.min(BUDGETS[reasoning], maxTokens >> 1);
+    return budget < BUDGETS.low ? {} : { thinking: { type: "enabled", budget_tokens: budget } };
+  }
+  // Not every model lets thinking be switched off.
+  if (reasoning === "none") return { output_config: { effort: "low" } };
+  return { thinking: { type: "adaptive" }, output_config: { effort: reasoning } };
+}

@@ -1,0 +1,37 @@
+import { isObject } from "../digest.ts";
+import type { ModelAnswer, RequestedCall } from "./provider.ts";
+
+export interface RawCall {
+  providerId?: string;
+  name: string;
+  json: string;
+}
+
+const CUT = "The arguments were cut short, so the call was not made. Try again with less.";
+const REFUSED = "The answer was stopped by a content filter, so the call was not made.";
+
+/** Arguments are never repaired: a guess at what was cut could run with the wrong amount. */
+export function decodeCalls(calls: RawCall[], stopped: ModelAnswer["stopped"]): RequestedCall[] {
+  return calls.map(({ providerId, name, json }, index) => {
+    const call = { providerId, name };
+    const refuse = (problem: string): RequestedCall => ({ ...call, input: {}, problem });
+    if (stopped === "refusal") return refuse(REFUSED);
+    const input = objectIn(json);
+    // Some servers close the JSON that a length stop left open, so parsing proves nothing.
+    if (stopped && (index === calls.length - 1 || !json || !input)) return refuse(CUT);
+    if (input) return { ...call, input };
+    const start = json.slice(0, 200);
+    return refuse(`The arguments are not a whole JSON object, so the call was not made: ${start}`);
+  });
+}
+
+/** The object that a text holds. Nothing counts as `{}`, and JSON encoded twice is decoded twice. */
+export function objectIn(json: string): Record<string, unknown> | undefined {
+  try {
+    const value: unknown = JSON.parse(json.trim() || "{}") ?? {};
+    if (typeof value === "string") return objectIn(value);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

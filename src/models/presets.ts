@@ -1,0 +1,95 @@
+import type { Provider } from "./provider.ts";
+import { limitsOf } from "./settings.ts";
+
+/** A Chat Completions server, and the ways in which it differs from the others. */
+export interface Preset {
+  /** `<NAME>_BASE_URL` overrides it. `{VARIABLE}` in it stands for that variable. */
+  baseUrl?: string;
+  keyName?: string;
+  keyOptional?: boolean;
+  /** 128,000 unless set. `<NAME>_CONTEXT_TOKENS` overrides it. */
+  contextTokens?: number;
+  /** `max_tokens` for an agent that sets none, where the server's own default is too low. */
+  maxTokens?: number;
+  /** Images become notes from the start, rather than after the server has refused them. */
+  textOnly?: boolean;
+  /** Schemas are cut down to the OpenAPI subset, without references. */
+  basicSchemas?: boolean;
+  /** The call IDs that it accepts. */
+  callId?: RegExp;
+  /** It refuses a user message straight after a result. */
+  strictTurns?: boolean;
+  /** It refuses `stream_options`, and reports usage unasked. */
+  noStreamOptions?: boolean;
+  /** Unless set, a model gets its own `reasoning_content` back. */
+  reasoningContent?: "required" | "refused";
+  /** The `extra_content` of a call that has none of its own. */
+  unsignedCall?: object;
+  /** The models that cache a prompt only when asked with `cache_control`. */
+  cacheControl?: RegExp;
+}
+
+export const PRESETS: Record<string, Preset> = {
+  compatible: { keyName: "COMPATIBLE_API_KEY", keyOptional: true },
+  ollama: {
+    baseUrl: "http://localhost:11434/v1",
+    keyName: "OLLAMA_API_KEY",
+    keyOptional: true,
+    contextTokens: 32_768,
+    basicSchemas: true,
+  },
+  groq: {
+    baseUrl: "https://api.groq.com/openai/v1",
+    keyName: "GROQ_API_KEY",
+    reasoningContent: "refused",
+  },
+  gemini: {
+    baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
+    keyName: "GEMINI_API_KEY",
+    contextTokens: 1_000_000,
+    basicSchemas: true,
+    reasoningContent: "refused",
+    unsignedCall: { google: { thought_signature: "skip_thought_signature_validator" } },
+  },
+  openrouter: {
+    baseUrl: "https://openrouter.ai/api/v1",
+    keyName: "OPENROUTER_API_KEY",
+    cacheControl: /^anthropic\//,
+  },
+  mistral: {
+    baseUrl: "https://api.mistral.ai/v1",
+    keyName: "MISTRAL_API_KEY",
+    callId: /^[a-zA-Z0-9]{9}$/,
+    strictTurns: true,
+    noStreamOptions: true,
+    reasoningContent: "refused",
+  },
+  deepseek: {
+    baseUrl: "https://api.deepseek.com",
+    keyName: "DEEPSEEK_API_KEY",
+    textOnly: true,
+    reasoningContent: "required",
+  },
+  "workers-ai": {
+    baseUrl: "https://api.cloudflare.com/client/v4/accounts/{CLOUDFLARE_ACCOUNT_ID}/ai/v1",
+    keyName: "WORKERS_AI_API_KEY",
+    contextTokens: 24_000,
+    maxTokens: 4096,
+    basicSchemas: true,
+  },
+};
+
+/**
+ * A provider for a server that speaks Chat Completions.
+ *
+ * @example providers: { acme: compatible({ baseUrl: "https://llm.example/v1", keyName: "ACME_KEY" }) }
+ */
+export function compatible(preset: Preset): Provider {
+  const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
+  return {
+    keyName,
+    keyOptional,
+    limits: (_model, env, name) => limitsOf(env, name, { contextTokens, outputTokens: maxTokens }),
+    generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
+  };
+}
