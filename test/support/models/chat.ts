@@ -1,0 +1,135 @@
+// Chat Completions, with the rules of each server that has a preset.
+import {
+  demand,
+  demandArguments,
+  demandImage,
+  demandOnly,
+  demandTools,
+  jsonOf,
+  LEGAL_NAME,
+  newId,
+  piecesOf,
+  sign,
+} from "./rules.ts";
+
+const GEMINI_KEYWORDS =
+  "type description nullable enum properties required items anyOf minimum maximum minItems maxItems minLength maxLength";
+const ASSISTANT_EXTRAS = {
+  compatible: "reasoning_content",
+  deepseek: "reasoning_content",
+  openrouter: "reasoning_details",
+};
+
+/** One chunk of a stream. */
+export const chunk = (delta, finish_reason = null) => ({
+  id: "chatcmpl-1",
+  object: "chat.completion.chunk",
+  choices: [{ index: 0, delta, finish_reason }],
+});
+
+export const chat = {
+  path: "/chat/completions",
+  keyOf: (headers) => headers.authorization?.replace("Bearer ", ""),
+  error: (message) => ({ error: { message, type: "invalid_request_error" } }),
+  overloaded: { error: { code: 502, message: "Provider returned error" } },
+  overflow: "This model's maximum context length is 128000 tokens.",
+
+  check({ provider, body }) {
+    demandTools(
+      body.tools,
+      (tool) => [tool.function.name, tool.function.parameters],
+      provider === "gemini" ? checkGeminiSchema : undefined,
+    );
+    demand(provider !== "mistral" || !body.stream_options, "stream_options: extra_forbidden");
+    const ids = new Set();
+    let open = [];
+    let previous;
+    for (const message of body.messages) {
+      const { role, content } = message;
+      if (role === "tool") {
+        demand(open.shift() === message.tool_call_id, "A tool message must answer a tool call");
+      } else demand(open.length === 0, `No tool message answers ${open}`);
+      demand(role !== previous || role === "tool", "Conversation roles must alternate");
+      const followsResult = provider === "mistral" && role === "user" && previous === "tool";
+      demand(!followsResult, "Unexpected role 'user' after role 'tool'");
+      previous = role;
+
+      if (typeof content !== "string") {
+        demand(role === "user" && Array.isArray(content), `${role} content is not a string`);
+        demand(!["deepseek", "workers-ai"].includes(provider), "unknown variant `image_url`");
+        for (const part of content) if (part.type !== "text") demandImage(part.image_url.url);
+      }
+      demand(content.length > 0 || message.tool_calls, `The ${role} message is empty`);
+      if (role !== "assistant") continue;
+      checkAssistant(message, provider, body.model);
+      open = (message.tool_calls ?? []).map(({ id }) => id);
+      for (const id of open) demand(!ids.has(id) && ids.add(id), `Duplicate tool call id ${id}`);
+    }
+    demand(open.length === 0, `No tool message answers ${open}`);
+    demand(previous !== "assistant", "Expected last role User or Tool");
+  },
+
+  events({ text, calls = [], thinking = "Let me see.", stop, usage }, { provider, body }) {
+    const deltas = [{ role: "assistant", content: "" }];
+    if (provider === "deepseek") {
+      deltas.push(...piecesOf(thinking).map((piece) => ({ reasoning_content: piece })));
+    }
+    if (provider === "openrouter") {
+      const signature = sign(body.model, thinking);
+      for (const fields of [...piecesOf(thinking).map((text) => ({ text })), { signature }]) {
+        deltas.push({ reasoning_details: [{ type: "reasoning.text", index: 0, ...fields }] });
+      }
+    }
+    deltas.push(...piecesOf(text).map((content) => ({ content })));
+    calls.forEach((call, index) => {
+      const id = call.id ?? newId(provider === "mistral" ? "" : "call_");
+      const head = { index, id, type: "function", function: { name: call.name, arguments: "" } };
+      if (provider === "gemini" && index === 0) {
+        head.extra_content = { google: { thought_signature: sign(body.model) } };
+      }
+      const rest = piecesOf(jsonOf(call)).map((json) => ({ index, function: { arguments: json } }));
+      deltas.push(...[head, ...rest].map((delta) => ({ tool_calls: [delta] })));
+    });
+    const finish = { length: "length", refusal: "content_filter" }[stop];
+    const counted = {
+      prompt_tokens: usage.input,
+      completion_tokens: usage.output,
+      prompt_tokens_details: { cached_tokens: usage.cached },
+    };
+    const reportsUsage = provider === "mistral" || body.stream_options?.include_usage;
+    return [
+      ...deltas.map((delta) => chunk(delta)),
+      chunk({}, finish ?? (calls.length > 0 ? "tool_calls" : "stop")),
+      ...(reportsUsage ? [{ choices: [], usage: counted }] : []),
+      "[DONE]",
+    ];
+  },
+};
+
+function checkAssistant(message, provider, model) {
+  demandOnly(message, `role content tool_calls ${ASSISTANT_EXTRAS[provider]}`, "assistant");
+  const hasReasoning = provider !== "deepseek" || typeof message.reasoning_content === "string";
+  demand(hasReasoning, "The reasoning_content in the thinking mode must be passed back");
+  for (const { text, signature } of message.reasoning_details ?? []) {
+    demand(signature === sign(model, text), "Invalid `signature` in `thinking` block");
+  }
+  demand(message.tool_calls?.length !== 0, "tool_calls: [] is too short");
+  message.tool_calls?.forEach((call, index) => {
+    const takesExtra = ["gemini", "compatible"].includes(provider);
+    demandOnly(call, `id type function${takesExtra ? " extra_content" : ""}`, "tool_calls");
+    demand(LEGAL_NAME.test(call.function.name), `Invalid function name ${call.function.name}`);
+    demandArguments(call.function.arguments);
+    demand((provider === "mistral" ? /^[a-z\d]{9}$/i : /./).test(call.id), `Bad id ${call.id}`);
+    if (provider !== "gemini" || index > 0) return;
+    const signature = call.extra_content?.google.thought_signature;
+    const isValid = [sign(model), "skip_thought_signature_validator"].includes(signature);
+    demand(isValid, "Function call is missing a thought_signature");
+  });
+}
+
+function checkGeminiSchema(node) {
+  demandOnly(node, GEMINI_KEYWORDS, "parameters");
+  demand(!Array.isArray(node.type), "type: Proto field is not repeating");
+  demand(!node.enum || node.type === "string", "enum: only allowed for STRING type");
+  for (const name of node.required ?? []) demand(node.properties?.[name], `${name} is not defined`);
+}
