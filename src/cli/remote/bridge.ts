@@ -2,9 +2,10 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { basename } from "node:path";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { sha256 } from "../../digest.ts";
-import { addDevVar, readDevVars } from "../dev-vars.ts";
+import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { note, print } from "../output.ts";
 import { handlerFor } from "./bridge-handler.ts";
 import { childOf } from "./child.ts";
@@ -64,13 +65,13 @@ export async function bridge(
 
 /** A new token goes into .dev.vars, where `add` and a local Worker both find it. */
 async function tokenOf(): Promise<string> {
-  const root = process.cwd();
-  const known = (process.env[TOKEN] || (await readDevVars(root))[TOKEN])?.trim();
+  const path = devVarsPath(process.cwd());
+  const known = (process.env[TOKEN] || (await readVars(path))[TOKEN])?.trim();
   if (known && known.length >= MIN_TOKEN_LENGTH) return known;
   if (known) throw new Error(`${TOKEN} must have at least ${MIN_TOKEN_LENGTH} characters.`);
   const token = randomBytes(32).toString("base64url");
-  await addDevVar(root, TOKEN, token);
-  note(`Added ${TOKEN} to .dev.vars. If the dev server is running, restart it.`);
+  await setVar(path, TOKEN, token);
+  note(`Added ${TOKEN} to ${basename(path)}. If the dev server is running, restart it.`);
   return token;
 }
 

@@ -3,6 +3,7 @@ import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { messageOf } from "../../errors.ts";
 import { CLIENT_INFO } from "../../remote/connection.ts";
 import { MAX_ANSWER_BYTES } from "../../remote/exchange.ts";
+import { note } from "../output.ts";
 import { digestOfLaunch, type Launch } from "./mcp-json.ts";
 import { type ProcessGroup, startGroup } from "./process-group.ts";
 
@@ -20,17 +21,20 @@ export interface Child {
 
 export function childOf(launch: Launch): Child {
   let current: Promise<Running> | undefined;
-  let group: ProcessGroup | undefined;
+  let stopped = false;
+  const groups = new Set<ProcessGroup>();
 
   async function connect(mode: "legacy" | "auto"): Promise<Client> {
-    const started = await startGroup(launch);
-    group = started;
+    const group = await startGroup(launch);
+    const end = (): Promise<unknown> => group.end().then(() => groups.delete(group));
+    groups.add(group);
+    if (stopped) await end();
     const client = new Client(CLIENT_INFO, { versionNegotiation: { mode } });
     // This transport is JSON lines over any two streams; the client's own would spawn the process.
-    const transport = new StdioServerTransport(started.stdout, started.stdin, {
+    const transport = new StdioServerTransport(group.stdout, group.stdin, {
       maxBufferSize: MAX_ANSWER_BYTES,
     });
-    transport.onclose = started.end;
+    transport.onclose = end;
     await client.connect(transport);
     return client;
   }
@@ -45,6 +49,7 @@ export function childOf(launch: Launch): Child {
       });
       client.onclose = () => {
         current = undefined;
+        if (!stopped) note(`${launch.name} has ended. The next request starts it again.`);
       };
       return { client, digest };
     } catch (error) {
@@ -58,6 +63,9 @@ export function childOf(launch: Launch): Child {
       current ??= start();
       return current;
     },
-    stop: async () => group?.end(),
+    async stop() {
+      stopped = true;
+      await Promise.all(Array.from(groups, (group) => group.end()));
+    },
   };
 }

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import {
   deserializeMessage,
   INTERNAL_ERROR,
@@ -6,12 +5,12 @@ import {
   type JSONRPCMessage,
   type JSONRPCRequest,
   type JSONRPCResponse,
-  PARSE_ERROR,
   PROTOCOL_VERSION_META_KEY,
   type RequestId,
   SdkHttpError,
   serializeMessage,
 } from "@modelcontextprotocol/client";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import type { JsonSchema } from "../../api.ts";
 import { connect, list } from "../../remote/connection.ts";
 import type { Endpoint } from "../../remote/endpoint.ts";
@@ -86,19 +85,16 @@ export async function stdio(options: TargetOptions): Promise<void> {
     }
   }
 
-  process.stdout.on("error", () => process.exit());
-  for await (const line of createInterface({ input: process.stdin })) {
-    if (!line.trim()) continue;
-    try {
-      void receive(deserializeMessage(line.trim()));
-    } catch {
-      write({ jsonrpc: "2.0", error: { code: PARSE_ERROR, message: "Not a JSON-RPC message." } });
-    }
-  }
+  const input = new StdioServerTransport();
+  input.onmessage = receive;
+  input.onerror = (error) => note(`Unusable input: ${explain(error, endpoint)}`);
   // Requests that are under way still get their answers. A subscription has none to wait for.
-  for (const { method, controller } of open.values()) {
-    if (method === "subscriptions/listen") controller.abort();
-  }
+  input.onclose = () => {
+    for (const { method, controller } of open.values()) {
+      if (method === "subscriptions/listen") controller.abort();
+    }
+  };
+  await input.start();
 }
 
 /** The Worker's own JSON-RPC error, such as "method not found", if it came with an HTTP status. */
@@ -112,6 +108,7 @@ function refusalIn(error: unknown): JSONRPCErrorResponse["error"] | undefined {
   }
 }
 
+/** Not through the transport, which stops writing when its input ends. */
 function write(message: JSONRPCMessage): void {
   process.stdout.write(serializeMessage(message));
 }
