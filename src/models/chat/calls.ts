@@ -37,7 +37,7 @@ export function addDelta(drafts: Draft[], delta: CallDelta, tools: ToolContract[
     const isOtherIndex = index !== undefined && index !== draft.index;
     const isWholeName = draft.pieces.length > 0 || tools.some((tool) => tool.name === draft?.name);
     const isOtherName = name !== draft.name && isWholeName;
-    const startsOver = !id && piece.startsWith("{") && isComplete(draft);
+    const startsOver = piece.startsWith("{") && isComplete(draft);
     if (isOtherId || isOtherIndex || isOtherName || startsOver) draft = undefined;
   }
   if (!draft) {

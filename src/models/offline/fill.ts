@@ -1,11 +1,12 @@
 import type { JsonSchema } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
 import { isObject } from "../../digest.ts";
+import { requiredOf } from "../schemas/flatten.ts";
 import { candidatesFor, isIdentifier, isNumeric, numbersIn, subjectOf } from "./values.ts";
 import { wordsOf } from "./words.ts";
 
 const PAIR = /\b(\w+) ?= ?("[^"]*"|\[[^\]]*\]|\S*[^\s.,;?!])/g;
-const MONEY = /cent|amount|price|total|cost|dollar|euro|pence|fee|balance|money|usd/i;
+const MONEY = /\b(cent|amount|price|total|cost|dollar|euro|pence|fee|balance|money|usd)s?\b/i;
 
 export interface Filled {
   input: Record<string, unknown>;
@@ -16,9 +17,12 @@ export interface Filled {
 /** A tool's arguments from a request. Only identifiers are taken from `earlier`, newest first. */
 export function fillArguments(tool: ToolContract, request: string, earlier: string[]): Filled {
   const fields = (tool.parameters.properties ?? {}) as Record<string, JsonSchema>;
-  const required = (tool.parameters.required ?? []) as string[];
-  const { input, text } = spelledOut(request, fields);
+  const required = requiredOf(tool.parameters);
+  const { given, text } = spelledOut(request, fields);
+  const input = { ...given };
   const unfilled = (names: string[]): string[] => names.filter((n) => !Object.hasOwn(input, n));
+  const isMoney = (name: string): boolean =>
+    isNumeric(fields[name] ?? {}) && MONEY.test(`${wordsOf(name)} ${fields[name]?.description}`);
   const freeText: string[] = [];
   const unclear: string[] = [];
 
@@ -30,23 +34,27 @@ export function fillArguments(tool: ToolContract, request: string, earlier: stri
     if (found?.length === 0 && isIdentifier(name) && required.includes(name)) {
       found = earlier.map((said) => candidatesFor(name, field, said)).find((all) => all?.length);
     }
-    const values = [...new Set(found)];
-    if (values.length > 1) unclear.push(name);
-    if (values.length !== 1) continue;
-    if (typeof values[0] !== "string" || !Object.values(input).includes(values[0])) {
-      input[name] = values[0];
-    }
+    const [value, other] = new Set(found);
+    const isTaken = typeof value === "string" && Object.values(input).includes(value);
+    if (other !== undefined) unclear.push(name);
+    else if (value !== undefined && !isTaken) input[name] = value;
   }
 
   // Bare numbers are taken in order when they fit exactly, but never as money.
   const taken = Object.values(input).map(String);
-  const numbers = numbersIn(text).filter((number) => !taken.includes(`${number}`));
-  const open = unfilled(required).filter((name) => !MONEY.test(name + fields[name]?.description));
+  const spare = numbersIn(text).filter((number) => !taken.includes(`${number}`));
+  const open = unfilled(required).filter((name) => !isMoney(name));
   const scalars = open.filter((name) => isNumeric(fields[name] ?? {}));
   const list = open.find((name) => isNumeric((fields[name]?.items ?? {}) as JsonSchema));
-  if (scalars.length === numbers.length) {
-    for (const [index, name] of scalars.entries()) input[name] = numbers[index];
-  } else if (list && numbers.length > 0) input[list] = numbers;
+  if (scalars.length === spare.length) for (const name of scalars) input[name] = spare.shift();
+  else if (list && spare.length > 0) input[list] = spare.splice(0);
+
+  // Another figure may be part of the amount, as in "12 dollars and 50 cents".
+  if (spare.length > 0 || /[$€£]/.test(text)) {
+    const doubtful = Object.keys(fields).filter((n) => isMoney(n) && !Object.hasOwn(given, n));
+    for (const name of doubtful) delete input[name];
+    unclear.push(...doubtful);
+  }
 
   const [subjectField, ...others] = freeText.filter((name) => required.includes(name));
   const subject = subjectOf(text, wordsOf(`${tool.tool} ${tool.description.split(" ", 1)}`));
@@ -58,17 +66,17 @@ export function fillArguments(tool: ToolContract, request: string, earlier: stri
 function spelledOut(
   request: string,
   fields: Record<string, JsonSchema>,
-): { input: Record<string, unknown>; text: string } {
+): { given: Record<string, unknown>; text: string } {
   const json = request.slice(request.indexOf("{"), request.lastIndexOf("}") + 1);
   const inline = decode(json);
-  const input = isObject(inline) ? inline : {};
+  const given = isObject(inline) ? inline : {};
   const rest = isObject(inline) ? request.replace(json, "") : request;
   const text = rest.replace(PAIR, (_pair, key: string, value: string) => {
     const name = Object.keys(fields).find((n) => n.toLowerCase() === key.toLowerCase()) ?? key;
-    input[name] = fields[name]?.type === "string" && value[0] !== '"' ? value : decode(value);
+    given[name] = fields[name]?.type === "string" && value[0] !== '"' ? value : decode(value);
     return "";
   });
-  return { input, text };
+  return { given, text };
 }
 
 function mentionsField(text: string, name: string): boolean {

@@ -18,8 +18,13 @@ export function onlyReads(tool: Tool): boolean {
 
 /** The tools that fit a request best, by the words they share with it. Several means a tie. */
 export function pickTools(tools: Tool[], request: string): Tool[] {
-  // Quoted text and JSON are arguments, and say nothing of which tool is meant.
+  // Quoted text and JSON are arguments, and so, as a rule, is what follows a colon.
   const prose = request.replace(/\{.*\}|"[^"]*"|“[^”]*”/gs, " ");
+  const byOpening = bestFor(tools, prose.replace(/: .*/s, ""));
+  return byOpening.length > 0 ? byOpening : bestFor(tools, prose);
+}
+
+function bestFor(tools: Tool[], prose: string): Tool[] {
   const words = wordsOf(prose);
   const asked = new Set(words);
   const tokens = new Set(prose.match(/[\w-]+(?:\.[\w-]+)*/g));

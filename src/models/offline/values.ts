@@ -36,15 +36,20 @@ export function candidatesFor(
 ): unknown[] | undefined {
   const words = wordsOf(name);
   const label = `(?:${words.join("|") || RegExp.escape(name)})s?`;
-  const labelled = String.raw`(?<=\b${label} (?:of |is |#)?)${NUMBER}`;
   if (Array.isArray(field.enum)) return field.enum.filter((value) => mentions(text, `${value}`));
   if (isNumeric(field)) {
     const withUnit = numbersIn(text, String.raw`${NUMBER}(?= ${label}\b)`);
-    return withUnit.length > 0 ? withUnit : numbersIn(text, labelled);
+    return withUnit.length > 0
+      ? withUnit
+      : numbersIn(text, String.raw`(?<=\b${label} (?:of |is )?)${NUMBER}`);
   }
   if (field.type === "boolean") return [];
   if (isIdentifier(name)) {
-    return [...identifiersIn(text), ...(text.match(new RegExp(labelled, "gi")) ?? [])];
+    const afterLabel = text.match(new RegExp(String.raw`(?<=\b${label} #?)[\w-]+`, "gi")) ?? [];
+    return [
+      ...identifiersIn(text),
+      ...afterLabel.filter((word) => /^[\dA-Z_-]{2,}$|^\d$/.test(word)),
+    ];
   }
   if (/zone$|^tz$/i.test(name)) return zonesIn(text);
   const format = FORMATS.get(`${field.format ?? words.at(-1)}`);

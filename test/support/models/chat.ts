@@ -43,7 +43,7 @@ export const chat = {
     demand(provider !== "mistral" || !body.stream_options, "stream_options: extra_forbidden");
     const ids = new Set();
     let open = [];
-    let previous;
+    let previous = "";
     for (const message of body.messages) {
       const { role, content } = message;
       if (role === "tool") {
