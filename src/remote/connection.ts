@@ -8,14 +8,17 @@ import {
   ProtocolError,
   SdkHttpError,
 } from "@modelcontextprotocol/client";
+// Keep "zod" imported from here. The SDK makes esbuild wrap zod's insides for lazy loading, and
+// unless its entry is wrapped too, modules that import it eagerly get it uninitialised.
+import * as z from "zod";
 import type { Progress } from "../api.ts";
-import { isObject } from "../digest.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { exchange, tell, transportTo, type Wire } from "./exchange.ts";
 import { LAUNCH, type Listed, type ServerIdentity } from "./lock.ts";
 
 export const CLIENT_INFO = { name: "toolpost", version: "1" };
 const MAX_PAGES = 100;
+const NAMED = z.object({ name: z.string() });
 
 export type Kind = "tools" | "prompts";
 
@@ -151,5 +154,5 @@ export async function list(
 }
 
 function isListed(entry: unknown): entry is Listed {
-  return isObject(entry) && typeof entry.name === "string";
+  return NAMED.safeParse(entry).success;
 }
