@@ -3,6 +3,8 @@ import type { Run, RunEvent } from "../api.ts";
 import { ToolpostError } from "./error.ts";
 import { type ApiRequest, backoff, sleep, type Transport } from "./transport.ts";
 
+const QUIET_PAUSE_MS = 1000;
+
 /** A run's event, with what a page or a terminal needs to show it. */
 export type RunUpdate = RunEvent & {
   id: number;
@@ -14,24 +16,23 @@ export type RunUpdate = RunEvent & {
 
 /**
  * Follows the run that `run` reads until it ends or waits, across lost connections, and returns it.
- * `opening`, if given, starts the run and is the first connection.
+ * `opening`, if given, starts the run and is the first connection. Events up to `after` are read
+ * but not given, because the text so far depends on them.
  */
 export async function* follow(
   transport: Transport,
   run: ApiRequest,
   { opening, after = 0 }: { opening?: ApiRequest; after?: number },
 ): AsyncGenerator<RunUpdate, Run> {
-  const describe = trackText();
-  let lastId = after;
-  let request = opening;
-  for (let fruitless = 0; ; request = undefined) {
+  const textAfter = trackText();
+  const path = [...run.path, "events"];
+  let lastId = 0;
+  let fruitless = 0;
+  for (let request = opening; ; request = undefined) {
     const headers = { "last-event-id": lastId ? String(lastId) : undefined };
-    const body = await transport.stream(
-      request ?? { ...run, path: [...run.path, "events"], headers },
-    );
-    const reader = body
+    const reader = (await transport.stream(request ?? { ...run, path, headers }))
       .pipeThrough(new TextDecoderStream())
-      .pipeThrough(new EventSourceParserStream({ onComment: () => (fruitless = 0) }))
+      .pipeThrough(new EventSourceParserStream())
       .getReader();
     let last: RunEvent | undefined;
     let closed = false;
@@ -45,7 +46,8 @@ export async function* follow(
         if (!(id > lastId)) continue;
         [lastId, fruitless] = [id, 0];
         last = JSON.parse(next.value.data) as RunEvent;
-        yield { ...last, id, ...describe(last) };
+        const [delta, text] = [last.type === "text" ? last.delta : "", textAfter(last)];
+        if (id > after) yield { ...last, id, delta, text };
       }
     } finally {
       reader.cancel().catch(() => {});
@@ -55,8 +57,13 @@ export async function* follow(
     if (last) continue;
     // Either there was nothing left to send, or the run is quiet and a proxy lost patience.
     const current = await transport.json<Run>(run);
-    if (closed && current.status !== "running" && fruitless > 0) return current;
-    if (current.status !== "running" && fruitless > transport.retries) {
+    if (current.status === "running") {
+      await sleep(QUIET_PAUSE_MS, run.signal);
+      continue;
+    }
+    // The run may have come to rest just after the connection closed, so look once more.
+    if (closed && fruitless > 0) return current;
+    if (fruitless > transport.retries) {
       const message = `The events of run ${current.runId} keep being cut off.`;
       throw new ToolpostError({ code: "network", message }, { run: current });
     }
@@ -64,22 +71,14 @@ export async function* follow(
   }
 }
 
-function trackText(): (event: RunEvent) => { delta: string; text: string } {
+function trackText(): (event: RunEvent) => string {
   let finished = "";
   let draft: string | undefined;
   return (event) => {
-    let delta = "";
-    if (event.type === "text") {
-      delta = event.delta;
-      draft = (draft ?? "") + delta;
-    } else if (event.type === "reset") {
-      draft = "";
-    } else if (event.type === "message") {
-      const { content } = event.message;
-      // A provider that does not stream gives its text only here.
-      if (content.startsWith(draft ?? "")) delta = content.slice(draft?.length);
-      [finished, draft] = [content || finished, undefined];
-    }
-    return { delta, text: draft ?? finished };
+    if (event.type === "text") draft = (draft ?? "") + event.delta;
+    else if (event.type === "reset") draft = "";
+    else if (event.type === "message")
+      [finished, draft] = [event.message.content || finished, undefined];
+    return draft ?? finished;
   };
 }

@@ -46,8 +46,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 export function createTransport(options: ClientOptions): Transport {
   const { fetch: send = (url, init) => fetch(url, init), retries = 4 } = options;
   const base = baseUrl(options);
-  const key = options.key?.trim();
-  if (key && /[^ -~]/.test(key)) throw invalid("The key has a character that no header can hold.");
+  const key = ascii("The key", options.key?.trim() ?? "");
 
   async function exchange<Answer>(
     request: ApiRequest,
@@ -58,7 +57,7 @@ export function createTransport(options: ClientOptions): Transport {
     const headers = new Headers(options.headers);
     if (key) headers.set("authorization", `Bearer ${key}`);
     if (request.body !== undefined) headers.set("content-type", "application/json");
-    for (const [name, value] of defined(request.headers)) headers.set(name, value);
+    for (const [name, value] of defined(request.headers)) headers.set(name, ascii(name, value));
     const body = JSON.stringify(request.body);
 
     for (let attempt = 0; ; attempt++) {
@@ -133,6 +132,12 @@ function defined(values: ApiRequest["query"] = {}): [string, string][] {
   return Object.entries(values).flatMap(([name, value]): [string, string][] =>
     value === undefined ? [] : [[name, String(value)]],
   );
+}
+
+/** Runtimes disagree on other characters in a header, and their own errors quote the value. */
+function ascii(name: string, value: string): string {
+  if (/[^ -~]/.test(value)) throw invalid(`${name} has a character that a header cannot hold.`);
+  return value;
 }
 
 function invalid(message: string): ToolpostError {
