@@ -37,7 +37,9 @@ export function App(): VNode {
     } catch (error) {
       const refused = error instanceof ToolpostError && error.status === 401;
       if (refused) forgetKey();
-      setState({ error });
+      // That a visitor has no key yet is no error. That the Worker has none is.
+      const expected = refused && !key && !error.message.includes("ADMIN_KEY");
+      setState(expected ? {} : { error });
     }
   }
 

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { type Run, type SessionClient, ToolpostError } from "../../../client/index.ts";
+import { useConsole } from "../context.ts";
 import { useAction } from "../hooks/use-action.ts";
 import { Button } from "../parts/button.tsx";
 import { Form, submitOnEnter, useFocus } from "../parts/form.tsx";
@@ -16,6 +17,7 @@ interface Props {
 }
 
 export function Composer({ session, agent, live, onStarted, onCancelled }: Props): VNode {
+  const { inbox } = useConsole();
   const [input, setInput] = useState("");
   const { busy, error, run } = useAction();
   const box = useFocus<HTMLTextAreaElement>();
@@ -57,7 +59,9 @@ export function Composer({ session, agent, live, onStarted, onCancelled }: Props
             key="cancel"
             icon="stop"
             busy={busy}
-            onClick={() => run(() => session.cancel(live.runId).then(onCancelled))}
+            onClick={() =>
+              run(() => session.cancel(live.runId).then(inbox.notice).then(onCancelled))
+            }
           >
             Cancel
           </Button>

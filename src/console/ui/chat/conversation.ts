@@ -7,6 +7,7 @@ import {
   type SessionClient,
   type TranscriptMessage,
 } from "../../../client/index.ts";
+import { waits } from "../calls/use-inbox.ts";
 
 export interface Conversation {
   session: Session;
@@ -43,10 +44,24 @@ export function withRun(state: Conversation, run: Run, content: string): Convers
   return { ...state, messages, run, draft: "", after: 0 };
 }
 
+/** No event says that a run goes on. It does once none of the calls that it waited on still waits. */
+function afterCall(run: Run | undefined, call: Call): Run | undefined {
+  if (run?.status !== "waiting" || waits(call)) return run;
+  const waitingOn = run.waitingOn.filter((callId) => callId !== call.callId);
+  return { ...run, waitingOn, status: waitingOn.length > 0 ? "waiting" : "running" };
+}
+
 export function withEvent(state: Conversation, runId: string, event: RunEvent): Conversation {
   switch (event.type) {
-    case "run":
-      return { ...state, run: event.run, draft: isLive(event.run) ? state.draft : "" };
+    case "run": {
+      const next = { ...state, run: event.run };
+      if (isLive(event.run) || !state.draft) return next;
+      // The transcript keeps what a run had written when it was stopped.
+      return withEvent(next, runId, {
+        type: "message",
+        message: { role: "assistant", content: state.draft },
+      });
+    }
     case "text":
       return { ...state, draft: state.draft + event.delta };
     case "reset":
@@ -54,6 +69,10 @@ export function withEvent(state: Conversation, runId: string, event: RunEvent): 
     case "message":
       return { ...state, draft: "", messages: [...state.messages, { ...event.message, runId }] };
     case "call":
-      return { ...state, calls: { ...state.calls, [event.call.callId]: event.call } };
+      return {
+        ...state,
+        run: afterCall(state.run, event.call),
+        calls: { ...state.calls, [event.call.callId]: event.call },
+      };
   }
 }

@@ -1,6 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Run, SessionClient } from "../../../client/index.ts";
-import { waits } from "../calls/use-inbox.ts";
 import { useConsole } from "../context.ts";
 import type { Loaded } from "../hooks/use-load.ts";
 import { usePoll } from "../hooks/use-poll.ts";
@@ -48,8 +47,7 @@ export function useConversation(session: SessionClient): LiveConversation {
         if (!due) setTimeout(draw, DRAW_MS);
         due = true;
       }
-      const waiting = Object.values(state.calls).find(waits);
-      if (waiting) inbox.notice(waiting);
+      if (state.run?.status === "waiting") inbox.notice();
     } catch (thrown) {
       error = thrown;
     }

@@ -13,11 +13,6 @@ import { Await, Empty } from "../parts/states.tsx";
 import { Time } from "../parts/time.tsx";
 import { link } from "../route.ts";
 
-/** The list lags behind a deletion, so the sessions deleted from this page are kept out of it. */
-export const deleted = new Set<string>();
-export const identity = ({ owner, sessionId, createdAt }: Session): string =>
-  JSON.stringify([owner, sessionId, createdAt]);
-
 function Row({ session, owner }: { session: Session; owner?: string }): VNode {
   const { sessionId, preview, agent, status, updatedAt } = session;
   return (
@@ -62,9 +57,8 @@ export function SessionList({ owner }: { owner?: string }): VNode {
         </Button>
       </Header>
       <Await loaded={paged}>
-        {(all) => {
-          const sessions = all.filter((session) => !deleted.has(identity(session)));
-          return sessions.length > 0 ? (
+        {(sessions) =>
+          sessions.length > 0 ? (
             <ul class="card rows" aria-label="Sessions">
               {sessions.map((session) => (
                 <li key={session.sessionId}>
@@ -77,8 +71,8 @@ export function SessionList({ owner }: { owner?: string }): VNode {
               A session begins with a chat, a run, or a call that sends <code>X-Session-Id</code>. A
               new one takes a moment to show here.
             </Empty>
-          );
-        }}
+          )
+        }
       </Await>
       <More onClick={paged.more} />
     </div>

@@ -17,7 +17,6 @@ import { Await, Empty } from "../parts/states.tsx";
 import { Time } from "../parts/time.tsx";
 import { link } from "../route.ts";
 import { RunList, usageFacts } from "./run-list.tsx";
-import { deleted, identity } from "./session-list.tsx";
 
 const TABS = ["Transcript", "Runs", "Direct calls"] as const;
 
@@ -82,7 +81,6 @@ export function SessionView({ id, owner }: { id: string; owner?: string }): VNod
               question="Delete this session?"
               onConfirm={async () => {
                 await session.delete();
-                deleted.add(identity(info));
                 location.replace(list);
               }}
             >

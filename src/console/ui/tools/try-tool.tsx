@@ -60,7 +60,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
     // With no key, a second click gives back the call that still waits, and does not repeat it.
     const call = await client.tryCall(tool.name, input, { idempotencyKey: null });
     setResult({ call, ms: performance.now() - start });
-    if (waits(call)) inbox.notice(call);
+    if (waits(call)) inbox.notice();
   }
 
   /** JSON that does not parse would be lost in the switch, so it must be put right first. */

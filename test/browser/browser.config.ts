@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+import { aliases, root } from "../support/aliases.ts";
+
+// These tests drive the console in Chromium, against a real bundle in workerd.
+export default defineConfig({
+  root,
+  resolve: { alias: aliases },
+  test: {
+    include: ["test/browser/*.test.ts"],
+    fileParallelism: false,
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000 } },
+    silent: "passed-only",
+  },
+});

@@ -1,0 +1,22 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+
+const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+export function launchChromium() {
+  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+    process.env.PATH.split(delimiter).map((directory) => join(directory, name)),
+  );
+  const executablePath = process.env.CHROMIUM || onPath.find(existsSync);
+  if (!executablePath)
+    throw new Error("Chromium is not on PATH. Install it, or set CHROMIUM to its path.");
+  return chromium.launch({ executablePath, args: FLAGS });
+}

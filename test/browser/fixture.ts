@@ -1,0 +1,127 @@
+import { agent, content, createWorker, service, ToolError, tool } from "toolpost";
+import * as z from "zod";
+
+const PNG =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+const markup = (env) =>
+  `<img src="${env.OTHER_HOST}/tag.png" onerror="document.title='ran'"><script>document.title='ran'</script>`;
+
+const shop = service("shop", {
+  tools: {
+    order: tool({
+      description: "Place an order and say what was received.",
+      input: z.object({
+        customer: z.string().describe("Who it is for."),
+        count: z.int().min(1),
+        speed: z.enum(["standard", "express"]).default("standard"),
+        gift: z.boolean().optional(),
+        tags: z.array(z.string()).optional(),
+        address: z.object({ city: z.string(), zip: z.string().nullish() }).optional(),
+        extra: z.record(z.string(), z.number()).optional(),
+      }),
+      effect: "read",
+      run: (input) => input,
+    }),
+    refund: tool({
+      description: "Refund part or all of an order.",
+      input: z.object({ orderId: z.string(), cents: z.int().positive() }),
+      output: z.object({ refunded: z.int().describe("In cents.") }),
+      effect: "write",
+      approval: true,
+      run: ({ cents }) => ({ refunded: cents }),
+    }),
+    ship: tool({
+      description: "Hand a parcel to a carrier that never answers.",
+      input: z.object({ orderId: z.string() }),
+      effect: "write",
+      run() {
+        throw new Error("The connection was lost.");
+      },
+    }),
+    label: tool({
+      description: "Draw a <b>label</b>.",
+      input: z.object({}),
+      effect: "read",
+      run: (_, { env }) =>
+        content([
+          { type: "text", text: markup(env) },
+          { type: "image", mimeType: "image/png", data: PNG },
+        ]),
+    }),
+    loose: tool({
+      description: "Takes any object, and fails.",
+      effect: "read",
+      run(_, { env }) {
+        throw new ToolError(markup(env), { code: "sold_out" });
+      },
+    }),
+    ledger: tool({
+      description: "A megabyte of text.",
+      input: z.object({}),
+      effect: "read",
+      run: () => `${"entry ".repeat(170_000)}the end`,
+    }),
+  },
+});
+
+const bulk = service("bulk", {
+  tools: Object.fromEntries(
+    Array.from({ length: 494 }, (_, index) => [
+      `report${index}`,
+      tool({
+        description: `Read the report of region ${index}.`,
+        effect: "read",
+        run: () => index,
+      }),
+    ]),
+  ),
+});
+
+const usage = { inputTokens: 1200, outputTokens: 34, cachedTokens: 500 };
+
+/** `call <tool> <json>` calls a tool, `slow` pauses until the test says, and other text is echoed. */
+const scripted = {
+  limits: { contextTokens: 200_000, outputTokens: 4000 },
+  async generate({ messages, env, signal, onText }) {
+    const last = messages.at(-1);
+    if (last.role === "tool" && !last.content.includes("slow")) {
+      return { text: last.isError ? "That did not work." : "That is **done**.", usage };
+    }
+    const calls = Array.from(last.content.matchAll(/^call (\S+) (.*)/gm), ([, name, input]) => ({
+      name,
+      input: JSON.parse(input),
+    }));
+    if (calls.length > 0) return { text: "Let me see.", calls, usage };
+    if (!last.content.includes("slow")) return { text: last.content, usage };
+    onText("The **first half**, ");
+    await fetch(`${env.OTHER_HOST}/hold`, { signal });
+    onText("and the second.");
+    return { text: "The **first half**, and the second.", usage };
+  },
+};
+
+const {
+  fetch: handle,
+  Session,
+  Directory,
+} = createWorker({
+  services: [shop, bulk],
+  agents: [
+    agent("clerk", {
+      description: "Looks after orders.",
+      instructions: "Help.",
+      model: "scripted/one",
+      tools: [shop],
+    }),
+    agent("keyless", {
+      description: "Has no key for its model.",
+      instructions: "Help.",
+      model: "locked/one",
+    }),
+  ],
+  providers: { scripted, locked: { ...scripted, keyName: "LOCKED_API_KEY" } },
+});
+
+export { Directory, Session };
+export default { fetch: handle };

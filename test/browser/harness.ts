@@ -1,0 +1,104 @@
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { Browser } from "playwright-core";
+import { createClient } from "toolpost/client";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { ADMIN_KEY, startWorker } from "../support/worker.ts";
+import { launchChromium } from "./chromium.ts";
+
+const GRANTS = {
+  caller: ["call:shop.*"],
+  approver: ["approve:shop.*"],
+  auditor: ["audit"],
+};
+
+export const keyOf = (id) => (id === "admin" ? ADMIN_KEY : `${id}+key/for-tests-0123456789abcdef`);
+
+const API_KEYS = JSON.stringify(
+  Object.entries(GRANTS).map(([id, grants]) => ({
+    id,
+    grants,
+    sha256: createHash("sha256").update(keyOf(id)).digest("hex"),
+  })),
+);
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const region = (page, name) => page.getByRole("region", { name, exact: true });
+export const choose = (page, name) => page.getByRole("radio", { name, exact: true }).click();
+export const shows = (locator, text) => expect.poll(() => locator.innerText()).toContain(text);
+
+export async function copied(page, what) {
+  await button(page, `Copy ${what}`).first().click();
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+/**
+ * A Worker and a browser for the tests of one file. Each test also fails if its pages threw, broke
+ * the content security policy or asked another host for anything.
+ */
+export function useSite(main = "test/browser/fixture.ts") {
+  const held = [];
+  const faults = [];
+  // Stands for another host: the slow model waits on it, and markup points at it.
+  const other = createServer((request, response) => {
+    if (request.url === "/hold") return held.push(response);
+    faults.push(`The other host was asked for ${request.url}`);
+    response.end();
+  });
+  let browser: Browser;
+
+  const site = {
+    client: (id = "admin") => createClient({ url: site.worker.url, key: keyOf(id) }),
+
+    /** Lets the slow model finish. */
+    async release() {
+      await expect.poll(() => held.length).toBeGreaterThan(0);
+      for (const response of held.splice(0)) response.end();
+    },
+
+    /** Opens a route, signed in as `as`, or as nobody if that is null. */
+    async open(hash, { as = "admin", clock = false, ...options } = {}) {
+      const permissions = ["clipboard-read", "clipboard-write"];
+      const context = await browser.newContext({
+        baseURL: site.worker.url,
+        permissions,
+        ...options,
+      });
+      context.setDefaultTimeout(30_000);
+      context.on("weberror", (error) => faults.push(error.error().message));
+      context.on("console", (message) => {
+        if (/Content.Security.Policy|Trusted/i.test(message.text())) faults.push(message.text());
+      });
+      if (clock) await context.clock.install();
+      const page = await context.newPage();
+      if (as) {
+        await page.goto(`/#key=${encodeURIComponent(keyOf(as))}`);
+        await page.getByRole("navigation").waitFor();
+      }
+      await page.goto(`/${hash}`);
+      return page;
+    },
+  };
+
+  beforeAll(async () => {
+    await once(other.listen(0, "127.0.0.1"), "listening");
+    site.otherHost = `http://127.0.0.1:${other.address().port}`;
+    const vars = { API_KEYS, OTHER_HOST: site.otherHost };
+    [site.worker, browser] = await Promise.all([startWorker(main, { vars }), launchChromium()]);
+  });
+
+  afterEach(async () => {
+    await Promise.all(browser.contexts().map((context) => context.close()));
+    for (const response of held.splice(0)) response.end();
+    expect(faults.splice(0)).toEqual([]);
+  });
+
+  afterAll(async () => {
+    await Promise.all([browser?.close(), site.worker?.close()]);
+    other.closeAllConnections();
+    other.close();
+  });
+
+  return site;
+}
