@@ -12,6 +12,8 @@ import { checkedConnection, type Entry, type Link } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
 import { paramHeaders } from "./param-headers.ts";
 
+const MAX_ERROR_CHARS = 20_000;
+
 export interface Attempt
   extends Pick<ToolContext, "env" | "signal" | "meta">,
     Partial<Pick<ToolContext, "traceparent" | "progress">> {
@@ -38,7 +40,8 @@ export async function callTool(
   }
   if (!isError) return content(blocks, structuredContent);
   const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-  throw new ToolError(redact(text, endpoint) || `${link.name}.${name} failed without a reason.`);
+  const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
+  throw new ToolError(reason || `${link.name}.${name} failed without a reason.`);
 }
 
 export async function getPrompt(
@@ -94,8 +97,9 @@ async function request(
       return complete(link, await ask(connection, method, { name, arguments: input }, options));
     } catch (error) {
       // The next call compares contracts first, and so finds a dead server before it sends.
-      if (!signal.aborted) link.checks = {};
-      if (verdictOn(error) !== "stale" || isResend) throw failure(error, true);
+      const verdict = verdictOn(error);
+      if (!signal.aborted && verdict !== "busy") link.checks = {};
+      if (verdict !== "stale" || isResend) throw failure(error, true);
     }
   }
 }
