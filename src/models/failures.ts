@@ -17,8 +17,8 @@ export function classify(error: unknown, keyName?: string, apiKey?: string): Mod
   if (typeof status === "number") {
     const { kind, message } = reportedFailure(body ?? messageOf(error), status);
     const retryAfterMs = headers instanceof Headers ? retryAfterOf(headers) : undefined;
-    const wait = retryAfterMs ? ` It asks to wait ${Math.ceil(retryAfterMs / 1000)} s.` : "";
-    const hint = status === 401 && keyName ? ` Check ${keyName}.` : "";
+    const wait = retryAfterMs ? ` (it asks to wait ${Math.ceil(retryAfterMs / 1000)} s)` : "";
+    const hint = status === 401 && keyName ? ` (check ${keyName})` : "";
     return new ModelError(kind, `HTTP ${status}: ${message}${wait}${hint}`, { retryAfterMs });
   }
   // The runtime marks its own network errors.

@@ -58,12 +58,16 @@ export function createModels(
       throw new ModelError("fatal", `${keyName} is not set. ${how}`);
     }
     const model = `${prefix}/${id}`;
+    let trustsUnmarked = false;
     for (let count = 1; ; count++) {
       request.signal.throwIfAborted();
       onAttempt(model);
       try {
         const full = { ...request, model: id, provider: prefix, apiKey };
-        return { ...(await attempt(provider, full, limits.modelIdleMs)), model };
+        const answer = await attempt(provider, full, limits.modelIdleMs);
+        if (!answer.unmarked || trustsUnmarked) return { ...answer, model };
+        // A proxy turns a cut into a clean end, but a few servers end every stream that way.
+        trustsUnmarked = true;
       } catch (error) {
         request.signal.throwIfAborted();
         const { kind, message, retryAfterMs = 0 } = classify(error, keyName, apiKey);

@@ -62,6 +62,8 @@ export interface ModelAnswer {
   calls?: RequestedCall[];
   /** Absent when the model finished by itself. */
   stopped?: "length" | "refusal";
+  /** Nothing marked the answer's end, so it may be cut. It is believed if that happens twice. */
+  unmarked?: boolean;
   usage?: Partial<Usage>;
   /** Opaque data, such as reasoning and signatures, to get back on this message in later requests. */
   replay?: Json;

@@ -101,7 +101,8 @@ export async function readEvents<Event>(
   if (unframed.trimStart().startsWith("<")) {
     throw new ModelError("fatal", "The server answered with a web page. Check its base URL.");
   }
-  return take(parse(unframed));
+  take(parse(unframed));
+  return true;
 }
 
 export function cutShort(): ModelError {

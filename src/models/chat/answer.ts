@@ -85,7 +85,7 @@ export async function readAnswer(
 
   const calls = finishCalls(drafts);
   const usage = counted && usageOf(counted);
-  // An end that nothing marks is trusted, unless it came before anything or before arguments.
+  // Without a finish reason, the stream may have ended before anything or before arguments.
   if (!finish && (calls.length > 0 ? !isDone && !calls.at(-1)?.json : !text)) throw cutShort();
   // vLLM says `tool_calls` even when the limit cut them.
   const isFull = !!maxTokens && calls.length > 0 && (counted?.completion_tokens ?? 0) >= maxTokens;
@@ -95,6 +95,7 @@ export async function readAnswer(
     text,
     calls: decodeCalls(calls, stopped),
     stopped,
+    unmarked: !finish && !isDone,
     usage,
     replay: Object.keys(replay).length > 0 ? replay : undefined,
   };

@@ -29,7 +29,6 @@ export const chunk = (delta, finish_reason = null) => ({
 
 export const chat = {
   path: "/chat/completions",
-  keyOf: (headers) => headers.authorization?.replace("Bearer ", ""),
   error: (message) => ({ error: { message, type: "invalid_request_error" } }),
   overloaded: { error: { code: 502, message: "Provider returned error" } },
   overflow: "This model's maximum context length is 128000 tokens.",

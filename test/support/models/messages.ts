@@ -20,7 +20,6 @@ const signatureOf = ({ model, system, tools, messages }, position, thinking) =>
 
 export const messages = {
   path: "/v1/messages",
-  keyOf: (headers) => headers["x-api-key"],
   error: (message) => ({ type: "error", error: { type: "invalid_request_error", message } }),
   overloaded: { type: "error", error: { type: "overloaded_error", message: "Overloaded" } },
   overflow: "prompt is too long: 210000 tokens > 200000 maximum",

@@ -19,7 +19,6 @@ const reasons = (model) => !model.startsWith("gpt-4");
 
 export const responses = {
   path: "/responses",
-  keyOf: (headers) => headers.authorization?.replace("Bearer ", ""),
   error: (message) => ({ error: { message, type: "invalid_request_error" } }),
   overloaded: {
     type: "response.failed",

@@ -1,26 +1,14 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
 import { chat } from "./chat.ts";
 import { messages } from "./messages.ts";
+import { PROVIDERS } from "./names.ts";
 import { responses } from "./responses.ts";
 import { demand, Refusal } from "./rules.ts";
 
 export { chunk } from "./chat.ts";
-
-/** A model of every built-in provider. */
-export const MODELS = [
-  "openai/gpt-6.2-sol",
-  "anthropic/claude-sonnet-5-6",
-  "compatible/local",
-  "ollama/qwen3",
-  "groq/llama-3.3-70b-versatile",
-  "gemini/gemini-3.6-flash",
-  "openrouter/anthropic/claude-sonnet-5.6",
-  "mistral/mistral-large-latest",
-  "deepseek/deepseek-v4-pro",
-  "workers-ai/@cf/openai/gpt-oss-120b",
-];
 
 export const MODEL_KEY = "model-key-for-tests-0123456789";
 
@@ -30,7 +18,7 @@ export const MODEL_KEY = "model-key-for-tests-0123456789";
  *
  * - `{ text, calls: [{ name, input or json, id }], thinking, stop: "length" or "refusal", usage }`
  *   is streamed in the API's own form. `fault` (`cut`, `hang`, `error`, `end`) breaks it off after
- *   the fraction `at` of its events.
+ *   the fraction `at` of its events, and `gapMs` slows it down.
  * - `{ events }` streams those, and `{ raw }` those pieces of text or bytes.
  * - `{ status, body, headers }` answers so, and `{ overflow: true }` says that the context is full.
  */
@@ -49,7 +37,7 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
       response.end(typeof body === "string" ? body : JSON.stringify(body));
     };
 
-    const key = api.keyOf(headers);
+    const key = headers["x-api-key"] ?? headers.authorization?.replace("Bearer ", "");
     if (incoming.url !== `/${provider}${api.path}`) return send(404, api.error("Unknown URL"));
     if (key !== MODEL_KEY && (key || !["compatible", "ollama"].includes(provider))) {
       return send(401, api.error(`Incorrect API key provided: ${key}`));
@@ -76,7 +64,10 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
     const pieces =
       reply.raw ?? kept.concat(reply.fault === "error" ? api.overloaded : []).map(frame);
     response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
-    for (const piece of pieces) await new Promise((written) => response.write(piece, written));
+    for (const piece of pieces) {
+      await new Promise((written) => response.write(piece, written));
+      if (reply.gapMs) await setTimeout(reply.gapMs);
+    }
     if (reply.fault === "cut") response.destroy();
     else if (reply.fault !== "hang") response.end();
   }
@@ -87,7 +78,7 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${server.address().port}`;
   const vars = {};
-  for (const [provider] of MODELS.map((model) => model.split("/"))) {
+  for (const provider of PROVIDERS) {
     const prefix = provider.toUpperCase().replace("-", "_");
     vars[`${prefix}_BASE_URL`] = `${url}/${provider}`;
     vars[`${prefix}_API_KEY`] = MODEL_KEY;
