@@ -4,6 +4,7 @@ import { lineEndingOf, readText } from "./files.ts";
 
 const INDEX = "tools/index.ts";
 const LINE_WIDTH = 100;
+const BIOME_ORDER = "/._-0123456789AaBbCcDdEeFfGgHhIiJjKkLlMmNnOoPpQqRrSsTtUuVvWwXxYyZz";
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|(["'`])(?:\\.|(?!\1)[^\\])*\1/g;
 const IMPORT = /(?<![\w$.])import\s(?<names>[^"';]*)["'](?<from>[^"']*)["'];?/g;
@@ -95,7 +96,7 @@ function withImport(source: string, statement: string, from: string): string {
   const imports = [...code.matchAll(IMPORT)];
   const insert = (at: number, text: string) => source.slice(0, at) + text + source.slice(at);
 
-  const previous = imports.findLast(({ groups }) => compareImports(groups?.from ?? "", from) <= 0);
+  const previous = imports.findLast(({ groups }) => sortKey(groups?.from ?? "") <= sortKey(from));
   if (previous) {
     const end = previous.index + previous[0].length;
     const trailingComment = /^[ \t]*\/\/.*/.exec(source.slice(end))?.[0] ?? "";
@@ -105,8 +106,10 @@ function withImport(source: string, statement: string, from: string): string {
   return insert(source.startsWith("\uFEFF") ? 1 : 0, statement + eol + eol);
 }
 
-function compareImports(a: string, b: string): number {
-  const nearness = (from: string) =>
-    from.startsWith(".") ? -from.split("../").length : Number.MIN_SAFE_INTEGER;
-  return nearness(a) - nearness(b) || a.localeCompare(b, "en", { numeric: true });
+function sortKey(from: string): string {
+  const nearness = from.startsWith(".") ? 100 - from.split("../").length : 0;
+  const ranks = [...from.replace(/\d+/g, (digits) => digits.padStart(16, "0"))].map(
+    (char) => BIOME_ORDER.indexOf(char) + 1,
+  );
+  return String.fromCharCode(nearness, ...ranks);
 }

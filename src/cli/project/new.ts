@@ -1,0 +1,77 @@
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { GROUP_NAME } from "../../catalog/names.ts";
+import { targetOf } from "../generate/target.ts";
+import { listService } from "../listing.ts";
+import { print } from "../output.ts";
+
+/** Names that the two files use themselves. */
+const TAKEN = ["z", "test", "expect", "kit", "call", "testKit"];
+
+export async function newService(name: string, options: { json?: boolean }): Promise<void> {
+  if (!GROUP_NAME.test(name)) {
+    throw new Error(
+      `"${name}" cannot name a service: use a letter, then up to 63 letters, digits, _ or -.`,
+    );
+  }
+  const suggested = targetOf(".", { name, sources: [] }).exportName;
+  const exportName = TAKEN.includes(suggested) ? `${suggested}Tools` : suggested;
+  const entry = { name: exportName, file: `tools/${name}.ts` };
+  const files = {
+    [entry.file]: serviceModule(name, exportName),
+    [`test/tools/${name}.test.ts`]: testModule(name, exportName),
+  };
+
+  const written = Object.keys(files);
+  const existing = written.find(existsSync);
+  if (existing) throw new Error(`${existing} already exists.`);
+  await listService(".", entry, { dryRun: true });
+
+  for (const [path, text] of Object.entries(files)) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, text, { flag: "wx" });
+  }
+  await listService(".", entry);
+  const summary = `Wrote ${written.join(" and ")}, and added ${exportName} to tools/index.ts.`;
+  print(options, { name, written }, summary);
+}
+
+function serviceModule(name: string, exportName: string): string {
+  return `import { service, tool } from "toolpost";
+import * as z from "zod";
+
+export const ${exportName} = service("${name}", {
+  description: "Say what these tools are for.",
+  tools: {
+    greet: tool({
+      description: "Greet someone by name.",
+      input: z.object({ name: z.string().min(1).describe("Who to greet.") }),
+      output: z.object({ greeting: z.string() }),
+      // A "read" is retried. Mark a change "write", or "idempotent" if it is safe to repeat.
+      effect: "read",
+      run: ({ name }) => ({ greeting: \`Hello, \${name}!\` }),
+    }),
+  },
+});
+`;
+}
+
+function testModule(name: string, exportName: string): string {
+  return `import { testKit } from "toolpost/testing";
+import { expect, test } from "vitest";
+import { ${exportName} } from "../../tools/${name}.ts";
+
+const kit = testKit({ services: [${exportName}] });
+
+test("greets by name", async () => {
+  const call = await kit.call("${name}.greet", { name: "Ada" });
+  expect(call).toMatchObject({ status: "ok", output: { greeting: "Hello, Ada!" } });
+});
+
+test("refuses an empty name", async () => {
+  const call = await kit.call("${name}.greet", { name: "" });
+  expect(call.status).toBe("error");
+});
+`;
+}
