@@ -3,7 +3,7 @@ export type Env = Cloudflare.Env;
 
 /** A binding that the library knows by name and the user may have left out. */
 export function bindingOf<Binding>(env: Env, name: string): Binding | undefined {
-  return (env as Record<string, Binding | undefined>)[name];
+  return Reflect.get(env, name);
 }
 
 /** A variable or secret, without the white space that pasting adds. Empty counts as absent. */

@@ -1,18 +1,17 @@
-import type { ServerContext } from "@modelcontextprotocol/server";
-import type { Call, CallDetail, JsonObject, Progress } from "./api.ts";
+import type { Call, CallDetail } from "./api.ts";
 import { type AuthOptions, createAuth } from "./auth/auth.ts";
-import { type Caller, demand } from "./auth/grants.ts";
+import { demand } from "./auth/grants.ts";
+import type { DirectCall, Scope } from "./calls/request.ts";
 import { runUnlogged } from "./calls/unlogged.ts";
 import type { Catalog } from "./catalog/catalog.ts";
-import type { CatalogTool } from "./catalog/catalog-tool.ts";
 import type { WorkerHooks } from "./catalog/hooks.ts";
-import type { Env } from "./env.ts";
 import { type Limits, resolveLimits } from "./limits.ts";
 import { createModels } from "./models/models.ts";
 import type { Provider } from "./models/provider.ts";
+import { locateCall } from "./sessions/addresses.ts";
+import { callInLog } from "./sessions/requests.ts";
+import { askLog } from "./sessions/rpc.ts";
 import type { Runtime } from "./sessions/runtime.ts";
-import { callInLog, callLog } from "./sessions/stubs.ts";
-import type { Trace } from "./trace.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -25,27 +24,6 @@ export interface ExecutorOptions {
   limits?: Partial<Limits>;
   /** Erase sessions and direct calls that have been idle this long. By default nothing is erased. */
   retention?: { days: number };
-}
-
-/** Who is asking, where, and in which trace. */
-export interface Scope {
-  caller: Caller;
-  env: Env;
-  trace: Trace;
-}
-
-export interface DirectCall {
-  tool: CatalogTool;
-  input: unknown;
-  idempotencyKey?: string;
-  sessionId?: string;
-  /** How many identical calls stand before this one in its batch. */
-  occurrence?: number;
-  meta?: JsonObject;
-  /** The caller's connection. It cancels only a read that runs outside a log. */
-  signal?: AbortSignal;
-  onProgress?(update: Progress): void;
-  mcp?: ServerContext;
 }
 
 /** The pipeline and everything that it was configured with. Every adapter is built on one. */
@@ -79,12 +57,11 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
         return callInLog(scope, { ...call, input });
       }
       const answer = await runUnlogged(executor, scope, call, input);
-      return answer === "needs_approval"
-        ? callInLog(scope, { ...call, input, held: true })
-        : answer;
+      return answer === "needs_approval" ? callInLog(scope, { ...call, input }, true) : answer;
     },
 
-    readCall: ({ env, caller }, callId) => callLog(env, callId).readCall(caller, callId),
+    readCall: async ({ env, caller }, callId) =>
+      askLog(env, locateCall(callId).log, "readCall", { caller, callId }),
   };
   return executor;
 }

@@ -1,7 +1,7 @@
 import type { AgentInfo, JsonSchema } from "../api.ts";
 import { digestOf } from "../digest.ts";
 import type { Agent } from "./agent.ts";
-import type { CatalogTool } from "./catalog-tool.ts";
+import { type CatalogTool, describeTool } from "./catalog-tool.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 
 /** A tool as a model is told of it, and as a run remembers it. */
@@ -55,11 +55,6 @@ export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAg
       return toolset;
     },
   };
-}
-
-/** A tool's description, with the prose about its output. */
-export function describeTool({ definition: { description, returns } }: CatalogTool): string {
-  return returns ? `${description}\n\nReturns: ${returns}` : description;
 }
 
 function contractOf(tool: CatalogTool): ToolContract {

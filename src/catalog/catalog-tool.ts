@@ -24,7 +24,7 @@ export interface CatalogTool {
   digest(): string;
 }
 
-const EFFECTS: Effect[] = ["read", "idempotent", "write"];
+export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 
 /** Throws an error that says what is wrong with the definition. */
 export function compileTool(definition: ServiceTool): CatalogTool {
@@ -64,6 +64,11 @@ export function compileTool(definition: ServiceTool): CatalogTool {
       return digest;
     },
   };
+}
+
+/** A tool's description, with the prose about its output. */
+export function describeTool({ definition: { description, returns } }: CatalogTool): string {
+  return returns ? `${description}\n\nReturns: ${returns}` : description;
 }
 
 function problemOf(tool: ServiceTool): string | undefined {

@@ -21,12 +21,12 @@ const MAX_PROBLEMS = 10;
 /** Throws if the schema cannot work. Validators are built on first use, to keep start-up short. */
 export function compileSchema(schema: Schema, io: "input" | "output"): CompiledSchema {
   if (!isObject(schema)) throw new Error("it must be a zod schema or a JSON Schema");
-  if ("_zod" in schema) return compileZod(schema as z.core.$ZodType, io);
+  if (schema instanceof z.core.$ZodType) return compileZod(schema, io);
   if ("_def" in schema) throw new Error("it is a zod 3 schema; use zod 4");
   if (Object.values(schema).some((value) => isObject(value) && "_zod" in value)) {
     throw new Error("it is a plain object of zod schemas; wrap it in z.object()");
   }
-  return compileJsonSchema(schema);
+  return compileJsonSchema(schema, io);
 }
 
 function compileZod(schema: z.core.$ZodType, io: "input" | "output"): CompiledSchema {
@@ -62,7 +62,7 @@ function describeIssue(issue: z.core.$ZodIssue): string[] {
   return [at() ? `${at()}: ${issue.message}` : issue.message];
 }
 
-function compileJsonSchema(schema: JsonSchema): CompiledSchema {
+function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): CompiledSchema {
   const json = toCurrentDraft(schema);
   assertUsable(json);
   let validator: Validator | undefined;
@@ -71,7 +71,10 @@ function compileJsonSchema(schema: JsonSchema): CompiledSchema {
     check(value) {
       // The validator writes to its schema, so it gets a copy.
       validator ??= new Validator(structuredClone(json), "2020-12");
-      const { valid, errors } = validator.validate(value);
+      // An output may hold `undefined` or a Date, and is checked as the JSON that it will become.
+      const { valid, errors } = validator.validate(
+        io === "input" ? value : JSON.parse(JSON.stringify(value)),
+      );
       return valid ? { value } : summarize(errors.flatMap(describeUnit));
     },
   };

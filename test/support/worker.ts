@@ -20,7 +20,6 @@ export async function startWorker(main, { vars = {}, config = {} } = {}) {
           main,
           alias: aliases,
           compatibility_date: "2026-12-01",
-          compatibility_flags: ["enable_request_signal"],
           exports: {
             Session: { type: "durable-object", storage: "sqlite" },
             Directory: { type: "durable-object", storage: "sqlite" },

@@ -1,0 +1,3 @@
+import { support } from "./support.ts";
+
+export default [support];

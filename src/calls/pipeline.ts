@@ -1,0 +1,114 @@
+// The one path of every call: validate → before hooks → approval → record intent → run → after hooks.
+import type { Failure } from "../api.ts";
+import { backoffMs, pause } from "../backoff.ts";
+import { toolSpan, traced } from "../spans.ts";
+import { admit, validate } from "./admit.ts";
+import { conclude } from "./conclude.ts";
+import { type Answer, type Invocation, runUserCode, type Silence } from "./invocation.ts";
+import { CANCELLED, doubtOf, type Outcome } from "./outcome.ts";
+
+const DEFAULT_ATTEMPTS = 3;
+
+export type Result = Outcome | { status: "pending" } | Unanswered;
+
+interface Unanswered {
+  status: "unknown";
+  error: Failure;
+  /** Each gives an outcome if an unanswered attempt ends in a way that settles the call. */
+  late: Promise<Outcome | undefined>[];
+}
+
+/** What a log knows of the call, and how it learns of attempts. A read needs no log. */
+export interface Journal {
+  /** The hooks and the approval rule have had their say already. */
+  admitted?: boolean;
+  /** Attempts that a crash cut off. */
+  lostAttempts?: number;
+  /** Resolves once the attempt is on record. */
+  beforeAttempt?(): Promise<void>;
+}
+
+export const INTERRUPTED: Failure = {
+  code: "interrupted",
+  message: "The Worker restarted during the call.",
+};
+
+export function runPipeline(
+  call: Invocation,
+  input: unknown,
+  journal: Journal = {},
+): Promise<Result> {
+  return traced(
+    toolSpan(call.tool.name, call.ctx.callId),
+    call.trace,
+    async (): Promise<Result> => {
+      const admission = await (journal.admitted ? validate : admit)(call, input);
+      if (admission.refusal) return giveUp(call, admission.refusal, journal.lostAttempts ?? 0);
+      if (admission.needsApproval) return { status: "pending" };
+      return attemptUntilAnswered(call, admission.args, journal);
+    },
+    (result) => ({ "error.type": "error" in result ? result.error.code : undefined }),
+  );
+}
+
+async function attemptUntilAnswered(
+  call: Invocation,
+  args: never,
+  journal: Journal,
+): Promise<Result> {
+  const { definition, effect } = call.tool;
+  const { cancel } = call;
+  const attempts = effect === "write" ? 1 : (definition.retry?.attempts ?? DEFAULT_ATTEMPTS);
+  const late: Promise<Answer | Silence>[] = [];
+  let unanswered = journal.lostAttempts ?? 0;
+  let reason = INTERRUPTED;
+
+  while (unanswered < attempts) {
+    if (unanswered > 0) {
+      await pause(
+        backoffMs(definition.retry?.delayMs ?? call.limits.retryDelayMs, unanswered),
+        cancel,
+      );
+    }
+    if (journal.beforeAttempt && !cancel?.aborted) await journal.beforeAttempt();
+    if (cancel?.aborted) {
+      reason = CANCELLED;
+      break;
+    }
+    const result = await runUserCode(call, (ctx) => definition.run(args, ctx), {
+      attempt: unanswered + 1,
+      cancel,
+    });
+    if (!("silence" in result)) {
+      if (settles(call, result, unanswered)) return conclude(call, args, result);
+      break;
+    }
+    unanswered++;
+    reason = result.silence;
+    if (result.late) late.push(result.late);
+  }
+
+  const result = giveUp(call, reason, unanswered);
+  if (result.status === "error") return conclude(call, args, { refusal: reason });
+  result.late = late.map(async (attempt) => {
+    const answer = await attempt;
+    if ("silence" in answer || !settles(call, answer, unanswered - 1)) return undefined;
+    return conclude(call, args, answer);
+  });
+  return result;
+}
+
+/** A refusal speaks for its own attempt only. Another that went unanswered may have succeeded. */
+function settles({ tool }: Invocation, answer: Answer, othersUnanswered: number): boolean {
+  return !answer.refusal || othersUnanswered === 0 || tool.effect === "read";
+}
+
+function giveUp(
+  { tool }: Invocation,
+  reason: Failure,
+  unanswered: number,
+): Unanswered | (Outcome & { status: "error" }) {
+  return tool.effect === "read" || unanswered === 0
+    ? { status: "error", error: reason }
+    : { status: "unknown", error: doubtOf(reason), late: [] };
+}

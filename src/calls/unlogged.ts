@@ -1,0 +1,56 @@
+import type { Call } from "../api.ts";
+import type { Hooks } from "../catalog/hooks.ts";
+import { randomHex } from "../digest.ts";
+import type { Limits } from "../limits.ts";
+import { logLine } from "../telemetry.ts";
+import { traceparentOf } from "../trace.ts";
+import { hooksFor } from "./invocation.ts";
+import type { Outcome } from "./outcome.ts";
+import { runPipeline } from "./pipeline.ts";
+import type { DirectCall, Scope } from "./request.ts";
+
+/** Runs a direct read where the request is, with no Durable Object, unless it must wait. */
+export async function runUnlogged(
+  { hooks, limits }: { hooks: Hooks; limits: Limits },
+  { caller, env, trace }: Scope,
+  { tool, meta = {}, signal, onProgress = ignore, mcp }: DirectCall,
+  input: unknown,
+): Promise<Call | "needs_approval"> {
+  const callId = `call_${randomHex(16)}`;
+  const { traceId } = trace;
+  const startedAt = Date.now();
+  const result = await runPipeline(
+    {
+      tool,
+      hooks: hooksFor(tool, hooks),
+      limits,
+      trace,
+      cancel: signal,
+      ctx: {
+        env,
+        caller,
+        tool: tool.name,
+        callId,
+        traceId,
+        traceparent: traceparentOf(trace),
+        meta,
+        progress: onProgress,
+        mcp: tool.definition.mcp ? mcp : undefined,
+      },
+    },
+    input,
+  );
+  if (result.status === "pending") return "needs_approval";
+  const call: Call = { callId, tool: tool.name, ...(result as Outcome), traceId };
+  logCall(call, caller.id, startedAt);
+  return call;
+}
+
+export function logCall(call: Call, caller: string, startedAt: number): void {
+  const { callId, tool, status, sessionId, runId, traceId } = call;
+  const code = (call.error ?? call.outputError)?.code;
+  const ms = Date.now() - startedAt;
+  logLine("call", { callId, tool, status, code, caller, sessionId, runId, traceId, ms });
+}
+
+function ignore(): void {}

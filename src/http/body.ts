@@ -1,0 +1,80 @@
+import type { Context } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type * as z from "zod";
+import { type CompiledSchema, compileSchema } from "../catalog/schema.ts";
+import { createTidier } from "../catalog/tidy.ts";
+import { ApiError, messageOf } from "../errors.ts";
+import type { Limits } from "../limits.ts";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
+
+/** Refuses a body past the limit before it is buffered whole, whether or not it states its length. */
+export async function limitBody(c: Context, { bodyBytes }: Limits): Promise<void> {
+  const onError = (): never => {
+    throw new ApiError(
+      "too_large",
+      `The request body is larger than the limit of ${bodyBytes} bytes.`,
+    );
+  };
+  await bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
+}
+
+/** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */
+export async function readJson(c: Context, limits: Limits): Promise<unknown> {
+  await limitBody(c, limits);
+  const bytes = await c.req.raw.arrayBuffer();
+  let text: string;
+  try {
+    text = utf8.decode(bytes);
+  } catch {
+    throw new ApiError(
+      "invalid_json",
+      "The request body is not UTF-8 text. Save or send it as UTF-8.",
+    );
+  }
+  if (isDeeperThan(text, limits.bodyDepth)) {
+    throw new ApiError(
+      "invalid_request",
+      `The request body is nested more than ${limits.bodyDepth} levels deep.`,
+    );
+  }
+  try {
+    return text.trim() ? JSON.parse(text) : undefined;
+  } catch (error) {
+    throw new ApiError("invalid_json", `The request body is not JSON: ${messageOf(error)}`);
+  }
+}
+
+/** Checked on the text, because parsing a very deep value is what would use up the memory. */
+function isDeeperThan(json: string, limit: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < json.length; index++) {
+    const char = json[index];
+    if (char === '"') inString = !inString;
+    else if (inString) index += char === "\\" ? 1 : 0;
+    else if (char === "}" || char === "]") depth--;
+    else if ((char === "{" || char === "[") && ++depth > limit) return true;
+  }
+  return false;
+}
+
+const prepared = new WeakMap<z.ZodType, CompiledSchema & { tidy(value: unknown): unknown }>();
+
+/** A route's own body, under the same rules as a tool's input. */
+export async function readBody<Schema extends z.ZodType>(
+  c: Context,
+  limits: Limits,
+  schema: Schema,
+): Promise<z.output<Schema>> {
+  let rules = prepared.get(schema);
+  if (!rules) {
+    const compiled = compileSchema(schema, "input");
+    rules = { ...compiled, tidy: createTidier(compiled.json) };
+    prepared.set(schema, rules);
+  }
+  const checked = await rules.check(rules.tidy((await readJson(c, limits)) ?? {}));
+  if (checked.problems !== undefined)
+    throw new ApiError("invalid_request", `Invalid request: ${checked.problems}`);
+  return checked.value as z.output<Schema>;
+}

@@ -1,0 +1,161 @@
+// One turn: fit the history to the model, ask it, and store its answer with the calls that it makes.
+import type { Failure } from "../api.ts";
+import type { CallEvent } from "../calls/record.ts";
+import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
+import {
+  type Generation,
+  type ModelAnswer,
+  ModelError,
+  type RequestedCall,
+} from "../models/provider.ts";
+import { modelSpan, traced, usageAttributes } from "../spans.ts";
+import { childSpan, traceparentOf } from "../trace.ts";
+import { createDraftWriter } from "./draft.ts";
+import type { Runner } from "./runner.ts";
+import type { Turn } from "./state.ts";
+import { SUMMARY_INSTRUCTIONS, summarize } from "./summarize.ts";
+import { messagesIn, tokensIn, type Window } from "./window.ts";
+
+/** The share of the room at which old turns are summarised. */
+const NEARLY_FULL = 0.8;
+
+const toolTokens = new WeakMap<ToolContract[], number>();
+
+type Answered = ModelAnswer & { model: string };
+type Question = Pick<
+  Generation,
+  "purpose" | "instructions" | "messages" | "tools" | "outputSchema"
+>;
+
+/** Rejects with a `ModelError` if no model answered. */
+export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<void> {
+  const { run } = runner.state;
+  const models = modelsOf(runner, agent);
+  const tools = runner.contracts();
+  const outputSchema = agent.output?.json;
+  const instructions = outputSchema
+    ? `${run.instructions}\n\nYour final answer is JSON, and nothing else, that fits this schema:\n${JSON.stringify(outputSchema)}`
+    : (run.instructions ?? "");
+
+  const { contextTokens, outputTokens } = runner.models.limitsOf(models[0] as string);
+  const reserved = Math.min(
+    agent.definition.settings?.maxOutputTokens ?? outputTokens,
+    contextTokens / 4,
+  );
+  if (!toolTokens.has(tools)) toolTokens.set(tools, tokensIn(JSON.stringify(tools)));
+  const preamble = tokensIn(instructions) + (toolTokens.get(tools) ?? 0);
+  const room = Math.max(contextTokens - reserved - preamble, contextTokens / 8);
+
+  const draft = createDraftWriter(runner);
+  const ask = (question: Question): Promise<Answered> => {
+    const isTurn = question.purpose === "turn";
+    const step = isTurn ? `step ${run.steps.length}` : `summary ${run.summaries.length}`;
+    const trace = childSpan(runner.state.origin.trace, step);
+    const generation: Generation = {
+      ...question,
+      models,
+      settings: agent.definition.settings ?? {},
+      env: runner.env,
+      signal: runner.signal,
+      traceparent: traceparentOf(trace),
+      onText: isTurn ? draft.write : () => {},
+      onAttempt() {
+        runner.slice.spend();
+        draft.rewind();
+      },
+    };
+    return traced(
+      modelSpan(models[0] as string),
+      trace,
+      () => runner.models.generate(generation),
+      (answer) => usageAttributes(answer.usage),
+    );
+  };
+  const shorten = async (window: Window): Promise<boolean> => {
+    const summary = await summarize(window, room, (content) =>
+      ask({
+        purpose: "summary",
+        instructions: SUMMARY_INSTRUCTIONS,
+        messages: [{ role: "user", content }],
+        tools: [],
+      }),
+    );
+    runner.signal.throwIfAborted();
+    if (summary) runner.append(summary);
+    return summary !== undefined;
+  };
+
+  let window = runner.window();
+  if (sizeOf(window, preamble) > room * NEARLY_FULL && (await shorten(window)))
+    window = runner.window();
+  const question = { purpose: "turn", instructions, tools, outputSchema } as const;
+  const startedAt = Date.now();
+  const answer = await ask({ ...question, messages: messagesIn(window) }).catch(
+    async (error: unknown) => {
+      const overflow = error instanceof ModelError && error.kind === "overflow";
+      if (!overflow || !(await shorten(window))) throw error;
+      return ask({ ...question, messages: messagesIn(runner.window()) });
+    },
+  );
+  runner.signal.throwIfAborted();
+  draft.finish(answer.text);
+  recordTurn(runner, agent, answer, startedAt);
+}
+
+function modelsOf({ env }: Runner, { name, definition: { model } }: CatalogAgent): string[] {
+  const models = [typeof model === "function" ? model(env) : model].flat();
+  if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry))
+    return models;
+  throw new ModelError(
+    "fatal",
+    `The agent "${name}" has no model. Is the variable that names it set?`,
+  );
+}
+
+function sizeOf({ summary, entries, reportedTokens }: Window, preamble: number): number {
+  const estimate = entries.reduce(
+    (sum, entry) => sum + entry.tokens,
+    tokensIn(summary?.text ?? ""),
+  );
+  return Math.max(estimate, reportedTokens - preamble);
+}
+
+/** Calls that cannot run get their results in the same commit as the turn. */
+function recordTurn(
+  runner: Runner,
+  agent: CatalogAgent,
+  answer: Answered,
+  startedAt: number,
+): void {
+  const { text, calls: requested = [], model, usage = {}, stopped, replay } = answer;
+  const turn: Turn = { type: "turn", text, calls: [], model, startedAt, usage, stopped, replay };
+  const refusals: CallEvent[] = [];
+  for (const call of requested) {
+    const { name, providerId } = call;
+    const callId = runner.newCallId();
+    const contract = runner.contracts().find((tool) => tool.name === name || tool.tool === name);
+    const { tool = name, digest = "" } = contract ?? {};
+    const given = call.input ?? {};
+    const input = agent.tools.get(tool)?.tidy(given) ?? given;
+    turn.calls.push({ callId, tool, digest, input, name, providerId });
+    const error = refusalOf(call, contract, requested.length, runner.limits.batchSize);
+    if (error) refusals.push({ type: "call.ended", callId, outcome: { status: "error", error } });
+  }
+  runner.append(turn, ...refusals);
+}
+
+function refusalOf(
+  call: RequestedCall,
+  contract: ToolContract | undefined,
+  count: number,
+  limit: number,
+): Failure | undefined {
+  if (count > limit) {
+    return {
+      code: "too_many_calls",
+      message: `A turn may make ${limit} calls, not ${count}. None was made.`,
+    };
+  }
+  if (!contract) return { code: "unknown_tool", message: `There is no tool named "${call.name}".` };
+  return call.problem ? { code: "invalid_input", message: call.problem } : undefined;
+}

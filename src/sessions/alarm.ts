@@ -1,0 +1,31 @@
+import { logException } from "../telemetry.ts";
+import { SESSION_EXPIRY } from "./agenda.ts";
+import type { Log } from "./log.ts";
+import { expireSession } from "./session-operations.ts";
+import { newSlice, SLICE_STEPS } from "./slice.ts";
+
+/**
+ * Starts what is due and returns without waiting for it. Alarms never overlap, so one that waited
+ * for a long run would hold up every expiry and recovery behind it.
+ */
+export async function onAlarm(log: Log): Promise<void> {
+  const { agenda, store, runtime, env } = log;
+  const now = Date.now();
+  const slice = newSlice();
+  agenda.alarmRang();
+  // Each job that wakes also writes to the directory, so a crowd of them takes several alarms.
+  for (const job of agenda.due(now, SLICE_STEPS / 2)) {
+    const watchAgain = (): void =>
+      store.commit(() => agenda.set(job, now + runtime.limits.recoveryMs, true));
+    if (job === SESSION_EXPIRY) await expireSession(log);
+    else {
+      try {
+        if (log.wake(job, slice)) continue;
+      } catch (error) {
+        logException(error, env, {});
+      }
+      watchAgain();
+    }
+  }
+  agenda.syncAlarm();
+}

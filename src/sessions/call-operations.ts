@@ -1,0 +1,156 @@
+// What a log can be asked about calls.
+import type { Call, CallDetail, Progress, Resolution } from "../api.ts";
+import { type Caller, demandDecider, maySeeCall } from "../auth/grants.ts";
+import { approve, reject, resolve } from "../calls/decide.ts";
+import { detailCall, type Ledger, type Origin, viewCall } from "../calls/ledger.ts";
+import { type CallRecord, type CallSpec, isRunning, isWaiting } from "../calls/record.ts";
+import { ApiError } from "../errors.ts";
+import type { JobState } from "../runs/state.ts";
+import { locateCall, newCallId, noSuchCall } from "./addresses.ts";
+import type { Job } from "./job.ts";
+import type { Log } from "./log.ts";
+import { newSlice } from "./slice.ts";
+import { SHELF } from "./store.ts";
+import { ledgerOf } from "./wiring.ts";
+
+export interface CallRequest {
+  origin: Origin;
+  call: Omit<CallSpec, "callId">;
+  isRead: boolean;
+  /** The call has been admitted already, and found to need approval. */
+  held: boolean;
+  /** Of the tool and the input. */
+  fingerprint: string;
+  /** The caller's idempotency key, or else one for this request, so that the Worker may ask again. */
+  key: string;
+  /** Without an idempotency key: what identical calls have in common. */
+  repeatKey?: string;
+  onProgress?(update: Progress): Promise<void>;
+}
+
+type CallQuery = { caller: Caller; callId: string };
+
+export const callOperations = {
+  call(log: Log, request: CallRequest): Promise<Call> {
+    const job = findEarlier(log, request) ?? begin(log, request);
+    const call = onlyCall(job.state);
+    return log.use(job, async () => {
+      await job.until(() => !isRunning(call));
+      job.onProgress = undefined;
+      return viewCall(call, job.state.origin);
+    });
+  },
+
+  readCall(log: Log, query: CallQuery): CallDetail {
+    const { job, call } = findCall(log, query);
+    return wholeCall(log, job.state, call);
+  },
+
+  /** Those of the calls that still wait. */
+  readWaiting(log: Log, callIds: string[]): CallDetail[] {
+    return [...Map.groupBy(callIds, (callId) => locateCall(callId).job)].flatMap(
+      ([number, ids]) => {
+        const state = log.peek(number);
+        return ids.flatMap((callId) => {
+          const call = state?.calls.get(callId);
+          return state && call && isWaiting(call) ? detailCall(call, state.origin) : [];
+        });
+      },
+    );
+  },
+
+  approve: (log: Log, query: CallQuery & { input?: unknown }): Promise<CallDetail> =>
+    decide(log, query, (ledger, call) => approve(ledger, call, query.caller.id, query.input)),
+
+  reject: (log: Log, query: CallQuery & { reason?: string }): Promise<CallDetail> =>
+    decide(log, query, async (ledger, call) => reject(ledger, call, query.caller.id, query.reason)),
+
+  resolve: (log: Log, query: CallQuery & Resolution): Promise<CallDetail> =>
+    decide(log, query, (ledger, call) => resolve(ledger, call, query.caller.id, query)),
+};
+
+function findEarlier(
+  log: Log,
+  { key, repeatKey, fingerprint, isRead }: CallRequest,
+): Job | undefined {
+  const keyed = log.open(log.store.lookup(key));
+  if (keyed) {
+    const [first] = keyed.events;
+    if (first.type === "call.opened" && first.fingerprint === fingerprint) return keyed;
+    throw new ApiError(
+      "idempotency_conflict",
+      "This idempotency key was used with another tool or input.",
+    );
+  }
+
+  const number = repeatKey === undefined ? undefined : log.store.lookup(repeatKey);
+  const same = number !== undefined && log.agenda.entry(number) ? log.open(number) : undefined;
+  if (!same) return undefined;
+  const call = onlyCall(same.state);
+  if (isRunning(call) && !isRead) {
+    const message = `The same call is running as ${call.callId}. To make another on purpose, give it an idempotency key.`;
+    throw new ApiError("in_progress", message, { callId: call.callId });
+  }
+  return isWaiting(call) ? same : undefined;
+}
+
+function begin(
+  log: Log,
+  { origin, call, held, fingerprint, key, repeatKey, onProgress }: CallRequest,
+): Job {
+  const number = log.store.nextJob(SHELF.calls);
+  const callId = newCallId(origin.log, number);
+  const keys = repeatKey === undefined ? [key] : [key, repeatKey];
+  const job = log.create(number, {
+    type: "call.opened",
+    origin,
+    keys,
+    fingerprint,
+    call: { ...call, callId },
+  });
+  if (held)
+    job.append({
+      type: "call.held",
+      callId,
+      expiresAt: Date.now() + log.runtime.limits.approvalMs,
+    });
+  // The caller may have gone, and that must not disturb the call.
+  job.onProgress = onProgress && ((update) => void onProgress(update).catch(() => {}));
+  return job;
+}
+
+export function onlyCall({ calls }: JobState): CallRecord {
+  return calls.values().next().value as CallRecord;
+}
+
+function findCall(log: Log, { caller, callId }: CallQuery): { job: Job; call: CallRecord } {
+  const { job: number } = locateCall(callId);
+  const job = number < SHELF.notes ? log.open(number) : undefined;
+  const call = job?.state.calls.get(callId);
+  if (!job || !call || !maySeeCall(caller, { owner: job.state.origin.owner.id, tool: call.tool })) {
+    throw noSuchCall();
+  }
+  return { job, call };
+}
+
+function decide(
+  log: Log,
+  query: CallQuery,
+  act: (ledger: Ledger, call: CallRecord) => Promise<void>,
+): Promise<CallDetail> {
+  const { job, call } = findCall(log, query);
+  demandDecider(query.caller, { owner: job.state.origin.owner.id, tool: call.tool });
+  return log.use(job, async () => {
+    job.owner = undefined;
+    job.slice = newSlice();
+    await act(ledgerOf(log, job), call);
+    await job.until(() => !isRunning(call));
+    return wholeCall(log, job.state, call);
+  });
+}
+
+function wholeCall({ store }: Log, { origin }: JobState, call: CallRecord): CallDetail {
+  const row = call.outcome?.excerpt?.row;
+  const detail = detailCall(call, origin);
+  return row === undefined ? detail : { ...detail, output: store.readValue(row) };
+}

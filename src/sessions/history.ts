@@ -1,0 +1,71 @@
+// Reading a session across its runs.
+import type { Page, TranscriptMessage } from "../api.ts";
+import type { CatalogAgent, ToolContract, Toolset } from "../catalog/catalog-agent.ts";
+import { type JobEvents, type Position, type RunJob, stateOf } from "../runs/state.ts";
+import { messagesOf, publicMessage } from "../runs/transcript.ts";
+import { EMPTY_WINDOW, extendWindow, type Window } from "../runs/window.ts";
+import { createPager, decodeCursor, type PageRequest } from "./paging.ts";
+import { SHELF, type Store } from "./store.ts";
+
+/** The first run since the last reset. */
+function firstRun(store: Store): number {
+  return store.lookup("start") ?? SHELF.runs + 1;
+}
+
+function* readRuns(store: Store, first: number, last: number): Generator<[number, RunJob]> {
+  for (const [job, events] of store.readJobs<JobEvents>(first, last, { text: false })) {
+    yield [job, stateOf(events) as RunJob];
+  }
+}
+
+/** Reads no further back than the latest summary reaches, however old the session is. */
+export function windowBefore(store: Store, job: number, resultChars: number): Window {
+  let first = firstRun(store);
+  const summarised = store.lookup("summary") ?? 0;
+  if (summarised >= first) {
+    const [[, { run }]] = [...readRuns(store, summarised, summarised)] as [[number, RunJob]];
+    first = run.summaries.at(-1)?.until[0] ?? first;
+  }
+  return extendWindow(EMPTY_WINDOW, readRuns(store, first, job - 1), resultChars);
+}
+
+export function pageMessages(
+  store: Store,
+  { limit, cursor }: PageRequest,
+  resultChars: number,
+): Page<"messages", TranscriptMessage> {
+  const [fromJob, fromIndex] = decodeCursor<Position>(cursor, ["number", "number"]) ?? [0, 0];
+  const pager = createPager<TranscriptMessage>(limit);
+  const last = store.lastJob(SHELF.runs) ?? 0;
+  for (let job = Math.max(fromJob, firstRun(store)); job <= last && !pager.nextCursor; job++) {
+    for (const [, state] of readRuns(store, job, job)) {
+      const runId = state.origin.runId as string;
+      messagesOf(state, resultChars).forEach((message, index) => {
+        if (job > fromJob || index >= fromIndex)
+          pager.offer([job, index], () => ({ ...publicMessage(message), runId }));
+      });
+    }
+  }
+  return { messages: pager.items, nextCursor: pager.nextCursor };
+}
+
+/** Part of a commit. Later runs see none of the earlier ones, which stay stored. */
+export function markReset(store: Store, by: string): void {
+  const start = store.nextJob(SHELF.runs);
+  store.write(store.firstRow(store.nextJob(SHELF.notes)), "reset", { by, start, at: Date.now() });
+  store.bind("start", start);
+}
+
+/** Part of a commit. Runs with the same tools share one stored copy of their contracts. */
+export function saveToolset(store: Store, { id, contracts }: Toolset): void {
+  if (store.lookup(`toolset:${id}`) !== undefined) return;
+  const job = store.nextJob(SHELF.notes);
+  store.write(store.firstRow(job), "value", contracts);
+  store.bind(`toolset:${id}`, job);
+}
+
+export function contractsOf(store: Store, id: string, agent?: CatalogAgent): ToolContract[] {
+  const current = agent?.toolset();
+  if (current?.id === id) return current.contracts;
+  return store.readValue(store.firstRow(store.lookup(`toolset:${id}`) as number));
+}

@@ -1,0 +1,105 @@
+import { abortAllDurableObjects, createExecutionContext, reset } from "cloudflare:test";
+import { env as bindings } from "cloudflare:workers";
+import { createCatalog } from "../catalog/catalog.ts";
+import { createClient } from "../client/index.ts";
+import { createExecutor } from "../executor.ts";
+import type { Provider } from "../models/provider.ts";
+import { createApp, type WorkerOptions } from "../worker.ts";
+import { deployToObjects } from "./objects.ts";
+
+const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
+const ORIGIN = "https://worker.test";
+
+export interface TestOptions extends WorkerOptions {
+  /** Every agent uses this model in place of its own. */
+  model?: Provider;
+  /** Variables, secrets and bindings, over those of the wrangler config. */
+  env?: Record<string, unknown>;
+}
+
+export interface ApiOptions {
+  /** By default POST with a body, and GET without. */
+  method?: string;
+  headers?: Record<string, string>;
+  /** By default the admin's. */
+  key?: string;
+}
+
+export interface TestWorker {
+  url: string;
+  /** The admin key. */
+  key: string;
+  /** `toolpost/client`, as the admin. */
+  client: ReturnType<typeof createClient>;
+  /** A bare request to the Worker. It can be given to any client that takes a `fetch`. */
+  fetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response>;
+  /** A JSON request under the base path. */
+  api<Body = unknown>(
+    path: string,
+    body?: unknown,
+    options?: ApiOptions,
+  ): Promise<{ status: number; headers: Headers; body: Body }>;
+  /** Crashes every session, then carries on with these changes to the options. Storage stays. */
+  redeploy(changes?: TestOptions): Promise<void>;
+}
+
+/**
+ * Your services and agents behind the real routes, pipeline and storage, which starts out empty.
+ * One test Worker is live at a time.
+ *
+ * @example
+ * const { client } = await testWorker({ services: [orders] });
+ */
+export async function testWorker(initial: TestOptions): Promise<TestWorker> {
+  let options = initial;
+  await reset();
+  let serve = deploy(options);
+
+  const fetch: TestWorker["fetch"] = async (input, init) =>
+    serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
+  const { basePath = "/agents/api/v1" } = options;
+  return {
+    url: ORIGIN,
+    key: ADMIN_KEY,
+    client: createClient({ url: ORIGIN, key: ADMIN_KEY, basePath, fetch }),
+    fetch,
+    async api(
+      path,
+      body,
+      { method = body === undefined ? "GET" : "POST", headers, key = ADMIN_KEY } = {},
+    ) {
+      const response = await fetch(`${basePath}/${path}`, {
+        method,
+        headers: { authorization: `Bearer ${key}`, ...headers },
+        body: JSON.stringify(body),
+      });
+      const text = await response.text();
+      const isJson = text && response.headers.get("content-type")?.includes("json");
+      return {
+        status: response.status,
+        headers: response.headers,
+        body: isJson ? JSON.parse(text) : text,
+      };
+    },
+    async redeploy(changes) {
+      options = { ...options, ...changes };
+      serve = deploy(options);
+      await abortAllDurableObjects();
+    },
+  };
+}
+
+function deploy({
+  model,
+  ...options
+}: TestOptions): (request: Request) => Promise<Response> | Response {
+  if (model) {
+    options.providers = { ...options.providers, test: model };
+    options.agents = options.agents?.map((agent) => ({ ...agent, model: "test/model" }));
+  }
+  const env = { ...bindings, ADMIN_KEY, ...options.env };
+  const executor = createExecutor(createCatalog(options), options);
+  const app = createApp(executor, options);
+  deployToObjects(executor, env);
+  return (request) => app.fetch(request, env, createExecutionContext());
+}

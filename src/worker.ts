@@ -1,0 +1,59 @@
+import { Hono } from "hono";
+import { guarded, unguarded } from "./auth/gate.ts";
+import { type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
+import { consoleRoutes } from "./console/routes.ts";
+import type { Env } from "./env.ts";
+import { createExecutor, type Executor, type ExecutorOptions } from "./executor.ts";
+import { noRoute } from "./http/no-route.ts";
+import { httpRoutes } from "./http/routes.ts";
+import { mcpRoutes } from "./mcp/routes.ts";
+import { durableObjects, type ObjectClass } from "./sessions/objects.ts";
+
+export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
+  /** Where the HTTP API is. By default, `/agents/api/v1`. */
+  basePath?: string;
+  /** `false` switches off the console at `/`. */
+  console?: boolean;
+}
+
+export interface Worker {
+  fetch(request: Request, env: Env, ctx: ExecutionContext): Response | Promise<Response>;
+  Session: ObjectClass;
+  Directory: ObjectClass;
+}
+
+/**
+ * Serves services over HTTP and MCP, and runs agents on them.
+ *
+ * @example
+ * const { fetch, Session, Directory } = createWorker({ services, agents });
+ * export { Session, Directory };
+ * export default { fetch };
+ */
+export function createWorker(options: WorkerOptions): Worker {
+  const executor = createExecutor(createCatalog(options), options);
+  return { fetch: createApp(executor, options).fetch, ...durableObjects(executor) };
+}
+
+export function createApp(executor: Executor, options: WorkerOptions): Hono {
+  const basePath = `/${options.basePath ?? "agents/api/v1"}/`.replace(/\/+/g, "/").slice(0, -1);
+
+  const app = new Hono({ strict: false });
+  app.get(
+    "/health",
+    unguarded(executor, () => Response.json({ status: "ok" })),
+  );
+  app.route(basePath, httpRoutes(executor));
+  app.route("/", mcpRoutes(executor));
+  if (options.console !== false) {
+    for (const { method, path, handler } of consoleRoutes({ basePath }).routes) {
+      app.on(
+        method,
+        path,
+        unguarded(executor, (c) => handler(c, async () => {})),
+      );
+    }
+  }
+  app.notFound(guarded(executor, (c) => noRoute(c, app, basePath)));
+  return app;
+}
