@@ -1,8 +1,9 @@
 import type { Awaitable } from "../catalog/tool.ts";
 import { sha256 } from "../digest.ts";
-import { type Env, settingOf } from "../env.ts";
+import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import type { Caller } from "./grants.ts";
+import { keyringOf } from "./keys.ts";
 
 export type AuthOptions = "none";
 
@@ -13,24 +14,26 @@ export interface Auth {
   refresh(caller: Caller, env: Env): Awaitable<Caller | undefined>;
 }
 
-const ADMIN: Caller = { id: "admin", grants: ["*"], source: "key" };
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };
 
 export function createAuth(options?: AuthOptions): Auth {
   if (options === "none") return { identify: () => ANONYMOUS, refresh: (caller) => caller };
   return {
     identify(request, env) {
-      const adminKey = settingOf(env, "ADMIN_KEY");
-      if (!adminKey) {
+      const keyring = keyringOf(env);
+      if (keyring.size === 0) {
         const message =
           "No key is set. Locally, put ADMIN_KEY=<a long random value> in .dev.vars (npm run dev does); deployed, run: npx wrangler secret put ADMIN_KEY";
         throw new ApiError("unauthorized", message);
       }
       const key = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-      if (key && sha256(key) === sha256(adminKey)) return ADMIN;
+      const caller = key && keyring.get(sha256(key));
+      if (caller) return caller;
       throw new ApiError("unauthorized", "Send a valid key as: Authorization: Bearer <key>");
     },
     refresh: (caller, env) =>
-      caller.id === ADMIN.id && settingOf(env, "ADMIN_KEY") ? ADMIN : undefined,
+      keyringOf(env)
+        .values()
+        .find(({ id }) => id === caller.id),
   };
 }

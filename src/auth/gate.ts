@@ -14,6 +14,7 @@ export type Handler = (c: Context) => Promise<Response>;
 export function guarded(
   executor: Executor,
   handle: (c: Context, scope: Scope) => Awaitable<Response>,
+  _options: { mcp?: boolean } = {},
 ): Handler {
   return unguarded(executor, async (c) => {
     const request = c.req.raw;

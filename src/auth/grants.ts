@@ -10,6 +10,17 @@ export interface Caller {
 
 export type Action = `call:${string}` | `run:${string}` | `approve:${string}` | "audit" | "*";
 
+/** It has no colon, which every ID from another source has. */
+export const KEY_ID = /^(?!(admin|anonymous)$)[\w.@-]{1,64}$/;
+
+export const GRANT_FORMS =
+  "call:<tool>, approve:<tool>, run:<agent>, audit or *, where a name may end in *";
+
+/** Every source of callers checks this, so that `may` never meets a grant such as `a*`. */
+export function isGrant(value: unknown): value is string {
+  return typeof value === "string" && /^(\*|audit|(call|run|approve):([\w.-]+\*?|\*))$/.test(value);
+}
+
 /** A grant is an action, or the start of one followed by `*`. */
 export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean {
   return grants.some(

@@ -1,0 +1,66 @@
+import { isObject, sha256 } from "../digest.ts";
+import { bindingOf, type Env, settingOf } from "../env.ts";
+import { ApiError } from "../errors.ts";
+import { type Caller, GRANT_FORMS, isGrant, KEY_ID } from "./grants.ts";
+
+/** Callers by the SHA-256 of their key. The time a lookup takes says nothing about a key. */
+export type Keyring = ReadonlyMap<string, Caller>;
+
+const ADMIN: Caller = { id: "admin", grants: ["*"], source: "key" };
+
+let parsed: { adminKey: unknown; apiKeys: unknown; keyring: Keyring } | undefined;
+
+/** The keys in `ADMIN_KEY` and `API_KEYS`. If the list is malformed it throws, so no key works. */
+export function keyringOf(env: Env): Keyring {
+  const adminKey = settingOf(env, "ADMIN_KEY");
+  const apiKeys = bindingOf<unknown>(env, "API_KEYS");
+  if (!parsed || parsed.adminKey !== adminKey || parsed.apiKeys !== apiKeys) {
+    parsed = { adminKey, apiKeys, keyring: readKeyring(adminKey, apiKeys) };
+  }
+  return parsed.keyring;
+}
+
+function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
+  const keyring = new Map(adminKey ? [[sha256(adminKey), ADMIN]] : []);
+  const ids = new Set<string>();
+  for (const [index, entry] of readList(apiKeys).entries()) {
+    // Entries are named by position: a key may have been pasted into any field.
+    const wrong = (problem: string): ApiError => malformed(`entry ${index + 1} ${problem}`);
+    if (!isObject(entry)) throw wrong("is not an object");
+    const { id, grants, sha256: hex } = entry;
+    if (typeof id !== "string" || !KEY_ID.test(id)) {
+      throw wrong('needs an "id" of 1 to 64 letters, digits or _ . @ -, not admin or anonymous');
+    }
+    if (ids.has(id)) throw wrong('has the "id" of an earlier entry');
+    if (typeof hex !== "string" || !/^[\da-f]{64}$/i.test(hex)) {
+      throw wrong('needs a "sha256" of 64 hex digits: the hash of the key');
+    }
+    const hash = hex.toLowerCase();
+    if (keyring.has(hash)) throw wrong('has the "sha256" of an earlier entry or of ADMIN_KEY');
+    if (!Array.isArray(grants) || !grants.every(isGrant)) {
+      throw wrong(`needs "grants": a list of ${GRANT_FORMS}`);
+    }
+    ids.add(id);
+    keyring.set(hash, { id, grants, source: "key" });
+  }
+  return keyring;
+}
+
+/** A secret is text, and a variable in wrangler.toml may be the list itself. */
+function readList(apiKeys: unknown = []): unknown[] {
+  let list = apiKeys;
+  try {
+    if (typeof apiKeys === "string") list = JSON.parse(apiKeys.trim() || "[]");
+  } catch {
+    throw malformed("it is not JSON");
+  }
+  if (!Array.isArray(list)) throw malformed("it is not a list");
+  return list;
+}
+
+function malformed(problem: string): ApiError {
+  return new ApiError(
+    "misconfigured",
+    `No key is accepted until API_KEYS is corrected: ${problem}. The form is [{ "id": "ci", "sha256": "<hex>", "grants": ["call:orders.*"] }].`,
+  );
+}
