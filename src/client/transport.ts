@@ -76,7 +76,10 @@ export function createTransport(options: ClientOptions): Transport {
         if (!again || attempt >= retries || delay > MAX_RETRY_AFTER_MS) {
           const message = key ? error.message.replaceAll(key, "[key]") : error.message;
           const { code, status, callId, runId } = error;
-          throw new ToolpostError({ code, message }, { status, callId, runId, retryWith });
+          throw new ToolpostError(
+            { code, message },
+            { status, callId, runId, retryWith: repeatable ? retryWith : undefined },
+          );
         }
         await sleep(delay, signal);
       }

@@ -1,0 +1,7 @@
+import { createClient } from "toolpost/client";
+
+const { TOOLPOST_URL: url = "http://localhost:8787", TOOLPOST_KEY: key } = process.env;
+const session = createClient({ url, key }).session();
+
+const run = await session.run({ agent: "assistant", input: "What time is it now?" });
+console.log(run.text);
