@@ -2,7 +2,7 @@
 import type { Json } from "../api.ts";
 import { isObject } from "../digest.ts";
 import { acceptable, type Content, partsOf } from "./parts.ts";
-import type { ModelRequest } from "./provider.ts";
+import type { ModelRequest, ModelTurn } from "./provider.ts";
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
 
@@ -16,6 +16,7 @@ export interface AnsweredCall {
 
 export interface AssistantStep {
   role: "assistant";
+  source: ModelTurn;
   text: string;
   calls: AnsweredCall[];
   /** Only if the model that is being asked wrote this turn. */
@@ -75,7 +76,8 @@ export function stepsOf(request: ModelRequest, { takesImages, callId }: HistoryR
     if (last?.role === "assistant" && last.calls.length === 0) {
       Object.assign(last, { text: `${last.text}\n${text}`, calls, replay: undefined });
     } else {
-      steps.push({ role: "assistant", text, calls, replay: isOwn ? message.replay : undefined });
+      const replay = isOwn ? message.replay : undefined;
+      steps.push({ role: "assistant", source: message, text, calls, replay });
     }
   });
   return steps;

@@ -208,6 +208,12 @@ describe("reasoning", () => {
   });
 });
 
+test("offline/demo calls a tool and quotes it, with no request to any model", async () => {
+  const { text } = await complete("demo", [], { input: "Refund 1200 cents of order A-1001" });
+  expect(text).toContain('{"orderId":"A-1001","cents":1200}');
+  expect(models.requests).toEqual([]);
+});
+
 test("cache markers go where they are wanted", async () => {
   const cache_control = { type: "ephemeral" };
   await complete("anthropic");

@@ -14,6 +14,11 @@ const define = (tool, effect, description, properties, required = Object.keys(pr
 const tools = [
   define("time.now", "read", "The current date and time in a time zone.", { zone: string }, []),
   define("time.add", "read", "Add days to a date.", { date: string, days: integer }),
+  define("time.convert", "read", "Convert a time from one time zone to another.", {
+    time: { ...string, description: "An ISO 8601 time." },
+    zone: string,
+    to: { ...string, description: "The zone to convert to." },
+  }),
   define("orders.get", "read", "Look up an order.", { orderId: string }),
   define("orders.refund", "write", "Refund part or all of an order.", {
     orderId: string,
@@ -44,7 +49,13 @@ test.each([
   ["What time is it in Narnia?", "time_now", { zone: "Narnia" }],
   ["What time is it?", "time_now", {}],
   ["Add 30 days to 2027-01-02", "time_add", { date: "2027-01-02", days: 30 }],
+  [
+    "Convert 2027-03-01T09:30 from Tokyo to Paris",
+    "time_convert",
+    { time: "2027-03-01T09:30", zone: "Asia/Tokyo", to: "Europe/Paris" },
+  ],
   ["Look up order A-1001", "orders_get", { orderId: "A-1001" }],
+  ["What is the status of A-1002?", "orders_get", { orderId: "A-1002" }],
   ["Where is order 77?", "orders_get", { orderId: "77" }],
   ["Was order A-1001 given a refund of 5 cents?", "orders_get", { orderId: "A-1001" }],
   ["Refund 1200 cents of order A-1001", "orders_refund", { orderId: "A-1001", cents: 1200 }],
@@ -69,6 +80,8 @@ test.each([
   ["Refund 1 200 cents of order A-1001", "I need cents"],
   ["Refund 5 cents or 9 cents of order A-1001", "I need cents"],
   ["Refund 5 cents of A-1001 and A-1002", "I need orderId"],
+  ["Add to 2027-01-02 minus 3 days", "I need days"],
+  ["Save the whales", "cannot help"],
   ["Pay bill 12", "I need amount"],
   ["Don't refund 5 cents on A-1001", "cannot help"],
   ["The lights are off", "cannot help"],

@@ -43,7 +43,7 @@ export async function generate(request: ModelRequest, preset: Preset): Promise<M
     },
     encoded: {
       tools: (preset.basicSchemas ? basicTools : portableTools)(request.tools),
-      messages: JSON.stringify(messagesOf(request, preset)),
+      messages: messagesOf(request, preset),
     },
   });
   return readAnswer(response, request, maxTokens);

@@ -2,7 +2,7 @@ import type { ImagePart, JsonObject } from "../../api.ts";
 import { type AssistantStep, stepsOf } from "../history.ts";
 import { type Content, partsOf, textOf, urlOf } from "../parts.ts";
 import type { Preset } from "../presets.ts";
-import type { ModelRequest } from "../provider.ts";
+import type { ModelRequest, ModelTurn } from "../provider.ts";
 
 /** What a server sent beside the answer and wants back. */
 export type ChatReplay = {
@@ -12,24 +12,29 @@ export type ChatReplay = {
   extras?: (JsonObject | null)[];
 };
 
-export function messagesOf(request: ModelRequest, preset: Preset): object[] {
+const BRIDGE = JSON.stringify({ role: "assistant", content: "Noted." });
+
+/** The turns of earlier runs are sent with every request, and are encoded once. */
+const encoded = new WeakMap<ModelTurn, { step: AssistantStep; preset: Preset; json: string }>();
+
+/** The `messages` field, as JSON. */
+export function messagesOf(request: ModelRequest, preset: Preset): string {
   const { instructions, model } = request;
   const steps = stepsOf(request, { takesImages: !preset.textOnly, callId: preset.callId });
   const latestUser = steps.findLastIndex(({ role }) => role === "user");
   // Mistral's models bring their rule to whichever server runs them.
   const strictTurns = preset.strictTurns ?? /stral/i.test(model);
-  const messages: object[] = instructions ? [{ role: "system", content: instructions }] : [];
+  const messages = instructions ? [JSON.stringify({ role: "system", content: instructions })] : [];
 
   steps.forEach((step, index) => {
     if (step.role === "user") {
       if (index === 0) messages.push(userMessage(step.content));
       return;
     }
-    messages.push(assistantMessage(step, preset, index > latestUser));
+    messages.push(index > latestUser ? turnOf(step, preset, true) : earlierTurnOf(step, preset));
     // A result can only be text, so its images follow in a user message.
     const images: ImagePart[] = [];
-    for (const { id, result } of step.calls) {
-      messages.push({ role: "tool", tool_call_id: id, content: textOf(result, "[Image below.]") });
+    for (const { result } of step.calls) {
       if (typeof result !== "string") images.push(...result.filter((p) => p.type === "image"));
     }
     const next = steps[index + 1];
@@ -38,19 +43,42 @@ export function messagesOf(request: ModelRequest, preset: Preset): object[] {
       said = [...partsOf("The images from those results:"), ...images, ...partsOf(said ?? [])];
     }
     if (!said) return;
-    if (strictTurns && step.calls.length > 0)
-      messages.push({ role: "assistant", content: "Noted." });
+    if (strictTurns && step.calls.length > 0) messages.push(BRIDGE);
     messages.push(userMessage(said));
   });
-  return messages;
+  return `[${messages.join()}]`;
 }
 
-function userMessage(content: Content): object {
-  if (typeof content === "string") return { role: "user", content };
+function earlierTurnOf(step: AssistantStep, preset: Preset): string {
+  const known = encoded.get(step.source);
+  if (known?.preset === preset && isSame(known.step, step)) return known.json;
+  const json = turnOf(step, preset, false);
+  encoded.set(step.source, { step, preset, json });
+  return json;
+}
+
+/** What a step has from its surroundings, which a summary or another model can change. */
+function isSame(old: AssistantStep, { text, replay, calls }: AssistantStep): boolean {
+  if (old.text !== text || old.replay !== replay || old.calls.length !== calls.length) return false;
+  return old.calls.every(({ id, result }, i) => id === calls[i]?.id && result === calls[i].result);
+}
+
+/** An assistant message and its results, without the list's brackets. */
+function turnOf(step: AssistantStep, preset: Preset, isCurrent: boolean): string {
+  const results = step.calls.map(({ id, result }) => ({
+    role: "tool",
+    tool_call_id: id,
+    content: textOf(result, "[Image below.]"),
+  }));
+  return JSON.stringify([assistantMessage(step, preset, isCurrent), ...results]).slice(1, -1);
+}
+
+function userMessage(content: Content): string {
+  if (typeof content === "string") return JSON.stringify({ role: "user", content });
   const parts = content.map((part) =>
     part.type === "text" ? part : { type: "image_url", image_url: { url: urlOf(part) } },
   );
-  return { role: "user", content: parts };
+  return JSON.stringify({ role: "user", content: parts });
 }
 
 function assistantMessage(step: AssistantStep, preset: Preset, isCurrent: boolean): object {

@@ -3,12 +3,11 @@ import type { ToolMessage } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
 import { textOf } from "../parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
-import { fillArguments } from "./fill.ts";
 import { onlyReads, pickTools } from "./pick.ts";
 import { identifiersIn } from "./words.ts";
 
 const NOTICE = "(I am offline/demo, a rule-based stand-in for a real model.)";
-const ASKING = /^To call (\S+) I need /;
+const ASKING = /^To call \S+ I need /;
 /** The rules are made for sentences. */
 const LONGEST_REQUEST = 4000;
 const LONGEST_QUOTE = 2000;
@@ -45,26 +44,24 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
     .reverse();
   if (latest.length > LONGEST_REQUEST) return "I cannot help with a request as long as that.";
   const context = earlier.filter((text) => text.length <= LONGEST_REQUEST);
-  let request = latest;
-  let picked = pickTools(tools, request);
+  let picked = pickTools(tools, latest, context);
 
   if (picked.length === 0 && ASKING.test(textOf(messages.at(-2)?.content ?? ""))) {
     // The user answers a question about an argument.
-    request = `${context[0]} ${latest}`;
-    picked = pickTools(tools, request);
+    picked = pickTools(tools, `${context[0]} ${latest}`, context);
   } else if (picked.length === 0 && /^(and|what about|how about)\b/i.test(latest)) {
     const name = messages.findLast((message) => message.role === "tool")?.name;
-    picked = tools.filter((tool) => tool.name === name && onlyReads(tool));
+    const again = tools.filter((tool) => tool.name === name && onlyReads(tool));
+    picked = pickTools(again, `${name} ${latest}`, context);
   }
 
-  const options = picked.map((tool) => ({ tool, ...fillArguments(tool, request, context) }));
-  const ready = options.filter(({ missing }) => missing.length === 0);
-  const [choice, rival] = ready.length > 0 ? ready : options;
+  const [choice, rival] = picked;
   if (!choice) {
     if (tools.length === 0) return "I cannot help with that: I have no tools.";
     return `I cannot help with that: none of my tools clearly fits. I have ${namesOf(tools)}.`;
   }
-  if (rival && !picked.every(onlyReads)) return `Name the tool you mean: ${namesOf(picked)}.`;
+  const tied = picked.map(({ tool }) => tool);
+  if (rival && !tied.every(onlyReads)) return `Name the tool you mean: ${namesOf(tied)}.`;
   const { tool, input, missing } = choice;
   if (missing.length === 0) return { text: "", calls: [{ name: tool.name, input }] };
   const form = missing.map((name) => `${name}=…`).join(" ");

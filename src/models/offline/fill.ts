@@ -43,7 +43,7 @@ export function fillArguments(tool: ToolContract, request: string, earlier: stri
   // Bare numbers are taken in order when they fit exactly, but never as money.
   const taken = Object.values(input).map(String);
   const spare = numbersIn(text).filter((number) => !taken.includes(`${number}`));
-  const open = unfilled(required).filter((name) => !isMoney(name));
+  const open = unfilled(required).filter((name) => !isMoney(name) && !unclear.includes(name));
   const scalars = open.filter((name) => isNumeric(fields[name] ?? {}));
   const list = open.find((name) => isNumeric((fields[name]?.items ?? {}) as JsonSchema));
   if (scalars.length === spare.length) for (const name of scalars) input[name] = spare.shift();

@@ -1,9 +1,13 @@
 import type { Effect } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { wordsOf } from "./words.ts";
+import { type Filled, fillArguments } from "./fill.ts";
+import { identifiersIn, wordsOf } from "./words.ts";
 
 type Tool = ToolContract & { effect?: Effect };
 
+/** The least score that counts: one word of a name, or two of a description. */
+const ENOUGH = 2;
+const NAMED = 1000;
 const READING =
   /^(get|look|lookup|list|search|find|read|show|fetch|check|tell|give|current|now|count|convert|calculate|compute|describe|report|query|statu|forecast|echo)$/;
 const QUESTION =
@@ -16,36 +20,56 @@ export function onlyReads(tool: Tool): boolean {
   return verbsOf(tool).some((verb) => READING.test(verb));
 }
 
-/** The tools that fit a request best, by the words they share with it. Several means a tie. */
-export function pickTools(tools: Tool[], request: string): Tool[] {
+type Option = Filled & { tool: Tool };
+
+/**
+ * The tools that fit a request best, by the words they share with it and by whether it holds their
+ * arguments. Several means a tie.
+ */
+export function pickTools(tools: Tool[], request: string, earlier: string[]): Option[] {
   // Quoted text and JSON are arguments, and so, as a rule, is what follows a colon.
   const prose = request.replace(/\{.*\}|"[^"]*"|“[^”]*”/gs, " ");
-  const byOpening = bestFor(tools, prose.replace(/: .*/s, ""));
-  return byOpening.length > 0 ? byOpening : bestFor(tools, prose);
+  const picks = tools.map((tool) => ({ tool, ...fillArguments(tool, request, earlier) }));
+  const byOpening = bestFor(picks, prose.replace(/: .*/s, ""));
+  return byOpening.length > 0 ? byOpening : bestFor(picks, prose);
 }
 
-function bestFor(tools: Tool[], prose: string): Tool[] {
+function bestFor(picks: Option[], prose: string): Option[] {
   const words = wordsOf(prose);
   const asked = new Set(words);
   const tokens = new Set(prose.match(/[\w-]+(?:\.[\w-]+)*/g));
-  const isOrder = !QUESTION.test(prose) && !NEGATION.test(prose);
+  const identifiers = new Set(identifiersIn(prose));
+  const isQuestion = QUESTION.test(prose);
+  const isOrder = !isQuestion && !NEGATION.test(prose);
   const shared = (text: string): number => new Set(wordsOf(text)).intersection(asked).size;
 
-  function score(tool: Tool): number {
+  function score({ tool, input, missing }: Option): number {
     const isNamed = tokens.has(tool.tool) || tokens.has(tool.name);
-    // A change must be asked for outright: by its name, or by its own verb near the start.
-    const opening = words.slice(0, 3);
-    const hasVerb = verbsOf(tool).some((verb) => opening.includes(verb));
-    if (!onlyReads(tool) && !(isOrder && (isNamed || hasVerb))) return 0;
-    if (isNamed) return 1000;
-    const fields = Object.keys(tool.parameters.properties ?? {}).join(" ");
-    const overlap = 2 * shared(tool.tool) + shared(tool.description) + shared(fields) / 2;
-    return overlap + (hasVerb ? 2 : 0);
+    const verbs = verbsOf(tool);
+    const hasVerb = verbs.some((verb) => words.slice(0, 3).includes(verb));
+    const values = Object.values(input);
+    const hasIdentifier = values.some((value) => identifiers.has(`${value}`));
+    const overlap = 2 * shared(tool.tool) + shared(tool.description) + (hasVerb ? 2 : 0);
+
+    if (!onlyReads(tool)) {
+      // A change is asked for outright. "Cancel my trip" has only its verb in common with an order.
+      const fields = Object.keys(tool.parameters.properties ?? {});
+      const known = wordsOf(`${tool.tool} ${tool.description} ${fields}`);
+      const rest = words.filter((word) => !verbs.includes(word));
+      const fits = rest.length === 0 || hasIdentifier || rest.some((word) => known.includes(word));
+      if (!isOrder) return 0;
+      return isNamed ? NAMED : hasVerb && fits ? overlap : 0;
+    }
+    if (isNamed) return NAMED;
+    if (missing.length > 0) return overlap;
+    // A question that holds a read's arguments needs little else in common with it.
+    const isAboutIt = isQuestion && (hasIdentifier || (overlap > 0 && values.length > 0));
+    return overlap >= ENOUGH || isAboutIt ? overlap + ENOUGH : 0;
   }
 
-  const scores = tools.map(score);
-  const best = Math.max(2, ...scores);
-  return tools.filter((_, index) => scores[index] === best);
+  const scores = picks.map(score);
+  const best = Math.max(ENOUGH, ...scores);
+  return picks.filter((_, index) => scores[index] === best);
 }
 
 /** The first words of a tool's own name and of its description. */

@@ -4,12 +4,13 @@ import { identifiersIn, wordsOf } from "./words.ts";
 
 /** A number that stands alone: not part of an identifier, a date, a time or a price. */
 const NUMBER = String.raw`(?<![\w.,:/$€£-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w%-]|[.,:/]\d)`;
+const MOMENT = /\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]*\d(?:Z|[+-]\d\d:\d\d)?)?/g;
 const FORMATS = new Map([
   ["email", /[\w.+-]+@[\w-]+(?:\.[\w-]+)+/g],
   ["url", /https?:\/\/\S*[^\s.,?!]/g],
   ["uri", /https?:\/\/\S*[^\s.,?!]/g],
   ["date", /\d{4}-\d\d-\d\d/g],
-  ["date-time", /\d{4}-\d\d-\d\dT[\d:.]*\d(?:Z|[+-]\d\d:\d\d)?/g],
+  ["date-time", MOMENT],
 ]);
 
 export function isNumeric({ type }: JsonSchema): boolean {
@@ -39,6 +40,8 @@ export function candidatesFor(
   if (Array.isArray(field.enum)) return field.enum.filter((value) => mentions(text, `${value}`));
   if (isNumeric(field)) {
     const withUnit = numbersIn(text, String.raw`${NUMBER}(?= ${label}\b)`);
+    // The sign is the user's to give.
+    if (/\b(subtract|minus|ago|before)\b/i.test(text)) return withUnit.flatMap((n) => [n, -n]);
     return withUnit.length > 0
       ? withUnit
       : numbersIn(text, String.raw`(?<=\b${label} (?:of |is )?)${NUMBER}`);
@@ -51,7 +54,14 @@ export function candidatesFor(
       ...afterLabel.filter((word) => /^[\dA-Z_-]{2,}$|^\d$/.test(word)),
     ];
   }
-  if (/zone$|^tz$/i.test(name)) return zonesIn(text);
+  const about = `${field.description}`;
+  if (/zone$|^tz$/i.test(name) || /^(\w+ ){0,2}(time)?zone\b/i.test(about)) {
+    // In "from Tokyo to Paris", a field named `to` takes the second and any other the first.
+    const [from = "", to = ""] = text.split(/ to (?!.* to )/);
+    if (/^(to|target)/.test(name)) return zonesIn(to);
+    return zonesIn(from).length > 0 ? zonesIn(from) : zonesIn(text);
+  }
+  if (about.includes("ISO 8601")) return text.match(MOMENT) ?? [];
   const format = FORMATS.get(`${field.format ?? words.at(-1)}`);
   return format && (text.match(format) ?? []);
 }
