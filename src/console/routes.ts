@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { html } from "hono/html";
+import { ApiError } from "../errors.ts";
 
 /** No inline code, no other host and no frame. A tool's images and audio are `data:` URLs. */
 const POLICY = [
@@ -53,10 +54,11 @@ export function consoleRoutes({ basePath }: { basePath: string }): Hono {
 </html>`;
       return c.html(page, 200, { ...HEADERS, "cache-control": "no-cache" });
     })
-    .get("/console/:name", async (c, next) => {
+    .get("/console/:name", async (c) => {
       const { version, files } = await loadAssets();
       const file = files.find(({ name }) => name === c.req.param("name"));
-      if (!file) return next();
+      if (!file)
+        return c.json({ error: new ApiError("not_found", "The console has no such file.") }, 404);
       // During a deploy, a page may ask for another version's file. That answer must not be kept.
       const cache = c.req.query("v") === version ? "max-age=31536000, immutable" : "no-store";
       return c.body(file.text, 200, {

@@ -7,6 +7,13 @@ const PNG =
 const markup = (env) =>
   `<img src="${env.OTHER_HOST}/tag.png" onerror="document.title='ran'"><script>document.title='ran'</script>`;
 
+const category = z.object({
+  name: z.string(),
+  get parent() {
+    return category.optional();
+  },
+});
+
 const shop = service("shop", {
   tools: {
     order: tool({
@@ -56,6 +63,12 @@ const shop = service("shop", {
         throw new ToolError(markup(env), { code: "sold_out" });
       },
     }),
+    shelve: tool({
+      description: "File a product under nested categories.",
+      input: z.object({ category }),
+      effect: "read",
+      run: (input) => input,
+    }),
     ledger: tool({
       description: "A megabyte of text.",
       input: z.object({}),
@@ -67,7 +80,7 @@ const shop = service("shop", {
 
 const bulk = service("bulk", {
   tools: Object.fromEntries(
-    Array.from({ length: 494 }, (_, index) => [
+    Array.from({ length: 493 }, (_, index) => [
       `report${index}`,
       tool({
         description: `Read the report of region ${index}.`,

@@ -29,9 +29,9 @@ test("the count stays current, and a hidden tab asks for nothing", async () => {
   await page.clock.runFor(600_000);
   await site.client().reject(calls[0].callId);
   await listed(1);
+  expect(looks).toBe(0);
   await setHidden(false);
   await shows(page.locator(".count"), "1");
-  expect(looks).toBe(1);
   await site.client().resolve(calls[1].callId, { status: "error" });
   await listed(0);
 });

@@ -30,7 +30,7 @@ describe("with keys", () => {
     await page.getByLabel("API key").waitFor();
     expect(await page.getByRole("alert").count()).toBe(0);
     await signIn(page, "wrong");
-    await shows(page.getByRole("alert"), "key");
+    await shows(page.getByRole("alert"), "does not accept this key");
     await signIn(page, ` ${keyOf("admin")} `);
     await page.getByRole("heading", { name: "shop.refund" }).waitFor();
     expect(await page.evaluate(() => localStorage.length)).toBe(0);

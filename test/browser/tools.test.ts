@@ -18,10 +18,10 @@ test("500 tools are drawn a page at a time, and searched as a whole by keyboard"
   await expect.poll(() => list.getByRole("link").count()).toBe(200);
   await page.getByLabel("Search tools").fill("nothing like it");
   await shows(list, "No tool matches");
-  await page.getByLabel("Search tools").fill("REGION 493");
+  await page.getByLabel("Search tools").fill("REGION 492");
   await shows(list, "1 of 500 tools");
   await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "bulk.report493" }).waitFor();
+  await page.getByRole("heading", { name: "bulk.report492" }).waitFor();
 });
 
 test("a tool shows its description, effect and schemas, if the caller may use it", async () => {
@@ -67,6 +67,14 @@ test("the form sends each kind of field with its type, and leaves out the empty 
       address: { city: "Oslo" },
       extra: { kg: 1.5 },
     });
+});
+
+test("a recursive schema makes a form that ends", async () => {
+  const page = await site.open("#/tools/shop.shelve");
+  await field(page, "name").nth(0).fill("Teas");
+  await field(page, "name").nth(1).fill("Drinks");
+  await button(page, "Run").click();
+  expect(await output(page)).toEqual({ category: { name: "Teas", parent: { name: "Drinks" } } });
 });
 
 test("the form and the JSON mode share one input, and broken JSON goes nowhere", async () => {

@@ -37,9 +37,10 @@ export function App(): VNode {
     } catch (error) {
       const refused = error instanceof ToolpostError && error.status === 401;
       if (refused) forgetKey();
-      // That a visitor has no key yet is no error. That the Worker has none is.
-      const expected = refused && !key && !error.message.includes("ADMIN_KEY");
-      setState(expected ? {} : { error });
+      // A Worker with no key says how to set one. Its other refusals are worded for programs.
+      if (!refused || error.message.includes("ADMIN_KEY")) setState({ error });
+      else
+        setState({ error: key && "The Worker does not accept this key. Check it and try again." });
     }
   }
 

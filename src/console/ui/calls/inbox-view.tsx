@@ -41,9 +41,9 @@ export function InboxView({ callId }: { callId?: string }): VNode {
     </>
   );
   return (
-    <Split label="Waiting calls" open={callId !== undefined} list={list}>
+    <Split label="Waiting calls" open={callId} list={list}>
       {callId ? (
-        <CallPage key={callId} callId={callId} />
+        <CallPage callId={callId} />
       ) : (
         <Empty
           icon="inbox"

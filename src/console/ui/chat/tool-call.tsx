@@ -65,6 +65,7 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
                     }}
                   />
                   <History call={call} />
+                  <p class="caption">Call ID</p>
                   <Id value={call.callId} what="call ID" href={link("calls", call.callId)} />
                 </>
               )

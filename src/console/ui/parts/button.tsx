@@ -4,7 +4,7 @@ import { Icon, type IconName } from "./icon.tsx";
 interface Props {
   kind?: "primary" | "danger";
   icon?: IconName;
-  /** Shows a spinner. The button is not disabled, as it would lose the keyboard's focus. */
+  /** For a button that sends a request. It is never disabled, as it would lose the keyboard's focus. */
   busy?: boolean;
   /** Without one, the button submits its form. */
   onClick?(): void;
@@ -17,7 +17,10 @@ export function Button({ kind, icon, busy, onClick, children }: Props): VNode {
       type={onClick ? "button" : "submit"}
       class={`button ${kind ?? ""}`}
       aria-disabled={busy}
-      onClick={onClick}
+      // The first click of a double click may put another action's button under the second.
+      onClick={(event) =>
+        busy !== undefined && event.detail > 1 ? event.preventDefault() : onClick?.()
+      }
     >
       {icon && !busy && <Icon name={icon} />}
       {children}

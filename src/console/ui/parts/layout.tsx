@@ -47,16 +47,18 @@ export function Card(props: { title: string; actions?: ComponentChildren } & Chi
   );
 }
 
-/** A list beside the item that is open. A phone shows one or the other. */
+/** A list beside the item named by `open`. A phone shows one or the other. */
 export function Split(
-  props: { label: string; open: boolean; list: ComponentChildren } & Children,
+  props: { label: string; open?: string; list: ComponentChildren } & Children,
 ): VNode {
   return (
     <div class={`split ${props.open ? "open" : ""}`}>
       <section class="split-list" aria-label={props.label}>
         {props.list}
       </section>
-      <div class="split-item">{props.children}</div>
+      <div class="split-item" key={props.open}>
+        {props.children}
+      </div>
     </div>
   );
 }

@@ -18,11 +18,11 @@ export function ToolsView({ name }: { name?: string }): VNode {
         return (
           <Split
             label="Tools"
-            open={name !== undefined}
+            open={name}
             list={<ToolList tools={tools} open={tool?.name ?? name} />}
           >
             {tool ? (
-              <ToolPage key={tool.name} tool={tool} />
+              <ToolPage tool={tool} />
             ) : name === undefined ? (
               <Overview tools={tools} />
             ) : (

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { type Call, type ToolInfo, ToolpostError } from "../../../client/index.ts";
 import { Output } from "../calls/output.tsx";
 import { waits } from "../calls/use-inbox.ts";
@@ -53,6 +53,11 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
   const [result, setResult] = useState<{ call: Call; ms: number }>();
   const { busy, error, run } = useAction();
   const form = useRef<HTMLFormElement>(null);
+  const outcome = useRef<HTMLSpanElement>(null);
+  useEffect(() => {
+    // Beside or below a long form, the result may be off the screen.
+    if (result || error) outcome.current?.closest("section")?.scrollIntoView({ block: "nearest" });
+  }, [result, error]);
 
   async function call(): Promise<void> {
     setResult(undefined);
@@ -108,7 +113,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
       <Card
         title="Result"
         actions={
-          <span class="row" role="status">
+          <span class="row" role="status" ref={outcome}>
             {result && <Badge value={result.call.status} />}
             {result && <span class="hint">{formatDuration(result.ms)}</span>}
           </span>
