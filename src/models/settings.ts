@@ -39,6 +39,6 @@ export function limitsOf(env: Env, provider: string, standard: ModelLimits): Mod
   return { contextTokens, outputTokens };
 }
 
-function variableOf(provider: string, suffix: string): string {
+export function variableOf(provider: string, suffix: string): string {
   return `${provider.toUpperCase().replace(/\W/g, "_")}_${suffix}`;
 }

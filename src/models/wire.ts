@@ -1,8 +1,10 @@
 // The SDKs make the request. Its body and the stream are handled here, at a fraction of their cost.
 import { createParser } from "eventsource-parser";
 import { isObject } from "../digest.ts";
+import { messageOf } from "../errors.ts";
 import { connectionFailure, reportedFailure } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
+import { variableOf } from "./settings.ts";
 
 /** How long a server may keep a stream open after its last event. */
 const GRACE_MS = 250;
@@ -40,7 +42,8 @@ export async function post(
     return await client.post(path, { body, headers: all, signal, stream: true }).asResponse();
   } catch (error) {
     if (isObject(error) && error.status) throw error;
-    throw connectionFailure((error as Error).cause ?? error);
+    const hint = `check that the server is up, and ${variableOf(request.provider, "BASE_URL")}`;
+    throw connectionFailure(`${messageOf((error as Error).cause ?? error)} (${hint})`);
   }
 }
 

@@ -70,6 +70,12 @@ describe.each(["openai", "anthropic", "compatible"])("%s", (agent) => {
   });
 });
 
+test("a server that hangs up before it answers names the variable to check", async () => {
+  models.script = () => Promise.reject(new Error("Hung up."));
+  const { error } = await post("runs", { agent: "ollama", input: "Hi" });
+  expect(error.message).toMatch(/connection failed.*OLLAMA_BASE_URL/);
+});
+
 test("a slow stream that is never silent for long is left to finish", async () => {
   models.queue = [{ text, gapMs: 200 }];
   expect((await post("runs", { agent: "compatible", input: "Hi" })).text).toBe(text);

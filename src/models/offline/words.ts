@@ -1,5 +1,5 @@
 const FILLER = new Set(
-  `a about all an and any are as at be by can could do does for from how i in is it its me my of on
+  `a about again all an and any are as at be by can could do does for from how i in is it its me my of on
   one or part please s some that the their this to up us was we what when which with would you your`.split(
     /\s+/,
   ),
