@@ -33,6 +33,7 @@ const files = outputFiles.map(({ path, text }) => ({
 const json = JSON.stringify(files, null, 2);
 const version = createHash("sha256").update(json).digest("hex").slice(0, 12);
 const source = `// Generated from src/console/ui by \`npm run build:console\`. Do not edit.
+// It includes Preact, marked and eventsource-parser, each under the MIT licence.
 export const version = "${version}";
 export const files = ${json};
 `;
