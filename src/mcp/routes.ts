@@ -1,6 +1,68 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
+import { guarded } from "../auth/gate.ts";
+import type { Scope } from "../calls/request.ts";
+import { ApiError, statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
+import { readJson } from "../http/body.ts";
+import { continueTrace } from "../trace.ts";
+import { answerDirectly } from "./direct.ts";
+import { endpointOf } from "./endpoint.ts";
 
-export function mcpRoutes(_executor: Executor): Hono {
-  return new Hono();
+const PARSE_ERROR = -32700;
+const INVALID_REQUEST = -32600;
+
+/**
+ * The MCP server: every service at `/mcp`, and each one alone at `/mcp/{service}`.
+ *
+ * @example app.route("/", mcpRoutes(executor))
+ */
+export function mcpRoutes(executor: Executor): Hono {
+  const handler = guarded(executor, (c, scope) => serve(c, executor, scope), { mcp: true });
+  return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
+}
+
+async function serve(c: Context, executor: Executor, scope: Scope): Promise<Response> {
+  const endpoint = endpointOf(executor, c.req.param("service"));
+  if (c.req.method !== "POST") {
+    return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");
+  }
+  let body: { params?: { _meta?: { traceparent?: unknown } } } | null | undefined;
+  try {
+    body = (await readJson(c, executor.limits)) as typeof body;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;
+    return refuse(statusOf(error.code), code, error.message);
+  }
+  if (body === undefined) return refuse(400, PARSE_ERROR, "The request body is empty.");
+  if (Array.isArray(body)) {
+    const message = "Send one MCP message in each request. Nothing in this batch was carried out.";
+    return refuse(400, INVALID_REQUEST, message);
+  }
+  const traceparent = body?.params?._meta?.traceparent;
+  if (typeof traceparent === "string") scope.trace = continueTrace(traceparent);
+
+  const request = c.req.raw;
+  const response =
+    (await answerDirectly(endpoint, scope, request, body)) ??
+    (await (await import("./sdk-route.ts")).answerWithSdk(endpoint, scope, request, body));
+  return takesOnlyStreams(request) ? asStream(response) : response;
+}
+
+function refuse(status: number, code: number, message: string): Response {
+  const headers = status === 405 ? { allow: "POST" } : undefined;
+  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status, headers });
+}
+
+function takesOnlyStreams({ headers }: Request): boolean {
+  return /^text\/event-stream[^,]*$/i.test(headers.get("accept") ?? "");
+}
+
+async function asStream(response: Response): Promise<Response> {
+  if (response.status !== 200 || !response.headers.get("content-type")?.includes("json")) {
+    return response;
+  }
+  return new Response(`event: message\ndata: ${await response.text()}\n\n`, {
+    headers: { "content-type": "text/event-stream" },
+  });
 }

@@ -1,0 +1,105 @@
+// Building the SDK's server is most of a request's cost, so plain calls and lists skip it. This
+// route refuses nothing: a request that is not plainly valid is left to the SDK to judge.
+import { Buffer } from "node:buffer";
+import * as z from "zod";
+import type { Scope } from "../calls/request.ts";
+import { isObject } from "../digest.ts";
+import { callTool } from "./call.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+
+const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
+const RESERVED = "io.modelcontextprotocol/";
+const VERSION = `${RESERVED}protocolVersion`;
+const CAPABILITIES = `${RESERVED}clientCapabilities`;
+const CLIENT_INFO = `${RESERVED}clientInfo`;
+const SERVER_META = { [`${RESERVED}serverInfo`]: SERVER_INFO };
+
+const settings = z.object({}).optional();
+const words = z.string().optional();
+const named = z.record(z.string(), z.object({})).optional();
+const ENVELOPE = z.object({
+  [VERSION]: z.literal(MODERN_REVISION),
+  [CLIENT_INFO]: z
+    .strictObject({
+      name: z.string(),
+      version: z.string(),
+      title: words,
+      description: words,
+      websiteUrl: words,
+    })
+    .optional(),
+  [CAPABILITIES]: z.strictObject({
+    experimental: named,
+    extensions: named,
+    roots: z.object({ listChanged: z.boolean().optional() }).optional(),
+    sampling: z.object({ context: settings, tools: settings }).optional(),
+    elicitation: z
+      .object({
+        form: z.object({ applyDefaults: z.boolean().optional() }).optional(),
+        url: settings,
+      })
+      .optional(),
+  }),
+});
+
+const JSON_HEADERS = { "content-type": "application/json" };
+const LIST_START = Buffer.from('{"jsonrpc":"2.0","result":{"tools":');
+const LIST_END: Record<Era, string> = {
+  legacy: "}",
+  modern: `,${JSON.stringify({ resultType: "complete", ...LIST_CACHING, _meta: SERVER_META }).slice(1)}`,
+};
+
+/** Gives `undefined`, having done nothing, for a request that needs the SDK. */
+export async function answerDirectly(
+  endpoint: Endpoint,
+  scope: Scope,
+  { headers, signal }: Request,
+  body: unknown,
+): Promise<Response | undefined> {
+  if (!hasOnly(body, ["jsonrpc", "id", "method", "params"]) || body.jsonrpc !== "2.0") return;
+  const { id, method, params = {} } = body;
+  if (typeof id !== "string" && !Number.isSafeInteger(id)) return;
+  if (!hasOnly(params, ["name", "arguments", "_meta"])) return;
+  const era = eraOf(headers, method, params);
+  if (!era) return;
+
+  if (method === "tools/list") {
+    const end = Buffer.from(`${LIST_END[era]},"id":${JSON.stringify(id)}}`);
+    const { encoded } = endpoint.tools[era](scope.caller);
+    return new Response(Buffer.concat([LIST_START, encoded, end]), { headers: JSON_HEADERS });
+  }
+
+  if (method !== "tools/call" || typeof params.name !== "string") return;
+  if (params.arguments !== undefined && !isObject(params.arguments)) return;
+  const served = endpoint.findTool(params.name);
+  if (!served || served.tool.definition.mcp) return;
+  if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
+
+  const result = await callTool(endpoint.executor, scope, { served, params, era, headers, signal });
+  if (era === "modern") {
+    Object.assign(result, { resultType: "complete", _meta: { ...result._meta, ...SERVER_META } });
+  }
+  return new Response(JSON.stringify({ jsonrpc: "2.0", id, result }), { headers: JSON_HEADERS });
+}
+
+function eraOf(
+  headers: Headers,
+  method: unknown,
+  { _meta = {} }: Record<string, unknown>,
+): Era | undefined {
+  if (!isObject(_meta) || "progressToken" in _meta) return;
+  const reserved = Object.keys(_meta).filter((key) => key.startsWith(RESERVED));
+  const revision = headers.get("mcp-protocol-version");
+  if (reserved.length === 0) return LEGACY_REVISIONS.includes(revision) ? "legacy" : undefined;
+  const isPlain =
+    revision === MODERN_REVISION &&
+    headers.get("mcp-method") === method &&
+    reserved.every((key) => key in ENVELOPE.shape) &&
+    ENVELOPE.safeParse(_meta).success;
+  return isPlain ? "modern" : undefined;
+}
+
+function hasOnly(value: unknown, keys: string[]): value is Record<string, unknown> {
+  return isObject(value) && Object.keys(value).every((key) => keys.includes(key));
+}

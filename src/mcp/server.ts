@@ -1,0 +1,71 @@
+// The SDK's server over an endpoint. It registers a handler for each method and nothing for each
+// tool, so building it costs the same for any catalog.
+import {
+  McpServer,
+  ProtocolError,
+  ProtocolErrorCode,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import type { Progress } from "../api.ts";
+import type { Scope } from "../calls/request.ts";
+import { CALLS_GET } from "../catalog/names.ts";
+import { continueTrace } from "../trace.ts";
+import { callTool } from "./call.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+
+/** Without a `trace`, each request has its own. */
+export function buildServer(
+  endpoint: Endpoint,
+  { caller, env, trace }: Omit<Scope, "trace"> & Partial<Scope>,
+): McpServer {
+  const mcp = new McpServer(SERVER_INFO, {
+    instructions: endpoint.description,
+    cacheHints: { "server/discover": LIST_CACHING, "tools/list": LIST_CACHING },
+  });
+  const { server } = mcp;
+  server.registerCapabilities({ tools: { listChanged: false }, logging: {} });
+  // The SDK compares `Mcp-Param-*` headers with the arguments by this schema.
+  mcp.toolInputSchemaJson = (name) => endpoint.findTool(name)?.tool.info.parameters;
+
+  const era = (): Era =>
+    (server.getNegotiatedProtocolVersion() ?? "") >= MODERN_REVISION ? "modern" : "legacy";
+  const scopeOf = ({ mcpReq }: ServerContext): Scope => ({
+    caller,
+    env,
+    trace: trace ?? continueTrace(String(mcpReq._meta?.traceparent)),
+  });
+
+  server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](caller).listed }));
+  server.setRequestHandler("tools/call", ({ params }, ctx) => {
+    const served = endpoint.findTool(params.name);
+    if (!served && params.name !== CALLS_GET) {
+      const message = `unknown_tool: There is no tool named "${params.name}".`;
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
+    }
+    return callTool(endpoint.executor, scopeOf(ctx), {
+      served,
+      params,
+      era: era(),
+      headers: ctx.http?.req?.headers,
+      signal: ctx.mcpReq.signal,
+      onProgress: progressTo(ctx),
+      mcp: ctx,
+    });
+  });
+  return mcp;
+}
+
+function progressTo({ mcpReq }: ServerContext): ((update: Progress) => void) | undefined {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let reached = Number.NEGATIVE_INFINITY;
+  return ({ progress, total, message }) => {
+    // Progress must rise, even when a retry starts over.
+    if (!(progress > reached)) return;
+    reached = progress;
+    const params = { progressToken, progress, total, message };
+    // A caller that has left does not stop a change.
+    mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
+  };
+}
