@@ -6,6 +6,7 @@ process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 
 export default defineConfig({
   test: {
+    silent: "passed-only",
     projects: [
       {
         // Your tests run in workerd, with the bindings of wrangler.toml.
@@ -17,7 +18,6 @@ export default defineConfig({
           name: "tools",
           include: ["test/tools/**/*.test.ts"],
           testTimeout: 30_000,
-          silent: "passed-only",
         },
       },
       "test/*/vitest.config.ts",

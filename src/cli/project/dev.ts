@@ -22,6 +22,7 @@ export async function dev(args: string[]): Promise<void> {
 
   const wrangler = fork(bin, ["dev", ...args], { env: { ...OFFLINE, ...process.env } });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => wrangler.kill());
+  if (process.env.npm_lifecycle_event) whenOrphaned(() => wrangler.kill());
   wrangler.on("message", async (message) => {
     const { event, ip, port } = JSON.parse(String(message));
     if (event !== "DEV_SERVER_READY") return;
@@ -35,6 +36,16 @@ export async function dev(args: string[]): Promise<void> {
 
   const [code] = await once(wrangler, "exit");
   process.exitCode = code ?? 1;
+}
+
+/** npm passes a signal on to its shell, and some shells then end without passing it further. */
+function whenOrphaned(stop: () => void): void {
+  const parent = process.ppid;
+  const timer = setInterval(() => {
+    if (process.ppid === parent) return;
+    clearInterval(timer);
+    stop();
+  }, 200).unref();
 }
 
 /** The options that decide where wrangler finds secrets and how it is reached. */

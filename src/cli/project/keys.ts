@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
+import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
 import { sha256 } from "../../digest.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { parseJson } from "../files.ts";
@@ -10,8 +11,6 @@ interface Options {
   json?: boolean;
 }
 
-const KEY_ID = /^(?!(admin|anonymous)$)[\w.@-]{1,64}$/;
-const GRANT = /^(\*|audit|(call|run|approve):([\w.-]+\*?|\*))$/;
 const MAX_SECRET_BYTES = 5 * 1024;
 
 const Keys = z.array(
@@ -24,12 +23,9 @@ export async function createKey(id: string, options: Options & { grant: string[]
     throw new Error(`An ID is 1 to 64 letters, digits or _ . @ -, and not "admin" or "anonymous".`);
   }
   const grants = [...new Set(options.grant.flatMap((list) => list.match(/[^\s,]+/g) ?? [""]))];
-  const bad = grants.find((grant) => !GRANT.test(grant));
+  const bad = grants.find((grant) => !isGrant(grant));
   if (bad !== undefined) {
-    throw new Error(
-      `"${bad}" is not a grant. Use call:<tool>, approve:<tool>, run:<agent>, audit or *. ` +
-        "A name may end in *, which needs quotes in a shell.",
-    );
+    throw new Error(`"${bad}" is not a grant. Use ${GRANT_FORMS}. A shell needs * in quotes.`);
   }
   const keys = await readKeys(options);
   if (keys.some((key) => key.id === id)) throw new Error(`There is already a key "${id}".`);

@@ -7,7 +7,7 @@ import { listService } from "../listing.ts";
 import { print } from "../output.ts";
 
 /** Names that the two files use themselves. */
-const TAKEN = ["z", "test", "expect", "kit", "call", "testKit"];
+const TAKEN = ["z", "test", "expect", "client", "output", "call", "testWorker"];
 
 export async function newService(name: string, options: { json?: boolean }): Promise<void> {
   if (!GROUP_NAME.test(name)) {
@@ -58,20 +58,20 @@ export const ${exportName} = service("${name}", {
 }
 
 function testModule(name: string, exportName: string): string {
-  return `import { testKit } from "toolpost/testing";
+  return `import { testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { ${exportName} } from "../../tools/${name}.ts";
 
-const kit = testKit({ services: [${exportName}] });
-
 test("greets by name", async () => {
-  const call = await kit.call("${name}.greet", { name: "Ada" });
-  expect(call).toMatchObject({ status: "ok", output: { greeting: "Hello, Ada!" } });
+  const { client } = await testWorker({ services: [${exportName}] });
+  const { output } = await client.call("${name}.greet", { name: "Ada" });
+  expect(output).toEqual({ greeting: "Hello, Ada!" });
 });
 
 test("refuses an empty name", async () => {
-  const call = await kit.call("${name}.greet", { name: "" });
-  expect(call.status).toBe("error");
+  const { client } = await testWorker({ services: [${exportName}] });
+  const call = await client.tryCall("${name}.greet", { name: "" });
+  expect(call.error?.message).toContain("name");
 });
 `;
 }

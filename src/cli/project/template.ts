@@ -11,6 +11,7 @@ const PATHS = [
   "agents",
   "test/worker.ts",
   "test/tools",
+  "test/tsconfig.json",
   "wrangler.toml",
   "vitest.config.ts",
   "tsconfig.json",

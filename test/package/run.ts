@@ -1,0 +1,131 @@
+// Follows docs/install.md from a tarball and from a git URL, each to a running Worker with a
+// generated service and a passing test of it. It installs from the registry, so it takes minutes.
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { copyRepository, remove, sh, startDev, tempDir, writeFiles } from "./project.ts";
+
+// Without this repository's own programs, and so on the Node that the machine has.
+const PATH = process.env.PATH.split(delimiter)
+  .filter((folder) => !folder.includes("node_modules"))
+  .join(delimiter);
+
+const userFiles = {
+  "lib/shipping.ts": `/**
+ * What a parcel costs to send, in cents.
+ * @effect read
+ */
+export function quote(grams: number, express = false): number {
+  return grams * (express ? 4 : 2);
+}
+`,
+  "test/tools/shipping.test.ts": `import { testWorker } from "toolpost/testing";
+import { expect, test } from "vitest";
+import { shipping } from "../../tools/shipping.generated.ts";
+
+test("quotes a parcel", async () => {
+  const { api } = await testWorker({ services: [shipping] });
+  const { body } = await api("tools/shipping.quote", { grams: 50 });
+  expect(body).toMatchObject({ status: "ok", output: 100 });
+});
+`,
+  // Each line is an error unless the package's types are found and are more than \`any\`.
+  "tools/typed.ts": `import { tool } from "toolpost";
+import { createClient } from "toolpost/client";
+import { generate } from "toolpost/generate";
+import { testWorker } from "toolpost/testing";
+import type services from "./index.ts";
+
+// @ts-expect-error
+tool({ description: "Has no effect.", run: () => 1 });
+// @ts-expect-error
+createClient<typeof services>({ url: "" }).call("shipping.quote", { grams: "heavy" });
+// @ts-expect-error
+generate({ sources: 1 });
+// @ts-expect-error
+testWorker(1);
+`,
+  "use-library.mjs": `import { createClient } from "toolpost/client";
+import { generate } from "toolpost/generate";
+
+const [url, key] = process.argv.slice(2);
+const { status } = await generate({ sources: ["lib/shipping.ts"], check: true });
+const { output } = await createClient({ url, key }).call("shipping.quote", { grams: 7 });
+console.log(status, output);
+`,
+};
+
+function shellIn(cwd) {
+  return (line) => {
+    console.log(`  $ ${line}`);
+    return sh(line, { cwd, env: { PATH } });
+  };
+}
+
+async function tryPackage(cwd, source) {
+  mkdirSync(cwd);
+  const $ = shellIn(cwd);
+  const read = (path) => readFileSync(join(cwd, path), "utf8");
+  const installedFrom = () => JSON.parse(read("package.json")).dependencies.toolpost;
+
+  await $(`npm init -y && npm install ${source}`);
+  const before = installedFrom();
+  await $("npx --no toolpost init");
+  assert.equal(installedFrom(), before);
+  await $("npm install && npm test");
+
+  writeFiles(cwd, userFiles);
+  await $("npm run toolpost -- generate lib/shipping.ts && npm run toolpost -- new notes");
+  // A later install must leave the scripts on a Node that is new enough.
+  await $("npm install eventsource-parser");
+  const tests = await $("npm test -- --reporter=verbose");
+  assert.match(tests, /✓.*shipping\.test\.ts/);
+  assert.match(tests, /✓.*notes\.test\.ts/);
+  await $("npm run lint && npm run types");
+
+  await $("npm run deploy -- --dry-run --outdir dist --metafile dist/meta.json");
+  checkBundle(Object.keys(JSON.parse(read("dist/meta.json")).inputs));
+
+  console.log("  $ npm run dev");
+  const dev = await startDev({ cwd, env: { PATH } });
+  try {
+    assert.ok(JSON.parse(await sh(dev.curl, { cwd })).tools["shipping.quote"]);
+    const input = '{"grams":5,"express":true}';
+    assert.equal(await $(`npm run -s toolpost -- call shipping.quote '${input}'`), "20\n");
+    const used = await sh(`npm exec -c "node use-library.mjs ${dev.url} ${dev.key}"`, { cwd });
+    assert.equal(used, "unchanged 14\n");
+  } finally {
+    await dev.stop();
+  }
+}
+
+function checkBundle(inputs) {
+  assert.ok(inputs.includes("node_modules/toolpost/dist/index.js"));
+  const unwanted =
+    /toolpost\/dist\/(cli|testing)\/|node_modules\/(commander|typescript|ts-json-schema-generator|vitest)\//;
+  assert.deepEqual(
+    inputs.filter((path) => unwanted.test(path)),
+    [],
+  );
+  const zods = new Set(inputs.flatMap((path) => /.*node_modules\/zod\//.exec(path) ?? []));
+  assert.deepEqual([...zods], ["node_modules/zod/"]);
+}
+
+const temp = tempDir();
+try {
+  const clone = join(temp, "clone");
+  copyRepository(clone);
+  const $ = shellIn(clone);
+  console.log("In a clone:");
+  await $("git add . && git -c user.name=test -c user.email=test@example.com commit -qm test");
+  await $("npm ci");
+  const tarball = (await $("npm pack --silent")).trim();
+
+  console.log("From the tarball:");
+  await tryPackage(join(temp, "from-tarball"), join(clone, tarball));
+  console.log("From a git URL:");
+  await tryPackage(join(temp, "from-git"), `git+file://${clone}`);
+  console.log("Both work.");
+} finally {
+  remove(temp);
+}
