@@ -2,6 +2,13 @@ import { messageOf } from "../errors.ts";
 import type { Agent } from "./agent.ts";
 import { type CatalogAgent, compileAgent } from "./catalog-agent.ts";
 import { type CatalogTool, compileTool } from "./catalog-tool.ts";
+import {
+  type CatalogPrompt,
+  type CatalogResource,
+  compilePrompt,
+  compileResource,
+  type Material,
+} from "./material.ts";
 import { CALLS_GET, GROUP_NAME } from "./names.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
@@ -20,6 +27,10 @@ export interface Catalog {
   tools: CatalogTool[];
   /** Finds one of `tools` by either form of its name. */
   find(name: string): CatalogTool | undefined;
+  /** By alias. */
+  prompts: Map<string, CatalogPrompt>;
+  /** By URI or URI template. */
+  resources: Map<string, CatalogResource>;
   agents: Map<string, CatalogAgent>;
 }
 
@@ -76,6 +87,8 @@ export function createCatalog({
     services: new Map(services.map((service) => [service.name, service])),
     tools,
     find: (name) => byName.get(name),
+    prompts: collect(services, "prompt", compilePrompt, (prompt) => prompt.alias),
+    resources: collect(services, "resource", compileResource, ({ definition }) => definition.uri),
     agents: new Map(
       agents.map((agent) => [
         agent.name,
@@ -85,6 +98,25 @@ export function createCatalog({
       ]),
     ),
   };
+}
+
+function collect<Compiled extends Material>(
+  services: readonly Service[],
+  kind: "prompt" | "resource",
+  compile: (service: string, key: string, definition: Compiled["definition"]) => Compiled,
+  keyOf: (compiled: Compiled) => string,
+): Map<string, Compiled> {
+  const collected = new Map<string, Compiled>();
+  for (const service of new Set(services)) {
+    for (const [key, definition] of Object.entries(service[`${kind}s`] ?? {})) {
+      naming(`${kind} "${service.name}.${key}"`, () => {
+        const compiled = compile(service.name, key, definition);
+        const rival = collected.getOrInsert(keyOf(compiled), compiled);
+        if (rival !== compiled) throw new Error(`${rival.name} is "${keyOf(rival)}" already`);
+      });
+    }
+  }
+  return collected;
 }
 
 function register<T extends { name: string }>(known: Map<string, T>, kind: string, entry: T): void {

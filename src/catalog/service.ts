@@ -6,6 +6,7 @@ import type { Tool } from "./tool.ts";
 export interface ServiceDefinition<Tools extends Record<string, Tool> = Record<string, Tool>> {
   description?: string;
   tools?: Tools;
+  /** Prompts and resources need the grant `call:<service>.*`. */
   prompts?: Record<string, Prompt>;
   resources?: Record<string, Resource>;
   hooks?: Hooks;

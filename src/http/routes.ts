@@ -3,13 +3,21 @@ import { guarded } from "../auth/gate.ts";
 import type { Executor } from "../executor.ts";
 import { callRoutes } from "./call-routes.ts";
 import { discoveryRoutes } from "./discovery-routes.ts";
+import { materialRoutes } from "./material-routes.ts";
 import { openAiRoutes } from "./openai/routes.ts";
 import { openApiRoute } from "./openapi.ts";
 import type { RouteTable } from "./route.ts";
 import { runRoutes } from "./run-routes.ts";
 import { sessionRoutes } from "./session-routes.ts";
 
-const TABLES: RouteTable[] = [discoveryRoutes, callRoutes, runRoutes, sessionRoutes, openAiRoutes];
+const TABLES: RouteTable[] = [
+  discoveryRoutes,
+  materialRoutes,
+  callRoutes,
+  runRoutes,
+  sessionRoutes,
+  openAiRoutes,
+];
 
 /**
  * The HTTP API, to mount under any path.

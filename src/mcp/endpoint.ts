@@ -5,6 +5,7 @@ import { perGrants } from "../auth/per-grants.ts";
 import type { CatalogTool } from "../catalog/catalog-tool.ts";
 import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
+import { createShelf, type Shelf } from "../material/shelf.ts";
 import { CALLS_GET_LISTING } from "./calls-get.ts";
 import type { Era } from "./protocol.ts";
 import { canWait, listingOf, type McpTool, toMcpTool } from "./tools.ts";
@@ -13,6 +14,7 @@ import { canWait, listingOf, type McpTool, toMcpTool } from "./tools.ts";
 export interface Endpoint {
   executor: Executor;
   description: string;
+  shelf: Shelf;
   findTool(name: string): McpTool | undefined;
   tools: Record<Era, (caller: Caller) => { listed: Tool[]; encoded: Uint8Array }>;
 }
@@ -50,6 +52,7 @@ function createEndpoint(executor: Executor, serviceName: string | undefined): En
   return {
     executor,
     description: service?.description ?? catalog.description,
+    shelf: createShelf(executor, serviceName),
     findTool(name) {
       const tool = catalog.find(name);
       return tool && serves(tool) ? prepare(tool) : undefined;

@@ -12,7 +12,9 @@ import { CALLS_GET } from "../catalog/names.ts";
 import { continueTrace } from "../trace.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { serveMaterial } from "./material-handlers.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+import { withSignedState } from "./request-state.ts";
 
 /** Without a `trace`, each request has its own. */
 export function buildServer(
@@ -21,7 +23,13 @@ export function buildServer(
 ): McpServer {
   const mcp = new McpServer(SERVER_INFO, {
     instructions: endpoint.description,
-    cacheHints: { "server/discover": LIST_CACHING, "tools/list": LIST_CACHING },
+    cacheHints: {
+      "server/discover": LIST_CACHING,
+      "tools/list": LIST_CACHING,
+      "prompts/list": LIST_CACHING,
+      "resources/list": LIST_CACHING,
+      "resources/templates/list": LIST_CACHING,
+    },
   });
   const { server } = mcp;
   server.registerCapabilities({ tools: { listChanged: false }, logging: {} });
@@ -43,16 +51,20 @@ export function buildServer(
       const message = `unknown_tool: There is no tool named "${params.name}".`;
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
     }
-    return callTool(endpoint.executor, scopeOf(ctx), {
-      served,
-      params,
-      era: era(),
-      headers: ctx.http?.req?.headers,
-      signal: ctx.mcpReq.signal,
-      onProgress: progressTo(ctx),
-      mcp: ctx,
-    });
+    const scope = scopeOf(ctx);
+    return withSignedState(scope, params, ctx, (verified) =>
+      callTool(endpoint.executor, scope, {
+        served,
+        params,
+        era: era(),
+        headers: ctx.http?.req?.headers,
+        signal: ctx.mcpReq.signal,
+        onProgress: progressTo(ctx),
+        mcp: verified,
+      }),
+    );
   });
+  serveMaterial(mcp, endpoint.shelf, scopeOf);
   return mcp;
 }
 

@@ -1,0 +1,83 @@
+// A service's material is its prompts and resources: things to read, as opposed to tools to call.
+import type { JsonSchema } from "../api.ts";
+import { isObject } from "../digest.ts";
+import { aliasOf, TOOL_NAME } from "./names.ts";
+import type { Completer, Prompt } from "./prompt.ts";
+import type { Resource } from "./resource.ts";
+import { type CompiledSchema, compileSchema } from "./schema.ts";
+import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
+
+export interface Material<Definition extends Prompt | Resource = Prompt | Resource> {
+  /** `orders.apology` */
+  name: string;
+  /** `orders_apology` */
+  alias: string;
+  service: string;
+  definition: Definition;
+  completers: Map<string, Completer>;
+}
+
+export interface CatalogPrompt extends Material<Prompt> {
+  input: CompiledSchema;
+  fields: Map<string, JsonSchema>;
+  arguments: { name: string; description?: string; required: boolean }[];
+}
+
+export interface CatalogResource extends Material<Resource>, UriTemplate {}
+
+const NO_ARGUMENTS = { type: "object", additionalProperties: false };
+
+/** Throws an error that says what is wrong with the definition. */
+export function compilePrompt(service: string, key: string, definition: Prompt): CatalogPrompt {
+  if (typeof definition?.get !== "function") throw new Error("it needs a get function");
+  const input = compileSchema(definition.input ?? NO_ARGUMENTS, "input");
+  const { type = "object", properties = {}, required = [], anyOf, oneOf } = input.json;
+  if (type !== "object" || anyOf || oneOf) throw new Error("its input must be one object");
+  const fields = new Map(Object.entries(properties as Record<string, JsonSchema>));
+  const material = compileMaterial(service, key, definition, [...fields.keys()]);
+  for (const [name, field] of fields) {
+    if (Array.isArray(field.enum)) material.completers.getOrInsert(name, field.enum.map(String));
+  }
+  const listed = Array.from(fields, ([name, field]) => ({
+    name,
+    description: field.description as string | undefined,
+    required: (required as string[]).includes(name),
+  }));
+  return { ...material, input, fields, arguments: listed };
+}
+
+/** Throws an error that says what is wrong with the definition. */
+export function compileResource(
+  service: string,
+  key: string,
+  definition: Resource,
+): CatalogResource {
+  if (typeof definition?.read !== "function") throw new Error("it needs a read function");
+  if (typeof definition.uri !== "string") throw new Error("it needs a uri");
+  const template = compileUriTemplate(definition.uri);
+  return { ...compileMaterial(service, key, definition, template.variables), ...template };
+}
+
+function compileMaterial<Definition extends Prompt | Resource>(
+  service: string,
+  key: string,
+  definition: Definition,
+  argumentNames: string[],
+): Material<Definition> {
+  const { description, timeout = 1, complete = {} } = definition;
+  if (!TOOL_NAME.test(key)) throw new Error("a name is 1 to 128 letters, digits, _, - or dots");
+  if (typeof description !== "string" || !description) throw new Error("it needs a description");
+  if (!Number.isSafeInteger(timeout) || timeout < 1) {
+    throw new Error("timeout must be a positive number of milliseconds");
+  }
+  if (!isObject(complete)) throw new Error("complete must be an object, by argument");
+  const completers = new Map(Object.entries(complete));
+  for (const [argument, completer] of completers) {
+    if (!argumentNames.includes(argument)) throw new Error(`it has no "${argument}" to complete`);
+    if (typeof completer !== "function" && !Array.isArray(completer)) {
+      throw new Error(`complete.${argument} must be a list or a function`);
+    }
+  }
+  const name = `${service}.${key}`;
+  return { name, alias: aliasOf(name), service, definition, completers };
+}

@@ -1,0 +1,49 @@
+import { Buffer } from "node:buffer";
+import type { DirectCall, Scope } from "../calls/request.ts";
+import type { Material } from "../catalog/material.ts";
+import type { ReadContext } from "../catalog/prompt.ts";
+import { type Awaitable, ToolError } from "../catalog/tool.ts";
+import { ApiError } from "../errors.ts";
+import type { Limits } from "../limits.ts";
+import { logException, redact } from "../telemetry.ts";
+import { traceparentOf } from "../trace.ts";
+
+/** Who is reading, and over what. */
+export type Reader = Scope & Pick<DirectCall, "meta" | "signal" | "mcp">;
+
+/**
+ * Runs the user's code for a prompt or a resource, under its timeout and the output limit.
+ * Rejects only with an `ApiError`, which has an exception's text only if that is a `ToolError`.
+ */
+export async function consult<T>(
+  { name, definition }: Material,
+  { toolTimeoutMs, outputBytes }: Limits,
+  { caller, env, trace, meta = {}, signal: connection, mcp }: Reader,
+  code: (ctx: ReadContext) => Awaitable<T>,
+): Promise<T> {
+  const { traceId } = trace;
+  const timeoutMs = definition.timeout ?? toolTimeoutMs;
+  const controller = new AbortController();
+  const signal = connection ? AbortSignal.any([controller.signal, connection]) : controller.signal;
+  const late = Promise.withResolvers<never>();
+  const timer = setTimeout(() => {
+    late.reject(new ApiError("timeout", `${name} gave no answer within ${timeoutMs} ms.`));
+    controller.abort();
+  }, timeoutMs);
+
+  try {
+    const ctx = { env, caller, traceId, traceparent: traceparentOf(trace), meta, signal, mcp };
+    const value = await Promise.race([late.promise, code(ctx)]);
+    if (Buffer.byteLength(JSON.stringify(value)) <= outputBytes) return value;
+    throw new ApiError("output_too_large", `${name} is over the limit of ${outputBytes} bytes.`);
+  } catch (error) {
+    if (error instanceof ApiError) throw error;
+    if (error instanceof ToolError) throw new ApiError(error.code, redact(error.message, env));
+    if (connection?.aborted) throw new ApiError("cancelled", "The request was cancelled.");
+    logException(error, env, { name, traceId });
+    const message = `${name} failed unexpectedly; the Worker's log has the cause under ${traceId}.`;
+    throw new ApiError("internal", message);
+  } finally {
+    clearTimeout(timer);
+  }
+}
