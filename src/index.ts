@@ -17,6 +17,7 @@ export { createExecutor, type Executor } from "./executor.ts";
 export { httpRoutes } from "./http/routes.ts";
 export type { Limits } from "./limits.ts";
 export * from "./mcp/index.ts";
+export { compatible, type Preset } from "./models/presets.ts";
 export {
   type ModelAnswer,
   ModelError,

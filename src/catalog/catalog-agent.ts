@@ -1,4 +1,4 @@
-import type { AgentInfo, JsonSchema } from "../api.ts";
+import type { AgentInfo, Effect, JsonSchema } from "../api.ts";
 import { digestOf } from "../digest.ts";
 import type { Agent } from "./agent.ts";
 import { type CatalogTool, describeTool } from "./catalog-tool.ts";
@@ -12,6 +12,7 @@ export interface ToolContract {
   parameters: JsonSchema;
   /** `orders.refund` */
   tool: string;
+  effect: Effect;
   digest: string;
 }
 
@@ -63,6 +64,7 @@ function contractOf(tool: CatalogTool): ToolContract {
     description: describeTool(tool),
     parameters: tool.info.parameters,
     tool: tool.name,
+    effect: tool.effect,
     digest: tool.digest(),
   };
 }

@@ -1,5 +1,6 @@
 import { dereference, type OutputUnit, Validator } from "@cfworker/json-schema";
 import * as z from "zod";
+import { $ZodType, toDotPath } from "zod/v4/core";
 import type { JsonSchema } from "../api.ts";
 import { isObject } from "../digest.ts";
 import { mapSchema, toCurrentDraft } from "./json-schema.ts";
@@ -21,7 +22,7 @@ const MAX_PROBLEMS = 10;
 /** Throws if the schema cannot work. Validators are built on first use, to keep start-up short. */
 export function compileSchema(schema: Schema, io: "input" | "output"): CompiledSchema {
   if (!isObject(schema)) throw new Error("it must be a zod schema or a JSON Schema");
-  if (schema instanceof z.core.$ZodType) return compileZod(schema, io);
+  if (schema instanceof $ZodType) return compileZod(schema, io);
   if ("_def" in schema) throw new Error("it is a zod 3 schema; use zod 4");
   if (Object.values(schema).some((value) => isObject(value) && "_zod" in value)) {
     throw new Error("it is a plain object of zod schemas; wrap it in z.object()");
@@ -50,7 +51,7 @@ function compileZod(schema: z.core.$ZodType, io: "input" | "output"): CompiledSc
 }
 
 function describeIssue(issue: z.core.$ZodIssue): string[] {
-  const at = (...keys: PropertyKey[]): string => z.core.toDotPath([...issue.path, ...keys]);
+  const at = (...keys: PropertyKey[]): string => toDotPath([...issue.path, ...keys]);
   if (issue.code === "unrecognized_keys")
     return issue.keys.map((key) => `${at(key)}: unknown field`);
   if (issue.code === "invalid_union" && issue.errors.length > 0) {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { clone, util } from "zod/v4/core";
 
 type Zod = z.core.$ZodType;
 
@@ -42,9 +43,7 @@ export function deepStrict(schema: Zod, copies = new Map<Zod, Zod>()): Zod {
   }
 
   const copy =
-    Object.keys(changes).length === 0
-      ? schema
-      : z.core.clone(schema, z.core.util.mergeDefs(def, changes));
+    Object.keys(changes).length === 0 ? schema : clone(schema, util.mergeDefs(def, changes));
   copies.set(schema, copy);
   return copy;
 }

@@ -37,7 +37,7 @@ export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<voi
     ? `${run.instructions}\n\nYour final answer is JSON, and nothing else, that fits this schema:\n${JSON.stringify(outputSchema)}`
     : (run.instructions ?? "");
 
-  const { contextTokens, outputTokens } = runner.models.limitsOf(models[0] as string);
+  const { contextTokens, outputTokens } = runner.models.limitsOf(models[0] as string, runner.env);
   const reserved = Math.min(
     agent.definition.settings?.maxOutputTokens ?? outputTokens,
     contextTokens / 4,

@@ -94,7 +94,7 @@ function updateSession(sql: SqlStorage, log: string, update: Session): void {
   const known: Session = row ? JSON.parse(row.json) : update;
   const merged =
     update.updatedAt >= known.updatedAt ? { ...known, ...update } : { ...update, ...known };
-  merged.createdAt = known.createdAt < update.createdAt ? known.createdAt : update.createdAt;
+  merged.createdAt = [known.createdAt, update.createdAt].sort()[0] as string;
   const json = JSON.stringify(merged);
   if (json === row?.json) return;
   sql.exec(

@@ -1,4 +1,7 @@
 /// <reference types="@cloudflare/vitest-plugin/types" />
+
+export { checkTool, type ToolCheck } from "./check-tool.ts";
+export { forEachCrash } from "./crashes.ts";
 export { Directory, Session } from "./objects.ts";
 export { type ScriptedModel, type ScriptedTurn, scriptedModel } from "./scripted-model.ts";
 export { type TestOptions, type TestWorker, testWorker } from "./test-worker.ts";

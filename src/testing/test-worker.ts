@@ -1,11 +1,18 @@
-import { abortAllDurableObjects, createExecutionContext, reset } from "cloudflare:test";
+import {
+  abortAllDurableObjects,
+  createExecutionContext,
+  listDurableObjectIds,
+  reset,
+  runInDurableObject,
+} from "cloudflare:test";
 import { env as bindings } from "cloudflare:workers";
 import { createCatalog } from "../catalog/catalog.ts";
 import { createClient } from "../client/index.ts";
+import { bindingOf } from "../env.ts";
 import { createExecutor } from "../executor.ts";
 import type { Provider } from "../models/provider.ts";
 import { createApp, type WorkerOptions } from "../worker.ts";
-import { deployToObjects } from "./objects.ts";
+import { deployToObjects, interceptCommits } from "./objects.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
 const ORIGIN = "https://worker.test";
@@ -52,7 +59,8 @@ export interface TestWorker {
  */
 export async function testWorker(initial: TestOptions): Promise<TestWorker> {
   let options = initial;
-  await reset();
+  interceptCommits(undefined);
+  await emptyStorage();
   let serve = deploy(options);
 
   const fetch: TestWorker["fetch"] = async (input, init) =>
@@ -87,6 +95,16 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
       await abortAllDurableObjects();
     },
   };
+}
+
+/** `reset` passes over objects that are not running, such as crashed ones, so those are woken first. */
+async function emptyStorage(): Promise<void> {
+  for (const name of ["SESSIONS", "DIRECTORY"]) {
+    const namespace = bindingOf<DurableObjectNamespace>(bindings, name) as DurableObjectNamespace;
+    const ids = await listDurableObjectIds(namespace);
+    await Promise.allSettled(ids.map((id) => runInDurableObject(namespace.get(id), () => {})));
+  }
+  await reset();
 }
 
 function deploy({

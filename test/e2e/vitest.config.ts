@@ -4,5 +4,5 @@ import { aliases } from "../support/aliases.ts";
 // These tests run in Node, against real bundles in workerd and against the CLI.
 export default defineProject({
   resolve: { alias: aliases },
-  test: { name: "e2e", testTimeout: 120_000, hookTimeout: 120_000, silent: "passed-only" },
+  test: { name: "e2e", testTimeout: 120_000, hookTimeout: 120_000 },
 });

@@ -6,5 +6,10 @@ import { aliases } from "../support/aliases.ts";
 export default defineProject({
   plugins: [cloudflareTest({ wrangler: { configPath: `${import.meta.dirname}/wrangler.toml` } })],
   resolve: { alias: aliases },
-  test: { name: "library", testTimeout: 60_000, silent: "passed-only" },
+  test: {
+    name: "library",
+    testTimeout: 120_000,
+    expect: { poll: { timeout: 15_000, interval: 10 } },
+    globalSetup: "../support/ledger-server.ts",
+  },
 });

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { createTestHarness } from "wrangler";
 import { aliases, root } from "./aliases.ts";
 
@@ -6,31 +7,37 @@ process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 
 export const ADMIN_KEY = "admin-key-for-tests-0123456789abcdef";
 
+/** The wrangler config of a fixture Worker. */
+export const configFor = (main, vars) => ({
+  name: "under-test",
+  main: resolve(root, main),
+  alias: aliases,
+  compatibility_date: "2026-12-01",
+  exports: {
+    Session: { type: "durable-object", storage: "sqlite" },
+    Directory: { type: "durable-object", storage: "sqlite" },
+  },
+  durable_objects: {
+    bindings: [
+      { name: "SESSIONS", class_name: "Session" },
+      { name: "DIRECTORY", class_name: "Directory" },
+    ],
+  },
+  vars: { ADMIN_KEY, ...vars },
+});
+
 /**
  * Bundles `main` (a path from the project's root) with wrangler and serves it in workerd on
  * loopback, with the two Durable Objects and `ADMIN_KEY`. `config` adds to the wrangler config.
  */
 export async function startWorker(main, { vars = {}, config = {} } = {}) {
   const optionsFor = (main, vars) => ({
-    root,
+    // Wrangler would read a .dev.vars in the root, with the developer's own keys.
+    root: import.meta.dirname,
     workers: [
       {
         config: {
-          name: "under-test",
-          main,
-          alias: aliases,
-          compatibility_date: "2026-12-01",
-          exports: {
-            Session: { type: "durable-object", storage: "sqlite" },
-            Directory: { type: "durable-object", storage: "sqlite" },
-          },
-          durable_objects: {
-            bindings: [
-              { name: "SESSIONS", class_name: "Session" },
-              { name: "DIRECTORY", class_name: "Directory" },
-            ],
-          },
-          vars: { ADMIN_KEY, ...vars },
+          ...configFor(main, vars),
           ...config,
         },
       },
