@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { guarded, unguarded } from "./auth/gate.ts";
+import { oauthRoutes } from "./auth/oauth/routes.ts";
 import { type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
 import type { Env } from "./env.ts";
@@ -45,12 +46,13 @@ export function createApp(executor: Executor, options: WorkerOptions): Hono {
   );
   app.route(basePath, httpRoutes(executor));
   app.route("/", mcpRoutes(executor));
+  app.route("/", oauthRoutes(executor));
   if (options.console !== false) {
     for (const { method, path, handler } of consoleRoutes({ basePath }).routes) {
       app.on(
         method,
         path,
-        unguarded(executor, (c) => handler(c, async () => {})),
+        unguarded(executor, async (c) => (await handler(c, async () => {})) ?? c.notFound()),
       );
     }
   }

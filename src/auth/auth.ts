@@ -2,38 +2,90 @@ import type { Awaitable } from "../catalog/tool.ts";
 import { sha256 } from "../digest.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
-import type { Caller } from "./grants.ts";
-import { keyringOf } from "./keys.ts";
+import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
+import { type Caller, isGrant, viaOAuth } from "./grants.ts";
+import { type JwtOptions, jwtSource } from "./jwt.ts";
+import { keyringOf, noKeyIsSet } from "./keys.ts";
+import { ACCESS_TOKEN, callerOfToken } from "./oauth/tokens.ts";
+import { countFailure } from "./rate-limits.ts";
 
-export type AuthOptions = "none";
+/** API keys work beside a JWT issuer or a function. Only `"none"` switches them off. */
+export type AuthOptions =
+  | "none"
+  | Identify
+  | { identify: Identify; jwt?: never; refresh?: Refresh }
+  | { jwt: JwtOptions | ((env: Env) => JwtOptions); identify?: never; refresh?: Refresh };
 
 export interface Auth {
-  /** Throws an `ApiError` unless the request names a caller. */
-  identify(request: Request, env: Env): Awaitable<Caller>;
+  /** Throws an `ApiError` unless the request names a caller. An OAuth token counts only at MCP. */
+  identify(request: Request, env: Env, atMcp?: boolean): Awaitable<Caller>;
   /** The caller as of now, for work that waited. Nothing if it is gone. */
   refresh(caller: Caller, env: Env): Awaitable<Caller | undefined>;
+  /** How callers without a key get in, if they do. */
+  other?: Caller["source"];
+  /** The user's own authorization server. */
+  issuer?(env: Env): string;
 }
 
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };
 
 export function createAuth(options?: AuthOptions): Auth {
-  if (options === "none") return { identify: () => ANONYMOUS, refresh: (caller) => caller };
+  if (options === "none") {
+    return { identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
+  }
+  const given = typeof options === "function" ? { identify: options } : options;
+  const source = given === undefined ? undefined : sourceOf(given);
+
   return {
-    identify(request, env) {
+    other: source?.name,
+    issuer: source?.issuer,
+
+    // Not async: a key costs one hash and one lookup.
+    identify(request, env, atMcp = false) {
       const keyring = keyringOf(env);
-      if (keyring.size === 0) {
-        const message =
-          "No key is set. Locally, put ADMIN_KEY=<a long random value> in .dev.vars (npm run dev does); deployed, run: npx wrangler secret put ADMIN_KEY";
-        throw new ApiError("unauthorized", message);
-      }
-      const key = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-      const caller = key && keyring.get(sha256(key));
-      if (caller) return caller;
-      throw new ApiError("unauthorized", "Send a valid key as: Authorization: Bearer <key>");
+      if (keyring.size === 0 && !source) throw noKeyIsSet();
+      const token = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+      const caller = token && keyring.get(sha256(token));
+      return caller || identifyWithoutKey(request, env, { token, atMcp, source });
     },
-    refresh: (caller, env) =>
-      keyringOf(env)
-        .values()
-        .find(({ id }) => id === caller.id),
+
+    async refresh(caller, env) {
+      if (caller.source === "key" || caller.source === "oauth") {
+        const keys = keyringOf(env).values();
+        const key = keys.find(({ id }) => id === caller.id);
+        return key && caller.source === "oauth" ? viaOAuth(key) : key;
+      }
+      if (caller.source !== source?.name) return undefined;
+      const grants = given?.refresh ? await given.refresh(caller, env) : caller.grants;
+      return grants ? { ...caller, grants: grants.filter(isGrant) } : undefined;
+    },
   };
+}
+
+function sourceOf(options: Extract<AuthOptions, { refresh?: Refresh }>): Source {
+  if (options?.jwt && !options.identify) return jwtSource(options.jwt);
+  if (typeof options?.identify === "function" && !options.jwt) {
+    return customSource(options.identify);
+  }
+  throw new Error('auth must be "none", a function, { identify } or { jwt }.');
+}
+
+async function identifyWithoutKey(
+  request: Request,
+  env: Env,
+  { token, atMcp, source }: { token?: string; atMcp: boolean; source?: Source },
+): Promise<Caller> {
+  if (token && ACCESS_TOKEN.test(token)) {
+    const caller = atMcp && (await callerOfToken(token, new URL(request.url), env));
+    if (caller) return caller;
+    // Not counted as a failure: a hosted client's users share an address, and a 401 is what makes
+    // it renew a token.
+    const message = "The OAuth token has expired, was withdrawn, or is not for this route.";
+    throw new ApiError("unauthorized", message);
+  }
+  const caller = await source?.identify(request, env, token);
+  if (caller) return caller;
+  if (token) await countFailure(request, env);
+  const what = source ? "key or token" : "key";
+  throw new ApiError("unauthorized", `Send a valid ${what} as: Authorization: Bearer <${what}>`);
 }

@@ -7,72 +7,94 @@ import { ApiError, statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { logException } from "../telemetry.ts";
 import { continueTrace, traceparentOf } from "../trace.ts";
+import { challengeOf } from "./oauth/resource.ts";
+import { allowOrigin, listedOrigin, preflightResponse } from "./origins.ts";
+import { countRequest } from "./rate-limits.ts";
 
 export type Handler = (c: Context) => Promise<Response>;
 
-/** A handler, not middleware, so that mounting our routes guards nothing else in the user's app. */
+/**
+ * A handler, not middleware, so that mounting our routes guards nothing else in the user's app.
+ * `mcp` lets OAuth tokens in, and makes a 401 say where to get one.
+ *
+ * @example app.get("/whoami", guarded(executor, (c, { caller }) => c.text(caller.id)))
+ */
 export function guarded(
   executor: Executor,
   handle: (c: Context, scope: Scope) => Awaitable<Response>,
-  _options: { mcp?: boolean } = {},
+  { mcp = false }: { mcp?: boolean } = {},
 ): Handler {
+  const { auth } = executor;
   return unguarded(executor, async (c) => {
     const request = c.req.raw;
     const env = c.env as Env;
-    const caller = await executor.auth.identify(request, env);
-    const scope = { caller, env, trace: continueTrace(request.headers.get("traceparent")) };
-    const response = await Promise.try(handle, c, scope).catch((error) =>
-      errorResponse(error, env),
-    );
-    response.headers.set("traceparent", traceparentOf(scope.trace));
-    return response;
+    // A handler may replace the trace: MCP carries one in the body.
+    const scope = { env, trace: continueTrace(request.headers.get("traceparent")) } as Scope;
+    let response: Response;
+    try {
+      scope.caller = await auth.identify(request, env, mcp);
+      await countRequest(scope.caller, request, env);
+      response = await handle(c, scope);
+    } catch (error) {
+      response = errorResponse(error, env, scope.trace.traceId);
+      if (mcp && response.status === 401) {
+        response.headers.set("www-authenticate", challengeOf(auth, request, env));
+      }
+    }
+    const traceparent = traceparentOf(scope.trace);
+    return withHeaders(response, (headers) => headers.set("traceparent", traceparent));
   });
 }
 
-/** For a route that needs no key. A foreign origin is still refused. */
+/** For a route that needs no key. A foreign origin is still refused, and a listed one gets CORS. */
 export function unguarded(
   { origins }: Executor,
   handle: (c: Context) => Awaitable<Response>,
 ): Handler {
   return async (c) => {
+    const request = c.req.raw;
+    let origin: string | undefined;
+    let response: Response;
     try {
-      const origin = c.req.raw.headers.get("origin");
-      if (
-        origin !== null &&
-        !origins.includes(origin) &&
-        !isOwnOrigin(origin, new URL(c.req.url))
-      ) {
-        throw new ApiError(
-          "forbidden",
-          "Requests from this origin are refused. List it in `origins` to allow it.",
-        );
-      }
-      return await handle(c);
+      origin = listedOrigin(request, origins);
+      const isPreflight = origin && request.method === "OPTIONS";
+      response = isPreflight ? preflightResponse(request) : await handle(c);
     } catch (error) {
-      return errorResponse(error, c.env as Env);
+      response = errorResponse(error, c.env as Env);
     }
+    return origin ? withHeaders(response, (headers) => allowOrigin(headers, origin)) : response;
   };
 }
 
-/** Over plain HTTP, a name that is not local may have been rebound to a developer's machine. */
-function isOwnOrigin(origin: string, url: URL): boolean {
-  return (
-    origin === url.origin &&
-    (url.protocol === "https:" || /^((.+\.)?localhost|[\d.]+|\[.+\])$/.test(url.hostname))
-  );
+/**
+ * Answers browsers' preflight requests for `origins`, in an app of your own.
+ *
+ * @example app.options("/api/*", corsPreflight(executor))
+ */
+export function corsPreflight(executor: Executor): Handler {
+  return unguarded(executor, () => new Response(null, { status: 204 }));
 }
 
-export function errorResponse(error: unknown, env: Env): Response {
-  if (error instanceof ApiError) {
-    const status = statusOf(error.code);
-    return Response.json(
-      { error },
-      { status, headers: status === 401 ? { "www-authenticate": "Bearer" } : {} },
-    );
+/** The headers of a redirect, or of an answer passed on from `fetch`, change only on a copy. */
+function withHeaders(response: Response, change: (headers: Headers) => void): Response {
+  try {
+    change(response.headers);
+    return response;
+  } catch {
+    const copy = new Response(response.body, response);
+    change(copy.headers);
+    return copy;
   }
-  logException(error, env, {});
-  return errorResponse(
-    new ApiError("internal", "The request failed unexpectedly. The Worker's log has the cause."),
-    env,
-  );
+}
+
+export function errorResponse(error: unknown, env: Env, traceId?: string): Response {
+  if (!(error instanceof ApiError)) {
+    logException(error, env, { traceId });
+    const message = "The request failed unexpectedly. The Worker's log has the cause.";
+    return errorResponse(new ApiError("internal", message), env);
+  }
+  const response = Response.json({ error }, { status: statusOf(error.code) });
+  if (response.status === 401) response.headers.set("www-authenticate", "Bearer");
+  if (error.details?.retryAfter) response.headers.set("retry-after", error.details.retryAfter);
+  return response;
 }

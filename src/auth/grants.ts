@@ -32,6 +32,14 @@ export function demand(caller: Caller, action: Action): void {
   if (!may(caller, action)) throw new ApiError("forbidden", `This needs the grant "${action}".`);
 }
 
+/** A key as its OAuth tokens see it: the same caller, who may only call tools. */
+export function viaOAuth({ id, grants }: Caller): Caller {
+  const calls = grants.includes("*")
+    ? ["call:*"]
+    : grants.filter((grant) => grant.startsWith("call:"));
+  return { id, grants: calls, source: "oauth" };
+}
+
 type Owned = { owner: string; tool: string };
 
 export function maySeeCall(caller: Caller, { owner, tool }: Owned): boolean {

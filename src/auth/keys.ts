@@ -20,6 +20,13 @@ export function keyringOf(env: Env): Keyring {
   return parsed.keyring;
 }
 
+export function noKeyIsSet(): ApiError {
+  return new ApiError(
+    "unauthorized",
+    "No key is set. Locally, put ADMIN_KEY=<a long random value> in .dev.vars (npm run dev does); deployed, run: npx wrangler secret put ADMIN_KEY",
+  );
+}
+
 function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
   const keyring = new Map(adminKey ? [[sha256(adminKey), ADMIN]] : []);
   const ids = new Set<string>();

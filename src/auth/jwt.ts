@@ -1,0 +1,70 @@
+import type { JWTPayload, JWTVerifyGetKey } from "jose";
+import type { Awaitable } from "../catalog/tool.ts";
+import type { Env } from "../env.ts";
+import { ApiError } from "../errors.ts";
+import { logException } from "../telemetry.ts";
+import { callerFrom, type Source } from "./custom.ts";
+import { isSecure } from "./origins.ts";
+
+export interface JwtOptions {
+  /** The URL of the issuer's JSON Web Key Set. */
+  jwks: string;
+  issuer: string;
+  audience: string | string[];
+  /** What a verified token's holder may do. */
+  grants(claims: JWTPayload, env: Env): Awaitable<readonly string[]>;
+}
+
+const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
+
+/** The errors of jose that are about the key set, and so no fault of the caller's. */
+const OUTAGES = ["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"];
+
+export function jwtSource(given: JwtOptions | ((env: Env) => JwtOptions)): Source {
+  if (typeof given !== "function") checked(given);
+  const optionsOf = (env: Env): JwtOptions =>
+    typeof given === "function" ? checked(given(env)) : given;
+  const keySets = new Map<string, JWTVerifyGetKey>();
+
+  async function verify(token: string, options: JwtOptions, env: Env): Promise<JWTPayload | null> {
+    const { createRemoteJWKSet, errors, jwtVerify } = await import("./jose.ts");
+    const { jwks, issuer, audience } = options;
+    const keySet = keySets.get(jwks) ?? createRemoteJWKSet(new URL(jwks));
+    keySets.set(jwks, keySet);
+    try {
+      const rules = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: 5 };
+      return (await jwtVerify(token, keySet, rules)).payload;
+    } catch (error) {
+      // Claims are looked at only once the signature holds, so these are not guesses.
+      if (error instanceof errors.JWTExpired || error instanceof errors.JWTClaimValidationFailed) {
+        throw new ApiError("unauthorized", `The token is refused: ${error.message}.`);
+      }
+      if (error instanceof errors.JOSEError && !OUTAGES.includes(error.code)) return null;
+      logException(error, env, {});
+      throw new ApiError("upstream_error", "The issuer's keys could not be read. Try again.");
+    }
+  }
+
+  return {
+    name: "jwt",
+    issuer: (env) => optionsOf(env).issuer,
+    async identify(_request, env, token) {
+      if (!token || !JWT.test(token)) return undefined;
+      const options = optionsOf(env);
+      const claims = await verify(token, options, env);
+      if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
+      return callerFrom("jwt", { id: claims.sub, grants: await options.grants(claims, env) });
+    },
+  };
+}
+
+/** jose skips the check of an issuer or audience that is undefined, as an unset variable is. */
+function checked(options: JwtOptions): JwtOptions {
+  const { jwks, issuer, audience, grants } = options;
+  const url = URL.parse(jwks);
+  if (url && isSecure(url) && issuer && audience?.length && typeof grants === "function") {
+    return options;
+  }
+  const message = "auth.jwt needs jwks (an https URL), issuer, audience and a grants function.";
+  throw new ApiError("misconfigured", message);
+}

@@ -1,0 +1,42 @@
+// Cloudflare's rate limiting bindings. Each is optional, and does not tell its period, so the waits
+// are the periods in wrangler.toml.
+import { bindingOf, type Env } from "../env.ts";
+import { ApiError } from "../errors.ts";
+import type { Caller } from "./grants.ts";
+
+/** Counts a request of a known caller. Without the binding there is nothing to wait for. */
+export function countRequest(
+  { id, source }: Caller,
+  request: Request,
+  env: Env,
+): Promise<void> | undefined {
+  const limiter = bindingOf<RateLimit>(env, "RATE_LIMIT");
+  if (!limiter) return undefined;
+  // A key and its OAuth tokens count apart, so that a connected app cannot lock its user out.
+  const key = `${source} ${source === "none" ? addressOf(request) : id}`;
+  return count(limiter, key, "requests", 10);
+}
+
+/** Called after a key has been found wrong, so that others' failures never stop a valid one. */
+export function countFailure(request: Request, env: Env): Promise<void> {
+  return countByAddress(request, env, "failed sign-ins");
+}
+
+export function countRegistration(request: Request, env: Env): Promise<void> {
+  return countByAddress(request, env, "client registrations");
+}
+
+async function countByAddress(request: Request, env: Env, what: string): Promise<void> {
+  const limiter = bindingOf<RateLimit>(env, "SIGN_IN_LIMIT");
+  if (limiter) await count(limiter, `${what} ${addressOf(request)}`, what, 60);
+}
+
+async function count(limiter: RateLimit, key: string, what: string, wait: number): Promise<void> {
+  if ((await limiter.limit({ key })).success) return;
+  const message = `Too many ${what}. Try again in ${wait} seconds.`;
+  throw new ApiError("rate_limited", message, { retryAfter: String(wait) });
+}
+
+function addressOf(request: Request): string {
+  return request.headers.get("cf-connecting-ip") ?? "";
+}
