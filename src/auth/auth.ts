@@ -55,6 +55,8 @@ export function createAuth(options?: AuthOptions): Auth {
         const key = keys.find(({ id }) => id === caller.id);
         return key && caller.source === "oauth" ? viaOAuth(key) : key;
       }
+      // No request named this one: the user's code passed it in, as to `createMcpServer`.
+      if (caller.source === "custom" && !caller.id.startsWith("custom:")) return caller;
       if (caller.source !== source?.name) return undefined;
       const grants = given?.refresh ? await given.refresh(caller, env) : caller.grants;
       return grants ? { ...caller, grants: grants.filter(isGrant) } : undefined;
