@@ -1,9 +1,11 @@
-import type { PromptMessage } from "@modelcontextprotocol/client";
+import type { JsonObject, JsonSchema } from "../api.ts";
 import { backoffMs, pause } from "../backoff.ts";
 import type { RunContext } from "../catalog/agent.ts";
+import type { Prompt, PromptMessage } from "../catalog/prompt.ts";
 import { type Awaitable, ToolError } from "../catalog/tool.ts";
 import { DEFAULT_LIMITS } from "../limits.ts";
 import type { Link } from "./link.ts";
+import type { LockedPrompt } from "./lock.ts";
 import { forwardable } from "./meta.ts";
 import type { Attempt } from "./upstream.ts";
 
@@ -11,6 +13,23 @@ const ATTEMPTS = 3;
 
 type Strings = Record<string, string>;
 export type PromptArguments = Strings | ((ctx: RunContext) => Awaitable<Strings>);
+
+export function promptOf(link: Link, name: string, locked: LockedPrompt): Prompt<JsonSchema> {
+  const fields = locked.arguments.map(({ name, description }) => [
+    name,
+    { type: "string", ...(description && { description }) },
+  ]);
+  return {
+    description: locked.description ?? name,
+    input: {
+      type: "object",
+      properties: Object.fromEntries(fields),
+      required: locked.arguments.filter(({ required }) => required).map(({ name }) => name),
+      additionalProperties: false,
+    },
+    get: (input, ctx) => fetchPrompt(link, name, input, ctx),
+  };
+}
 
 export function instructionsFrom(
   link: Link,
@@ -37,7 +56,7 @@ export function instructionsFrom(
 async function fetchPrompt(
   link: Link,
   name: string,
-  input: Strings,
+  input: JsonObject,
   ctx: Omit<Attempt, "purpose">,
 ): Promise<PromptMessage[]> {
   const { getPrompt } = await import("./upstream.ts");

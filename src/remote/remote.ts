@@ -8,7 +8,7 @@ import { isObject } from "../digest.ts";
 import type { Link } from "./link.ts";
 import { LOCK_VERSION, type Lock, type LockedTool } from "./lock.ts";
 import { forwardable } from "./meta.ts";
-import { instructionsFrom, type PromptArguments } from "./prompts.ts";
+import { instructionsFrom, type PromptArguments, promptOf } from "./prompts.ts";
 import type { Attempt } from "./upstream.ts";
 
 const RECHECK_MS = 60_000;
@@ -91,10 +91,10 @@ export function remote<Name extends string, L extends Lock>(
     throw new Error(`reconcile may call ${name}.${tool} only if its effect is "read".`);
   }
 
-  function toolOf(key: string, locked: LockedTool): Tool {
+  function toolOf(key: string, locked: LockedTool): Tool<JsonSchema> {
     const { reconcile, effect = "write", ...options } = tools[key] ?? {};
     const attempts = options.retry?.attempts ?? READ_ATTEMPTS;
-    const tool: Tool<JsonSchema> = {
+    return {
       description: locked.description,
       ...options,
       effect,
@@ -108,13 +108,15 @@ export function remote<Name extends string, L extends Lock>(
       reconcile:
         reconcile && ((input, ctx) => reconcile(input, ctx, (tool, args) => read(tool, args, ctx))),
     };
-    return tool;
   }
 
   const created = service(name, {
     ...rest,
     tools: Object.fromEntries(
       Object.entries(lock.tools).map(([key, locked]) => [key, toolOf(key, locked)]),
+    ),
+    prompts: Object.fromEntries(
+      Object.entries(lock.prompts).map(([key, locked]) => [key, promptOf(link, key, locked)]),
     ),
   });
   return Object.assign(created, {

@@ -41,6 +41,9 @@ export async function callTool(
   if (!isError) return content(blocks, structuredContent);
   const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
+  // Another Toolpost gives an error result for a call that may yet happen, or may have.
+  const isOpen = /^(pending|running|unknown)$/.test(String(result._meta?.["toolpost/status"]));
+  if (isOpen && attempt.purpose === "change") throw new Error(`${link.name} said: ${reason}`);
   throw new ToolError(reason || `${link.name}.${name} failed without a reason.`);
 }
 

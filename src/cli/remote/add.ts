@@ -46,7 +46,7 @@ export async function add(
   await listService(process.cwd(), entry);
 
   const secrets = secretsOf(lock);
-  const width = Math.max(...tools.map((tool) => tool.name.length));
+  const width = Math.max(...[...Object.keys(lock.tools), ...prompts].map(({ length }) => length));
   const lines = [
     `Wrote ${files.join(" and ")}, and listed ${entry.name} in tools/index.ts.`,
     ...tools.map(
