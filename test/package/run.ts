@@ -39,7 +39,7 @@ import type services from "./index.ts";
 // @ts-expect-error
 tool({ description: "Has no effect.", run: () => 1 });
 // @ts-expect-error
-createClient<typeof services>({ url: "" }).call("shipping.quote", { grams: "heavy" });
+createClient<typeof services>({ url: "" }).call("notes.greet", { name: 1 });
 // @ts-expect-error
 generate({ sources: 1 });
 // @ts-expect-error
