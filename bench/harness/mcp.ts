@@ -1,0 +1,47 @@
+import { ask, type Sent } from "./http.ts";
+
+export const REVISIONS = ["2025-06-18", "2026-07-28"] as const;
+export type Revision = (typeof REVISIONS)[number];
+
+type Params = { name?: string; arguments?: unknown; _meta?: object };
+
+export interface McpResult {
+  tools?: unknown[];
+  structuredContent?: Record<string, unknown>;
+  isError?: boolean;
+  _meta?: Record<string, string>;
+}
+
+/** One MCP request, as a client of that revision sends it. A JSON-RPC error throws. */
+export async function askMcp(
+  origin: string,
+  revision: Revision,
+  method: string,
+  params: Params = {},
+  sent: Sent = {},
+): Promise<McpResult> {
+  const headers: Record<string, string> = {
+    accept: "application/json, text/event-stream",
+    "mcp-protocol-version": revision,
+    ...sent.headers,
+  };
+  let { _meta } = params;
+  if (revision === "2026-07-28") {
+    headers["mcp-method"] = method;
+    if (params.name) headers["mcp-name"] = params.name;
+    _meta = {
+      ..._meta,
+      "io.modelcontextprotocol/protocolVersion": revision,
+      "io.modelcontextprotocol/clientInfo": { name: "bench", version: "1.0.0" },
+      "io.modelcontextprotocol/clientCapabilities": {},
+    };
+  }
+  const body = { jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } };
+  const { result, error } = await ask<{ result?: McpResult; error?: unknown }>(
+    `${origin}/mcp`,
+    body,
+    { ...sent, headers },
+  );
+  if (!result) throw new Error(`${method} failed: ${JSON.stringify(error)}`);
+  return result;
+}

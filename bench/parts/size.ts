@@ -1,0 +1,33 @@
+import { readFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
+import { bundle, wrangler } from "../harness/bundle.ts";
+import { median } from "../harness/measure.ts";
+import { printTable } from "../harness/report.ts";
+import { installPeers, RUNNERS } from "./peers.ts";
+import { TOOLPOST } from "./workloads.ts";
+
+export async function size(): Promise<void> {
+  await installPeers();
+  const rows = [];
+  for (const [name, main] of Object.entries({ ...RUNNERS, Toolpost: "worker.ts" })) {
+    const code = readFileSync(await bundle(main));
+    const budget = name === "Toolpost" ? 2.2 : undefined;
+    rows.push([name, code.length / 1e6, budget, gzipSync(code).length / 1e6]);
+  }
+  printTable("Minified bundle, MB", ["contender", "size", "under", "gzipped"], rows);
+
+  const times = [];
+  for (let round = 0; round < 3; round++) times.push(await startUpMs());
+  printTable(
+    "Start-up, by `wrangler check startup`",
+    ["Worker", "ms", "under"],
+    [["Toolpost with 500 tools", median(times), 500]],
+  );
+}
+
+async function startUpMs(): Promise<number> {
+  const { stdout } = await wrangler(TOOLPOST, ["check", "startup"]);
+  const [, ms] = /Active: ([\d.]+) ms/.exec(stdout) ?? [];
+  if (!ms) throw new Error(`wrangler printed no start-up time:\n${stdout}`);
+  return Number(ms);
+}

@@ -1,0 +1,82 @@
+import { bundle } from "../harness/bundle.ts";
+import { REVISIONS } from "../harness/mcp.ts";
+import { type Case, compare } from "../harness/measure.ts";
+import { cheaper, printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import { startWorkerd, TOOLPOST_OBJECTS, type Workerd } from "../harness/workerd.ts";
+import { installPeers } from "./peers.ts";
+import { execute, mcpCall, mcpList, post, type Request, requests, TOOLPOST } from "./workloads.ts";
+
+const [OLD, NEW] = REVISIONS;
+const CALL = "MCP `tools/call`";
+const LIST = "MCP `tools/list`";
+const POST = "`POST tools/{name}`";
+const EXECUTE = "`POST execute`";
+
+/** Each row's request, and how many of it each contender gets in a sample. */
+const ROWS: [row: string, request: Request, counts: Record<string, number>][] = [
+  [`${CALL}, ${OLD}`, mcpCall(OLD), { Toolpost: 2000, floor: 2000, "mcp-lite": 2000, SDK: 500 }],
+  [`${CALL}, ${NEW}`, mcpCall(NEW), { Toolpost: 2000, SDK: 500, five: 2000, fiveHundred: 2000 }],
+  [`${LIST}, ${OLD}`, mcpList(OLD), { Toolpost: 500, floor: 500, "mcp-lite": 500, SDK: 80 }],
+  [`${LIST}, ${NEW}`, mcpList(NEW), { Toolpost: 500, SDK: 80 }],
+  [POST, post, { Toolpost: 2000, floor: 2000, five: 2000, fiveHundred: 2000 }],
+  [EXECUTE, execute, { Toolpost: 2000, floor: 2000 }],
+];
+
+export async function tools(): Promise<void> {
+  await installPeers();
+  const serve = async (main: string, count = 50): Promise<Workerd> =>
+    startWorkerd(await bundle(main), {
+      vars: { TOOLS: String(count) },
+      objects: main === TOOLPOST ? TOOLPOST_OBJECTS : {},
+    });
+  const servers: Record<string, Workerd> = {
+    Toolpost: await serve(TOOLPOST),
+    floor: await serve("bench/workers/floor.ts"),
+    "mcp-lite": await serve("bench/peers/mcp-lite.ts"),
+    SDK: await serve("bench/workers/sdk.ts"),
+    five: await serve(TOOLPOST, 5),
+    fiveHundred: await serve(TOOLPOST, 500),
+  };
+  const cases: Record<string, Case> = {};
+  for (const [row, request, counts] of ROWS) {
+    for (const [name, count] of Object.entries(counts)) {
+      cases[`${row} ${name}`] = requests(servers[name] as Workerd, count, request);
+    }
+  }
+  const costs = await compare(cases, { warmUps: 2, rounds: 7 });
+  await Promise.all(Object.values(servers).map((server) => server.stop()));
+
+  printTable(
+    "CPU µs for a request, at 50 tools",
+    [
+      "request",
+      "Toolpost",
+      "floor",
+      "mcp-lite",
+      "official SDK",
+      "Toolpost, 5 tools",
+      "Toolpost, 500 tools",
+    ],
+    ROWS.map(([row]) => [row, ...Object.keys(servers).map((name) => costs[`${row} ${name}`])]),
+  );
+  const ratio = (row: string, over: string, under: string): number =>
+    Number(costs[`${row} ${over}`]) / Number(costs[`${row} ${under}`]);
+  const against = (row: string, peer: string, required: number, goal: number) =>
+    cheaper(
+      `${row}, against ${peer === "SDK" ? "the official SDK" : peer}`,
+      ratio(row, peer, "Toolpost"),
+      required,
+      goal,
+    );
+  printTable("Tool calls against their targets", RATIO_HEAD, [
+    ...REVISIONS.map((revision) => against(`${CALL}, ${revision}`, "SDK", 3, 5)),
+    ...REVISIONS.map((revision) => against(`${LIST}, ${revision}`, "SDK", 12, 25)),
+    against(`${CALL}, ${OLD}`, "mcp-lite", 1, 1.2),
+    ...[POST, EXECUTE].map((row) =>
+      within(`${row}, against the floor`, ratio(row, "Toolpost", "floor"), 1.5, 1.2),
+    ),
+    ...[`${CALL}, ${NEW}`, POST].map((row) =>
+      within(`${row}, 500 tools against 5`, ratio(row, "fiveHundred", "five"), 1.2),
+    ),
+  ]);
+}

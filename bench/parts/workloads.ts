@@ -1,0 +1,101 @@
+// The requests of the tool and run workloads. Each one checks its answer.
+import { equal, ok } from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { API, ask, type Listener, listen, repeat, type Sent } from "../harness/http.ts";
+import { askMcp, type Revision } from "../harness/mcp.ts";
+import type { Case } from "../harness/measure.ts";
+import {
+  type ChatRequest,
+  eventsOf,
+  latestExchange,
+  type Reply,
+  stream,
+} from "../harness/model.ts";
+import type { Workerd } from "../harness/workerd.ts";
+
+export const TOOLPOST = "bench/workers/toolpost.ts";
+export const TOOL = "records_search3";
+export const INPUT = {
+  query: "carbide inserts",
+  limit: 20,
+  tags: ["lathe", "stock"],
+  order: "best",
+};
+export const WORDS = Array.from({ length: 200 }, (_, index) => `word${index} `);
+
+const CONNECTIONS = 8;
+const ANSWER = WORDS.join("");
+
+type Output = { summary?: unknown; count?: unknown } | undefined;
+export type Request = (origin: string, sent?: Sent) => Promise<void>;
+
+export function checkOutput(output: Output): void {
+  equal(output?.summary, "found carbide inserts");
+  equal(output?.count, 22);
+}
+
+export const post: Request = async (origin, sent) =>
+  checkOutput((await ask<{ output: Output }>(`${origin}${API}/tools/${TOOL}`, INPUT, sent)).output);
+
+export const execute: Request = async (origin) => {
+  const body = { jsonrpc: "2.0", id: 1, method: TOOL, params: INPUT };
+  checkOutput((await ask<{ result: Output }>(`${origin}${API}/execute`, body)).result);
+};
+
+export function mcpCall(revision: Revision): Request {
+  const params = { name: TOOL, arguments: INPUT };
+  return async (origin, sent) =>
+    checkOutput((await askMcp(origin, revision, "tools/call", params, sent)).structuredContent);
+}
+
+export function mcpList(revision: Revision): Request {
+  return async (origin) => {
+    const { tools = [] } = await askMcp(origin, revision, "tools/list");
+    ok(tools.length >= 50);
+  };
+}
+
+export function requests(server: Workerd, count: number, request: Request): Case {
+  return { server, count, load: () => repeat(count, CONNECTIONS, () => request(server.url)) };
+}
+
+/** Three turns of two parallel calls, then an answer in 200 chunks. It checks the tools' results. */
+export function replyTo(request: ChatRequest): Reply {
+  if (!request.tools) return { words: ["The records were searched."] };
+  const { results } = latestExchange(request);
+  for (const result of results) checkOutput(JSON.parse(result));
+  if (results.length === 6) return { words: WORDS };
+  const names = [0, 1].map((offset) => `records_search${results.length + offset}`);
+  return { calls: names.map((name) => ({ name, input: INPUT })) };
+}
+
+export function startModel(): Promise<Listener> {
+  return listen((_request, body, response) =>
+    stream(response, eventsOf(replyTo(JSON.parse(body)), body.length)).end(),
+  );
+}
+
+export async function run(origin: string, session: string = randomUUID()): Promise<void> {
+  const body = { agent: "clerk", input: "Which inserts are in stock?" };
+  const answer = await ask<{ text: string }>(`${origin}${API}/sessions/${session}/runs`, body);
+  equal(answer.text, ANSWER, JSON.stringify(answer));
+}
+
+export function firstRuns(server: Workerd, count: number): Case {
+  return { server, count, load: () => repeat(count, 1, () => run(server.url)) };
+}
+
+/** Runs 51 to 60 of a session. */
+export function laterRuns(server: Workerd): Case {
+  let session = "";
+  const runs = (count: number): Promise<void> => repeat(count, 1, () => run(server.url, session));
+  return {
+    server,
+    count: 10,
+    prepare() {
+      session = randomUUID();
+      return runs(50);
+    },
+    load: () => runs(10),
+  };
+}

@@ -1,0 +1,2 @@
+// Think imports `cloudflare:email`, which bare workerd lacks. No workload uses it.
+export class EmailMessage {}

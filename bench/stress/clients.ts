@@ -1,0 +1,135 @@
+// Clients that write over every interface, repeat what got no answer, and sometimes vanish.
+import { randomUUID } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
+import type { Call, Run } from "../../src/api.ts";
+import { API, ask, lastData, send } from "../harness/http.ts";
+import { askMcp, REVISIONS } from "../harness/mcp.ts";
+import {
+  chance,
+  count,
+  isLeftWaiting,
+  pick,
+  type Receipt,
+  record,
+  someTool,
+  type Told,
+} from "./record.ts";
+
+const RETRY_MS = 250;
+
+export interface Client {
+  origin: string;
+  session: string;
+  /** Fires when the load is over. A client then leaves whatever it has begun. */
+  stop: AbortSignal;
+}
+
+/** One try. It gives nothing if it should be made again. */
+type Attempt<T> = (signal?: AbortSignal) => Promise<T | undefined>;
+
+export async function keepWriting(origin: string, stop: AbortSignal): Promise<void> {
+  const client = { origin, session: randomUUID(), stop };
+  while (!stop.aborted) {
+    await runAgent(client);
+    for (const write of [overHttp, overJsonRpc, overMcp]) {
+      const headers: Record<string, string> = { "idempotency-key": randomUUID() };
+      if (chance(0.5)) headers["x-session-id"] = client.session;
+      const attempt = write(origin, headers);
+      record.told.push(...((await persist(client, attempt)) ?? []));
+      // A client may also repeat a request that was answered.
+      if (chance(0.05)) record.told.push(...((await persist(client, attempt)) ?? []));
+    }
+  }
+}
+
+/** Tries until there is an answer, unless the client hangs up for good. */
+async function persist<T>({ stop }: Client, attempt: Attempt<T>): Promise<T | undefined> {
+  while (!stop.aborted) {
+    const hangUp = chance(0.05) ? AbortSignal.timeout(Math.ceil(Math.random() * 300)) : undefined;
+    const answer = await attempt(hangUp).catch(noteUnlessCutOff);
+    if (answer !== undefined) return answer;
+    if (hangUp?.aborted && chance(0.5)) return void count("clients that vanished");
+    count("requests repeated");
+    await setTimeout(RETRY_MS * (1 + Math.random()));
+  }
+  return undefined;
+}
+
+/** A broken connection is expected here. Any other error is a fault. */
+export function noteUnlessCutOff(error: NodeJS.ErrnoException): undefined {
+  if (!/^(ECONN|EPIPE|ABORT_ERR)/.test(error.code ?? "")) record.faults.push(error.message);
+  return undefined;
+}
+
+function overHttp(origin: string, headers: Record<string, string>): Attempt<Told[]> {
+  const url = `${origin}${API}/tools/${someTool()}`;
+  const input = { op: `HTTP/${randomUUID()}` };
+  return async (signal) => {
+    const { status, text } = await send(url, input, { headers, signal });
+    const call: Call = JSON.parse(text);
+    if (!call.callId) throw new Error(`A direct call answered ${status}: ${text}`);
+    return [call];
+  };
+}
+
+function overJsonRpc(origin: string, headers: Record<string, string>): Attempt<Told[]> {
+  const batch = [1, 2].map((id) => ({
+    jsonrpc: "2.0",
+    id,
+    method: someTool(),
+    params: { op: `JSON-RPC/${randomUUID()}` },
+  }));
+  type Reply = { result?: Receipt; error?: { data?: Call } };
+  return async (signal) => {
+    const replies = await ask<Reply[]>(`${origin}${API}/execute`, batch, { headers, signal });
+    return replies.map(({ result, error }) => {
+      if (result) return { callId: result.callId, status: "ok", output: result };
+      if (!error?.data?.callId) throw new Error(`A batch answered ${JSON.stringify(error)}`);
+      return error.data;
+    });
+  };
+}
+
+function overMcp(origin: string, headers: Record<string, string>): Attempt<Told[]> {
+  const _meta = {
+    "toolpost/idempotencyKey": headers["idempotency-key"],
+    "toolpost/sessionId": headers["x-session-id"],
+  };
+  const params = { name: someTool(), arguments: { op: `MCP/${randomUUID()}` }, _meta };
+  return async (signal) => {
+    const result = await askMcp(origin, pick(REVISIONS), "tools/call", params, { signal });
+    const { "toolpost/callId": callId, "toolpost/status": status } = result._meta ?? {};
+    if (!callId) throw new Error(`MCP answered ${JSON.stringify(result)}`);
+    return [{ callId, status, output: result.structuredContent } as Told];
+  };
+}
+
+/** Starts a run and follows it to its end. A session that cannot go on is left for a new one. */
+async function runAgent(client: Client): Promise<void> {
+  const runId = `run-${randomUUID()}`;
+  const runs = `${client.origin}${API}/sessions/${client.session}/runs`;
+  const path = `${runs}/${runId}`;
+  const body = {
+    agent: "teller",
+    input: runId,
+    runId,
+    mode: pick(["wait", "stream", "background"]),
+  };
+  record.runs.set(path, undefined);
+  let run = await persist(client, async (signal): Promise<Run> => {
+    const { status, text } = await send(runs, body, { signal });
+    if (status >= 300) throw new Error(`A run answered ${status}: ${text}`);
+    return body.mode === "stream" ? JSON.parse(lastData(text)).run : JSON.parse(text);
+  });
+  while (run) {
+    record.runs.set(path, run);
+    if (run.status !== "running" && run.status !== "waiting") return;
+    if (run.waitingOn.some(isLeftWaiting)) break;
+    await setTimeout(1000 * Math.random());
+    const cancels = chance(0.01);
+    run = await persist(client, (signal) =>
+      ask<Run>(cancels ? `${path}/cancel` : path, cancels ? {} : undefined, { signal }),
+    );
+  }
+  client.session = randomUUID();
+}

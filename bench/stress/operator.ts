@@ -1,0 +1,48 @@
+// The person at the inbox.
+import { setTimeout } from "node:timers/promises";
+import type { CallDetail, Page } from "../../src/api.ts";
+import { API, ask, repeat, send } from "../harness/http.ts";
+import { noteUnlessCutOff } from "./clients.ts";
+import { chance, count, isLeftWaiting, record } from "./record.ts";
+import { settle } from "./stand-ins.ts";
+
+export async function readInbox(origin: string): Promise<CallDetail[]> {
+  const calls: CallDetail[] = [];
+  let query = "";
+  for (;;) {
+    const page = await ask<Page<"calls", CallDetail>>(`${origin}${API}/calls?limit=500${query}`);
+    calls.push(...page.calls);
+    if (!page.nextCursor) return calls;
+    query = `&cursor=${encodeURIComponent(page.nextCursor)}`;
+  }
+}
+
+export async function keepDeciding(origin: string, stop: AbortSignal): Promise<void> {
+  while (!stop.aborted) {
+    const inbox = (await readInbox(origin).catch(noteUnlessCutOff)) ?? [];
+    const calls = inbox.filter(({ callId }) => !isLeftWaiting(callId));
+    await repeat(calls.length, 64, async (index) => {
+      // Now and then two people decide the same call at once.
+      const people = chance(0.1) ? [1, 2] : [1];
+      const call = calls[index] as CallDetail;
+      await Promise.all(people.map(() => decide(origin, call).catch(noteUnlessCutOff)));
+    });
+    await setTimeout(200);
+  }
+}
+
+async function decide(origin: string, call: CallDetail): Promise<void> {
+  const [action, body] = decisionOn(call);
+  const { status, text } = await send(`${origin}${API}/calls/${call.callId}/${action}`, body);
+  // A 409 says that something else settled the call first.
+  if (status === 409) return;
+  if (status !== 200) throw new Error(`${action} answered ${status}: ${text}`);
+  count("decisions");
+  record.told.push(JSON.parse(text));
+}
+
+function decisionOn({ callId, status }: CallDetail): [action: string, body: object] {
+  if (status === "pending") return [chance(0.9) ? "approve" : "reject", {}];
+  const output = settle(callId);
+  return ["resolve", output ? { status: "ok", output } : { status: "error", error: "Not paid." }];
+}

@@ -1,0 +1,47 @@
+// What the world outside the Worker saw. The audit holds the Worker to it.
+import type { Call, Run } from "../../src/api.ts";
+
+export interface Receipt {
+  callId: string;
+  serial: number;
+}
+
+export interface Effect extends Receipt {
+  /** Names one intended write, however many times it was asked for. */
+  op: string;
+}
+
+/** What a client was told of a call. */
+export type Told = Pick<Call, "callId" | "status" | "output">;
+
+export const record = {
+  effects: [] as Effect[],
+  told: [] as Told[],
+  /** Every run that was asked for, by its path, with the last answer about it. */
+  runs: new Map<string, Run | undefined>(),
+  faults: [] as string[],
+  /** When the counter or the model last heard from the Worker. */
+  lastHeardAt: 0,
+  tally: new Map<string, number>(),
+};
+
+export function count(what: string): void {
+  record.tally.set(what, (record.tally.get(what) ?? 0) + 1);
+}
+
+export function chance(probability: number): boolean {
+  return Math.random() < probability;
+}
+
+export function pick<T>(choices: readonly T[]): T {
+  return choices[Math.floor(Math.random() * choices.length)] as T;
+}
+
+export function someTool(): string {
+  return chance(0.08) ? "bank_payWithApproval" : pick(["bank_pay", "bank_payWithReconcile"]);
+}
+
+/** One waiting call in sixteen is never decided, so that the inbox has some to show at the end. */
+export function isLeftWaiting(callId: string): boolean {
+  return callId.endsWith("0");
+}
