@@ -223,10 +223,7 @@ describe("failures", () => {
   });
 
   test("a timeout fires the signal, and the next attempt may answer", async () => {
-    const signals = [];
-    const run = (_, { signal }) => (
-      signals.push(signal.aborted), signals.length < 2 ? never() : "second"
-    );
+    const run = (_, { attempt }) => (attempt === 1 ? never() : "second");
     expect((await (await caller({ run, timeout: 20 }))()).output).toBe("second");
     const reasons = [];
     const stuck = (_, { signal }) =>

@@ -242,8 +242,7 @@ describe("unknown", () => {
 
   test("cancelling a change in flight makes it unknown, until its own result comes", async () => {
     const gate = latch();
-    let aborted;
-    const run = async (_, { signal }) => (await gate.pass(), (aborted = signal.aborted), "paid");
+    const run = (_, { signal }) => gate.pass().then(() => ({ aborted: signal.aborted }));
     const worker = await startBank(
       { pay: { run } },
       { model: scriptedModel([[["bank.pay", { id: "p" }]]]) },
@@ -256,7 +255,7 @@ describe("unknown", () => {
     expect((await read(worker, path)).status).toBe("unknown");
     gate.open();
     await statusOf(worker, path).toBe("ok");
-    expect(aborted).toBe(true);
+    expect((await read(worker, path)).output).toEqual({ aborted: true });
     expect((await read(worker, "sessions/s/messages")).messages).toEqual(messages);
   });
 

@@ -13,7 +13,7 @@ let gate;
 const options = withTools({
   add: { input: z.object({ a: z.int(), b: z.int() }), output: z.int(), run: ({ a, b }) => a + b },
   prose: { returns: "Some words.", run: () => "words" },
-  slow: { run: async ({ n }) => (await gate.pass(), n) },
+  slow: { run: ({ n }) => gate.pass().then(() => n) },
   save: { effect: "write", run: (input) => writes.push(input) },
   ask: { effect: "write", approval: true, run: () => 1 },
   fail: { run: () => Promise.reject(new ToolError("No.")) },

@@ -140,7 +140,7 @@ describe("turns", () => {
     const gate = latch();
     const tools = {
       slow: { run: () => gate.pass().then(() => "slow") },
-      fast: { run: () => (gate.open(), "fast") },
+      fast: { run: () => gate.open() ?? "fast" },
       strict: { input: z.object({ n: z.int() }), ...echo },
       refuse: { run: () => Promise.reject(new ToolError("Not now.")) },
     };
@@ -324,14 +324,16 @@ describe("events", () => {
   });
 
   test("cancel stops the model, keeps what it had written and frees the session", async () => {
-    let signal;
-    const stuck = (request) => ((signal = request.signal), request.onText("Half a"), never());
+    const stuck = ({ onText }) => {
+      onText("Half a");
+      return never();
+    };
     const model = scriptedModel((request) =>
       model.requests.length === 1 ? stuck(request) : "Next.",
     );
     const worker = await start(model);
     const waiting = run(worker, { runId: "r" });
-    await expect.poll(() => signal).toBeDefined();
+    await expect.poll(() => model.requests).toHaveLength(1);
     await worker.api(`${RUN}/cancel`, {});
     expect(await waiting).toMatchObject({ status: "cancelled", text: "Half a" });
     expect((await run(worker)).text).toBe("Next.");

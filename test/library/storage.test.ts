@@ -39,8 +39,10 @@ describe("large values", () => {
   });
 
   test("a reply of 250 chunks is one row of text", async () => {
-    const talk = ({ onText }) =>
-      Array.from({ length: 250 }, () => (onText("word "), "word ")).join("");
+    const talk = ({ onText }) => {
+      for (let chunk = 0; chunk < 250; chunk++) onText("word ");
+      return "word ".repeat(250);
+    };
     await run(await testWorker(withTools({}, { model: scriptedModel([talk]) })));
     const rows = await inSession("s", ({ sql }) =>
       sql.exec("SELECT type FROM events WHERE type = 'text'").toArray(),
