@@ -45,8 +45,12 @@ generate({ sources: 1 });
 // @ts-expect-error
 testWorker(1);
 `,
-  "use-library.mjs": `import { createClient } from "toolpost/client";
+  "use-library.mjs": `import { globSync } from "node:fs";
+import { createClient } from "toolpost/client";
 import { generate } from "toolpost/generate";
+
+// Commands load these late, so a dependency that the package lacks would show late too.
+for (const path of globSync("node_modules/toolpost/dist/cli/*/*.js")) await import(\`./\${path}\`);
 
 const [url, key] = process.argv.slice(2);
 const { status } = await generate({ sources: ["lib/shipping.ts"], check: true });
@@ -92,7 +96,10 @@ async function tryPackage(cwd, source) {
     assert.ok(JSON.parse(await sh(dev.curl, { cwd })).tools["shipping.quote"]);
     const input = '{"grams":5,"express":true}';
     assert.equal(await $(`npm run -s toolpost -- call shipping.quote '${input}'`), "20\n");
-    const used = await sh(`npm exec -c "node use-library.mjs ${dev.url} ${dev.key}"`, { cwd });
+    const used = await sh(`npm exec -c "node use-library.mjs ${dev.url} ${dev.key}"`, {
+      cwd,
+      env: { PATH },
+    });
     assert.equal(used, "unchanged 14\n");
   } finally {
     await dev.stop();

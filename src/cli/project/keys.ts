@@ -38,7 +38,7 @@ export async function createKey(id: string, options: Options & { grant: string[]
   await setVar(pathOf(options), "API_KEYS", value);
   print(options, { id, key, grants, API_KEYS: value }, key);
   note(`That is the key for "${id}". Only its hash is kept, so copy it now.`);
-  noteUpload(options);
+  noteNextSteps(options);
 }
 
 export async function listKeys(options: Options): Promise<void> {
@@ -53,7 +53,7 @@ export async function removeKey(id: string, options: Options): Promise<void> {
   const value = secretOf(keys.filter((key) => key.id !== id));
   await setVar(pathOf(options), "API_KEYS", value);
   print(options, { id, API_KEYS: value }, `Removed "${id}".`);
-  noteUpload(options);
+  noteNextSteps(options);
 }
 
 export async function printValue(options: Options): Promise<void> {
@@ -82,7 +82,8 @@ function secretOf(keys: Keys): string {
   return JSON.stringify(keys).replaceAll("'", String.raw`\u0027`);
 }
 
-function noteUpload({ file }: Options): void {
+function noteNextSteps({ file }: Options): void {
   const value = `npm run -s toolpost -- keys value${file ? ` --file ${JSON.stringify(file)}` : ""}`;
+  if (!file) note("The local Worker follows once you restart `npm run dev`.");
   note(`A deployed Worker follows once you run:\n  ${value} | npx wrangler secret put API_KEYS`);
 }
