@@ -1,4 +1,5 @@
-import * as z from "zod";
+// Reached as `z.core`, this would bring all of zod's locales into the bundle.
+import { isValidBase64 } from "zod/v4/core";
 import type { AssistantMessage, ImagePart, Part, UserMessage } from "../../api.ts";
 import { ApiError } from "../../errors.ts";
 import { textOf } from "../../models/parts.ts";
@@ -60,7 +61,7 @@ function imageOf(url: string): ImagePart {
   if (/^https?:\/\//i.test(url) && URL.canParse(url)) return { type: "image", url };
   const [head = "", mimeType] = DATA_URL.exec(url) ?? [];
   const data = url.slice(head.length).replace(/\s+/g, "");
-  if (mimeType && data && z.core.isValidBase64(data)) return { type: "image", mimeType, data };
+  if (mimeType && data && isValidBase64(data)) return { type: "image", mimeType, data };
   const message = "An image_url must be an http(s) URL, or data:image/…;base64, and valid base64.";
   throw new ApiError("invalid_request", message);
 }

@@ -1,5 +1,5 @@
 // Anthropic's Messages API.
-import { Anthropic } from "@anthropic-ai/sdk";
+import { BaseAnthropic } from "@anthropic-ai/sdk";
 import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/messages";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { plainKeyedSchema, toolEncoder } from "../schemas/adapt.ts";
@@ -28,7 +28,9 @@ export async function generate(request: ModelRequest, outputTokens: number): Pro
   const transcript = transcriptOf(request, tools);
   // Writing to the cache costs extra, and a summary's prompt is never sent twice.
   const cache_control = request.purpose === "turn" ? ({ type: "ephemeral" } as const) : undefined;
-  const response = await post(new Anthropic({ baseURL, apiKey, maxRetries: 0 }), request, {
+  // The full client would bring every resource into the bundle, about 400 KB.
+  const client = new BaseAnthropic({ baseURL, apiKey, maxRetries: 0 });
+  const response = await post(client, request, {
     path: "/v1/messages",
     fields: {
       model,
