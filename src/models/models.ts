@@ -1,4 +1,3 @@
-import { env as workerEnv } from "cloudflare:workers";
 import { backoffMs, pause } from "../backoff.ts";
 import { settingOf } from "../env.ts";
 import type { Limits } from "../limits.ts";
@@ -85,7 +84,7 @@ export function createModels(
   }
 
   return {
-    limitsOf(model, env = workerEnv) {
+    limitsOf(model, env) {
       const { provider, prefix, id } = locate(model);
       const stated = provider.limits;
       return typeof stated === "function" ? stated(id, env, prefix) : stated;

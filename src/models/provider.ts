@@ -115,7 +115,7 @@ export interface Generation extends Omit<ModelRequest, "model" | "provider" | "a
 /** Every provider behind one door, with keys, silence, retries and fallback taken care of. */
 export interface Models {
   /** Throws a `fatal` error that names the problem if the provider is not known. */
-  limitsOf(model: string, env?: Env): ModelLimits;
+  limitsOf(model: string, env: Env): ModelLimits;
   /** Rejects with a `ModelError`, or with the signal's reason. `model` is the one that answered. */
   generate(generation: Generation): Promise<ModelAnswer & { model: string }>;
 }

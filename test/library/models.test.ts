@@ -82,12 +82,12 @@ test("a missing key is named before any attempt", async () => {
 
 test("limits come from the provider or a variable, and bad names are explained", () => {
   const models = createModels({ mine: { limits, generate() {} } }, resolveLimits());
-  expect(models.limitsOf("mine/a")).toEqual(limits);
+  expect(models.limitsOf("mine/a", {})).toEqual(limits);
   expect(models.limitsOf("workers-ai/@cf/a/b", { WORKERS_AI_CONTEXT_TOKENS: "8,000" })).toEqual({
     contextTokens: 8000,
     outputTokens: 2000,
   });
-  expect(() => models.limitsOf("constructor/a")).toThrow('no provider "constructor"');
-  expect(() => models.limitsOf("")).toThrow("No model is named");
+  expect(() => models.limitsOf("constructor/a", {})).toThrow('no provider "constructor"');
+  expect(() => models.limitsOf("", {})).toThrow("No model is named");
   expect(() => createModels({ mine: {} }, resolveLimits())).toThrow('"mine" needs limits');
 });

@@ -3,7 +3,7 @@ import type { ToolMessage } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
 import { textOf } from "../parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
-import { onlyReads, pickTools } from "./pick.ts";
+import { pickTools } from "./pick.ts";
 import { identifiersIn } from "./words.ts";
 
 const NOTICE = "(I am offline/demo, a rule-based stand-in for a real model.)";
@@ -51,7 +51,7 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
     picked = pickTools(tools, `${context[0]} ${latest}`, context);
   } else if (picked.length === 0 && /^(and|what about|how about)\b/i.test(latest)) {
     const name = messages.findLast((message) => message.role === "tool")?.name;
-    const again = tools.filter((tool) => tool.name === name && onlyReads(tool));
+    const again = tools.filter((tool) => tool.name === name && tool.effect === "read");
     picked = pickTools(again, `${name} ${latest}`, context);
   }
 
@@ -61,7 +61,8 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
     return `I cannot help with that: none of my tools clearly fits. I have ${namesOf(tools)}.`;
   }
   const tied = picked.map(({ tool }) => tool);
-  if (rival && !tied.every(onlyReads)) return `Name the tool you mean: ${namesOf(tied)}.`;
+  if (rival && tied.some(({ effect }) => effect !== "read"))
+    return `Name the tool you mean: ${namesOf(tied)}.`;
   const { tool, input, missing } = choice;
   if (missing.length === 0) return { text: "", calls: [{ name: tool.name, input }] };
   const form = missing.map((name) => `${name}=…`).join(" ");

@@ -1,32 +1,21 @@
-import type { Effect } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
 import { type Filled, fillArguments } from "./fill.ts";
 import { identifiersIn, wordsOf } from "./words.ts";
 
-type Tool = ToolContract & { effect?: Effect };
-
 /** The least score that counts: one word of a name, or two of a description. */
 const ENOUGH = 2;
 const NAMED = 1000;
-const READING =
-  /^(get|look|lookup|list|search|find|read|show|fetch|check|tell|give|current|now|count|convert|calculate|compute|describe|report|query|statu|forecast|echo)$/;
 const QUESTION =
   /^\W*(what|why|how|when|where|who|which|is|are|was|were|has|have|did|does|do i|should|can i|if|show|check|look|tell|explain)\b/i;
 const NEGATION = /\b(not|never|no|dont|without)\b|n['’]t\b/i;
 
-/** A tool that is not known to only read is treated as one that changes something. */
-export function onlyReads(tool: Tool): boolean {
-  if (tool.effect) return tool.effect === "read";
-  return verbsOf(tool).some((verb) => READING.test(verb));
-}
-
-type Option = Filled & { tool: Tool };
+type Option = Filled & { tool: ToolContract };
 
 /**
  * The tools that fit a request best, by the words they share with it and by whether it holds their
  * arguments. Several means a tie.
  */
-export function pickTools(tools: Tool[], request: string, earlier: string[]): Option[] {
+export function pickTools(tools: ToolContract[], request: string, earlier: string[]): Option[] {
   // Quoted text and JSON are arguments, and so, as a rule, is what follows a colon.
   const prose = request.replace(/\{.*\}|"[^"]*"|“[^”]*”/gs, " ");
   const picks = tools.map((tool) => ({ tool, ...fillArguments(tool, request, earlier) }));
@@ -51,7 +40,7 @@ function bestFor(picks: Option[], prose: string): Option[] {
     const hasIdentifier = values.some((value) => identifiers.has(`${value}`));
     const overlap = 2 * shared(tool.tool) + shared(tool.description) + (hasVerb ? 2 : 0);
 
-    if (!onlyReads(tool)) {
+    if (tool.effect !== "read") {
       // A change is asked for outright. "Cancel my trip" has only its verb in common with an order.
       const fields = Object.keys(tool.parameters.properties ?? {});
       const known = wordsOf(`${tool.tool} ${tool.description} ${fields}`);
@@ -73,7 +62,7 @@ function bestFor(picks: Option[], prose: string): Option[] {
 }
 
 /** The first words of a tool's own name and of its description. */
-function verbsOf({ tool, description }: Tool): string[] {
+function verbsOf({ tool, description }: ToolContract): string[] {
   const ownName = tool.slice(tool.indexOf(".") + 1);
   return [ownName, description].flatMap((text) => wordsOf(text).slice(0, 1));
 }
