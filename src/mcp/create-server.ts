@@ -5,7 +5,10 @@ import type { Executor } from "../executor.ts";
 import { endpointOf } from "./endpoint.ts";
 
 export interface McpServerOptions {
-  /** Who is at the other end. Nothing checks a key here: you vouch for the caller. */
+  /**
+   * Who is at the other end; you vouch for it. A call that waited for approval runs only if the
+   * Worker's `auth` still knows this ID, as it does that of a key.
+   */
   caller: Pick<Caller, "id" | "grants"> & Partial<Caller>;
   env: Env;
   /** Serve only this service. */
@@ -26,7 +29,7 @@ export async function createMcpServer(
 ): Promise<McpServer> {
   const { buildServer } = await import("./server.ts");
   return buildServer(endpointOf(executor, service), {
-    caller: { source: "custom", ...caller },
+    caller: { source: executor.auth.other ?? "key", ...caller },
     env,
   });
 }

@@ -3,10 +3,13 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { Scope } from "../calls/request.ts";
+import type { Awaitable } from "../catalog/tool.ts";
 import { isObject } from "../digest.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { progressTo } from "./progress.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+import { respondAfter, takesStreams } from "./streams.ts";
 
 const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
 const RESERVED = "io.modelcontextprotocol/";
@@ -43,7 +46,6 @@ const ENVELOPE = z.object({
   }),
 });
 
-const JSON_HEADERS = { "content-type": "application/json" };
 const LIST_START = Buffer.from('{"jsonrpc":"2.0","result":{"tools":');
 const LIST_END: Record<Era, string> = {
   legacy: "}",
@@ -51,23 +53,26 @@ const LIST_END: Record<Era, string> = {
 };
 
 /** Gives `undefined`, having done nothing, for a request that needs the SDK. */
-export async function answerDirectly(
+export function answerDirectly(
   endpoint: Endpoint,
   scope: Scope,
   { headers, signal }: Request,
   body: unknown,
-): Promise<Response | undefined> {
+): Awaitable<Response> | undefined {
   if (!hasOnly(body, ["jsonrpc", "id", "method", "params"]) || body.jsonrpc !== "2.0") return;
   const { id, method, params = {} } = body;
-  if (typeof id !== "string" && !Number.isSafeInteger(id)) return;
-  if (!hasOnly(params, ["name", "arguments", "_meta"])) return;
-  const era = eraOf(headers, method, params);
+  if (!isId(id) || !hasOnly(params, ["name", "arguments", "_meta"])) return;
+  const { _meta: meta = {} } = params;
+  if (!isObject(meta) || ("progressToken" in meta && !isId(meta.progressToken))) return;
+  const era = eraOf(headers, method, meta);
   if (!era) return;
 
   if (method === "tools/list") {
     const end = Buffer.from(`${LIST_END[era]},"id":${JSON.stringify(id)}}`);
     const { encoded } = endpoint.tools[era](scope.caller);
-    return new Response(Buffer.concat([LIST_START, encoded, end]), { headers: JSON_HEADERS });
+    return new Response(Buffer.concat([LIST_START, encoded, end]), {
+      headers: { "content-type": "application/json" },
+    });
   }
 
   if (method !== "tools/call" || typeof params.name !== "string") return;
@@ -76,28 +81,32 @@ export async function answerDirectly(
   if (!served || served.tool.definition.mcp) return;
   if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
 
-  const result = await callTool(endpoint.executor, scope, { served, params, era, headers, signal });
-  if (era === "modern") {
-    Object.assign(result, { resultType: "complete", _meta: { ...result._meta, ...SERVER_META } });
-  }
-  return new Response(JSON.stringify({ jsonrpc: "2.0", id, result }), { headers: JSON_HEADERS });
+  const token = takesStreams(headers) ? meta.progressToken : undefined;
+  return respondAfter(async (notify) => {
+    const onProgress = progressTo(notify, token);
+    const request = { served, params, era, headers, signal, onProgress };
+    const result = await callTool(endpoint.executor, scope, request);
+    if (era === "modern") {
+      Object.assign(result, { resultType: "complete", _meta: { ...result._meta, ...SERVER_META } });
+    }
+    return JSON.stringify({ jsonrpc: "2.0", id, result });
+  });
 }
 
-function eraOf(
-  headers: Headers,
-  method: unknown,
-  { _meta = {} }: Record<string, unknown>,
-): Era | undefined {
-  if (!isObject(_meta) || "progressToken" in _meta) return;
-  const reserved = Object.keys(_meta).filter((key) => key.startsWith(RESERVED));
+function eraOf(headers: Headers, method: unknown, meta: Record<string, unknown>): Era | undefined {
+  const reserved = Object.keys(meta).filter((key) => key.startsWith(RESERVED));
   const revision = headers.get("mcp-protocol-version");
   if (reserved.length === 0) return LEGACY_REVISIONS.includes(revision) ? "legacy" : undefined;
   const isPlain =
     revision === MODERN_REVISION &&
     headers.get("mcp-method") === method &&
     reserved.every((key) => key in ENVELOPE.shape) &&
-    ENVELOPE.safeParse(_meta).success;
+    ENVELOPE.safeParse(meta).success;
   return isPlain ? "modern" : undefined;
+}
+
+function isId(value: unknown): boolean {
+  return typeof value === "string" || Number.isSafeInteger(value);
 }
 
 function hasOnly(value: unknown, keys: string[]): value is Record<string, unknown> {

@@ -25,6 +25,11 @@ export function orOutputError(schema: JsonSchema): JsonSchema {
   };
 }
 
+/** A zod pattern loses its flags as JSON Schema, and clients would then refuse valid outputs. */
+export function withoutPatterns(schema: JsonSchema): JsonSchema {
+  return mapSchema(schema, ({ pattern, ...node }) => node);
+}
+
 /** Before 2026-07-28, structured content is an object. Any other value goes in `{ result }`. */
 export function wrapped(schema: JsonSchema): JsonSchema {
   const result = movedTo("#/properties/result", schema);

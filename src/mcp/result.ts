@@ -24,13 +24,16 @@ export async function resultOf(call: Call, served: McpTool, era: Era): Promise<C
   const _meta = metaOf(call);
   if (call.status !== "ok") return { content: [text(explain(call))], isError: true, _meta };
 
-  const { tool, outputSchema, recheck } = served;
+  const { tool, outputSchema } = served;
   let { blocks, value, problem } = outputOf(call);
   if (problem && tool.effect === "read") {
     return resultOf({ ...call, status: "error", error: problem }, served, era);
   }
-  if (!problem && recheck && (await recheck.check(value ?? null)).problems !== undefined) {
-    problem = { code: "output_replaced", message: "It does not fit the tool's output schema." };
+  if (!problem && !(await served.fits(value ?? null))) {
+    problem = {
+      code: "output_replaced",
+      message: "The output was replaced, and no longer fits its schema.",
+    };
   }
   if (problem) {
     value = { [OUTPUT_ERROR]: problem };

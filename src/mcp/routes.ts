@@ -7,6 +7,7 @@ import { readJson } from "../http/body.ts";
 import { continueTrace } from "../trace.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
+import { asStream, takesOnlyStreams } from "./streams.ts";
 
 const PARSE_ERROR = -32700;
 const INVALID_REQUEST = -32600;
@@ -43,26 +44,12 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Resp
   if (typeof traceparent === "string") scope.trace = continueTrace(traceparent);
 
   const request = c.req.raw;
-  const response =
-    (await answerDirectly(endpoint, scope, request, body)) ??
-    (await (await import("./sdk-route.ts")).answerWithSdk(endpoint, scope, request, body));
-  return takesOnlyStreams(request) ? asStream(response) : response;
+  const response = await (answerDirectly(endpoint, scope, request, body) ??
+    import("./sdk-route.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body)));
+  return takesOnlyStreams(request.headers) ? asStream(response) : response;
 }
 
 function refuse(status: number, code: number, message: string): Response {
   const headers = status === 405 ? { allow: "POST" } : undefined;
   return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status, headers });
-}
-
-function takesOnlyStreams({ headers }: Request): boolean {
-  return /^text\/event-stream[^,]*$/i.test(headers.get("accept") ?? "");
-}
-
-async function asStream(response: Response): Promise<Response> {
-  if (response.status !== 200 || !response.headers.get("content-type")?.includes("json")) {
-    return response;
-  }
-  return new Response(`event: message\ndata: ${await response.text()}\n\n`, {
-    headers: { "content-type": "text/event-stream" },
-  });
 }

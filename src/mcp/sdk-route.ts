@@ -6,6 +6,7 @@ import {
 import type { Scope } from "../calls/request.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { buildServer } from "./server.ts";
+import { takesStreams } from "./streams.ts";
 
 /** The server and its transport serve this request alone, so no answer can reach another caller. */
 export async function answerWithSdk(
@@ -14,20 +15,20 @@ export async function answerWithSdk(
   original: Request,
   parsedBody: unknown,
 ): Promise<Response> {
-  const takesStreams = /text\/event-stream/i.test(original.headers.get("accept") ?? "");
+  const streams = takesStreams(original.headers);
   // The SDK insists on these two headers, which real clients often get wrong.
   const headers = new Headers(original.headers);
   headers.set("accept", "application/json, text/event-stream");
   headers.set("content-type", "application/json");
   const request = new Request(original.url, { method: "POST", headers, signal: original.signal });
 
-  if (!takesStreams && (await isLegacyRequest(request, parsedBody))) {
+  if (!streams && (await isLegacyRequest(request, parsedBody))) {
     const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
     await buildServer(endpoint, scope).connect(transport);
     return transport.handleRequest(request, { parsedBody });
   }
   const handler = createMcpHandler(() => buildServer(endpoint, scope), {
-    responseMode: takesStreams ? "auto" : "json",
+    responseMode: streams ? "auto" : "json",
     // Its only warning is that JSON answers leave out notifications.
     logger: { warn() {} },
   });

@@ -6,15 +6,16 @@ import {
   ProtocolErrorCode,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import type { Progress } from "../api.ts";
 import type { Scope } from "../calls/request.ts";
 import { CALLS_GET } from "../catalog/names.ts";
 import { continueTrace } from "../trace.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { serveMaterial } from "./material-handlers.ts";
+import { progressTo } from "./progress.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
 import { withSignedState } from "./request-state.ts";
+import { ignoreHangUp } from "./streams.ts";
 
 /** Without a `trace`, each request has its own. */
 export function buildServer(
@@ -59,25 +60,14 @@ export function buildServer(
         era: era(),
         headers: ctx.http?.req?.headers,
         signal: ctx.mcpReq.signal,
-        onProgress: progressTo(ctx),
+        onProgress: progressTo(
+          (notification) => ctx.mcpReq.notify(notification).catch(ignoreHangUp),
+          params._meta?.progressToken,
+        ),
         mcp: verified,
       }),
     );
   });
   serveMaterial(mcp, endpoint.shelf, scopeOf);
   return mcp;
-}
-
-function progressTo({ mcpReq }: ServerContext): ((update: Progress) => void) | undefined {
-  const progressToken = mcpReq._meta?.progressToken;
-  if (progressToken === undefined) return undefined;
-  let reached = Number.NEGATIVE_INFINITY;
-  return ({ progress, total, message }) => {
-    // Progress must rise, even when a retry starts over.
-    if (!(progress > reached)) return;
-    reached = progress;
-    const params = { progressToken, progress, total, message };
-    // A caller that has left does not stop a change.
-    mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
-  };
 }

@@ -5,7 +5,7 @@ import { hooksFor } from "../calls/invocation.ts";
 import { type CatalogTool, describeTool } from "../catalog/catalog-tool.ts";
 import type { Hooks } from "../catalog/hooks.ts";
 import { type CompiledSchema, compileSchema } from "../catalog/schema.ts";
-import { orOutputError, wrapped } from "./output-schema.ts";
+import { orOutputError, withoutPatterns, wrapped } from "./output-schema.ts";
 import type { Era } from "./protocol.ts";
 
 export interface McpTool {
@@ -13,18 +13,29 @@ export interface McpTool {
   /** Some of its arguments are repeated in `Mcp-Param-*` headers. */
   hasHeaders: boolean;
   outputSchema?: JsonSchema;
-  /** For an output that a hook or a person may have replaced since the pipeline checked it. */
-  recheck?: CompiledSchema;
+  /** Whether an output that the pipeline gave is one that clients will accept. */
+  fits(output: unknown): Promise<boolean>;
 }
 
 export function toMcpTool(tool: CatalogTool, workerHooks: Hooks): McpTool {
   const hasHeaders = JSON.stringify(tool.info.parameters).includes('"x-mcp-header"');
-  const schema = tool.output?.json;
-  const isReplaceable =
-    tool.effect !== "read" || hooksFor(tool, workerHooks).some((hooks) => hooks.afterToolCall);
-  if (!schema || !isReplaceable) return { tool, hasHeaders, outputSchema: schema };
-  const recheck = compileSchema(schema, "output");
-  return { tool, hasHeaders, outputSchema: orOutputError(schema), recheck };
+  if (!tool.output) return { tool, hasHeaders, fits: async () => true };
+
+  const isZod = "_zod" in (tool.definition.output as object);
+  const schema = isZod ? withoutPatterns(tool.output.json) : tool.output.json;
+  const isHooked = hooksFor(tool, workerHooks).some((hooks) => hooks.afterToolCall);
+  let checker: CompiledSchema | undefined;
+  return {
+    tool,
+    hasHeaders,
+    outputSchema: isHooked || tool.effect !== "read" ? orOutputError(schema) : schema,
+    async fits(output) {
+      // Only a hook's replacement, or the `null` of a call resolved by hand, has not been checked.
+      if (!isHooked && output !== null) return true;
+      checker ??= compileSchema(schema, "output");
+      return (await checker.check(output)).problems === undefined;
+    },
+  };
 }
 
 export function listingOf({ tool, outputSchema }: McpTool, era: Era): Tool {

@@ -1,0 +1,52 @@
+// An answer is JSON or a stream of events, as the client's `Accept` and the call's progress decide.
+import type { Notification } from "@modelcontextprotocol/server";
+import { eventStream, json } from "../http/route.ts";
+
+export function takesStreams(headers: Headers): boolean {
+  return /text\/event-stream/i.test(headers.get("accept") ?? "");
+}
+
+export function takesOnlyStreams(headers: Headers): boolean {
+  return /^text\/event-stream[^,]*$/i.test(headers.get("accept") ?? "");
+}
+
+/** Answers with JSON, unless `work` sends a notification first. `work` gives the answer's JSON. */
+export function respondAfter(
+  work: (notify: (notification: Notification) => void) => Promise<string>,
+): Promise<Response> {
+  const { promise, resolve, reject } = Promise.withResolvers<Response>();
+  let writer: WritableStreamDefaultWriter<string> | undefined;
+
+  function send(message: string): void {
+    if (!writer) {
+      const { readable, writable } = new TextEncoderStream();
+      writer = writable.getWriter();
+      resolve(eventStream(readable));
+    }
+    writer.write(eventOf(message)).catch(ignoreHangUp);
+  }
+
+  work((notification) => send(JSON.stringify({ jsonrpc: "2.0", ...notification }))).then(
+    (answer) => {
+      if (!writer) return resolve(json(answer));
+      send(answer);
+      writer.close().catch(ignoreHangUp);
+    },
+    reject,
+  );
+  return promise;
+}
+
+/** A successful JSON answer as a stream of one event. */
+export async function asStream(response: Response): Promise<Response> {
+  const isJson = response.headers.get("content-type")?.includes("json");
+  if (response.status !== 200 || !isJson) return response;
+  return eventStream(new Blob([eventOf(await response.text())]).stream());
+}
+
+/** A caller that has left does not stop a change. */
+export function ignoreHangUp(): void {}
+
+function eventOf(message: string): string {
+  return `event: message\ndata: ${message}\n\n`;
+}
