@@ -1,13 +1,21 @@
 // Measures Toolpost beside a floor and its peers. docs/performance.md has the method.
 import { cpus } from "node:os";
 import { Argument, Option, program } from "commander";
+import { ITEMS } from "./breadth/items.ts";
+import { breadth } from "./breadth/run.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
 import { runs } from "./parts/runs.ts";
 import { size } from "./parts/size.ts";
 import { tools } from "./parts/tools.ts";
 
-const PARTS = { tools, runs, rows, size };
+const PARTS: Record<string, (only?: string[]) => Promise<void>> = {
+  tools,
+  runs,
+  rows,
+  size,
+  breadth,
+};
 
 program
   .name("npm run bench --")
@@ -21,12 +29,18 @@ program
       Object.keys(PROFILES),
     ),
   )
-  .action(async (parts: (keyof typeof PARTS)[], options: { profile?: string }) => {
+  .addOption(
+    new Option("--only <items...>", "of breadth, just these").choices([
+      ...Object.keys(ITEMS),
+      "cli",
+    ]),
+  )
+  .action(async (parts: string[], options: { profile?: string; only?: string[] }) => {
     if (process.platform !== "linux")
       program.error("CPU time is read from /proc, so this needs Linux.");
     if (options.profile) return profile(options.profile);
     console.log(`Measured on ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
-    for (const part of parts) await PARTS[part]();
+    for (const part of parts) await PARTS[part]?.(options.only);
   });
 
 process.on("SIGINT", () => process.exit(130));

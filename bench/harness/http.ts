@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { CallDetail, Page } from "../../src/api.ts";
 import { ADMIN_KEY } from "./workerd.ts";
 
 export const API = "/agents/api/v1";
@@ -50,6 +51,17 @@ export async function ask<Body>(url: string, body?: unknown, sent?: Sent): Promi
 /** The data of a stream's last event. */
 export function lastData(stream: string): string {
   return stream.slice(stream.lastIndexOf("data:") + "data:".length);
+}
+
+export async function readInbox(origin: string): Promise<CallDetail[]> {
+  const calls: CallDetail[] = [];
+  let query = "";
+  for (;;) {
+    const page = await ask<Page<"calls", CallDetail>>(`${origin}${API}/calls?limit=500${query}`);
+    calls.push(...page.calls);
+    if (!page.nextCursor) return calls;
+    query = `&cursor=${encodeURIComponent(page.nextCursor)}`;
+  }
 }
 
 /** Does `work` for each index below `count`, `width` at a time. */

@@ -2,6 +2,7 @@
 import * as bundle from "worker.js";
 
 let cursors = [];
+let isAlarmSet = false;
 let counts = { alarms: 0, puts: 0, requests: 0 };
 
 function spy(target, method, onCall) {
@@ -20,8 +21,12 @@ function metered(kind, Base) {
       constructor(ctx, env) {
         const { storage } = ctx;
         spy(storage.sql, "exec", (cursor) => cursors.push({ kind, cursor }));
-        for (const method of ["setAlarm", "deleteAlarm"])
-          spy(storage, method, () => counts.alarms++);
+        for (const method of ["setAlarm", "deleteAlarm"]) {
+          spy(storage, method, () => {
+            counts.alarms++;
+            isAlarmSet = method === "setAlarm";
+          });
+        }
         for (const store of [storage, storage.kv]) {
           for (const method of ["put", "delete"]) spy(store, method, () => counts.puts++);
         }
@@ -44,7 +49,7 @@ export const Directory = bundle.Directory ? metered("directory", bundle.Director
 export default {
   fetch(request, env, ctx) {
     if (!request.url.endsWith("/meter")) return bundle.default.fetch(request, env, ctx);
-    const reading = { session: 0, directory: 0, read: 0, ...counts };
+    const reading = { session: 0, directory: 0, read: 0, isAlarmSet, ...counts };
     for (const { kind, cursor } of cursors) {
       reading[kind] += cursor.rowsWritten;
       reading.read += cursor.rowsRead;

@@ -1,13 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { unstable_readConfig } from "wrangler";
 
 process.env.WRANGLER_SEND_METRICS = "false";
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 
-export const root = fileURLToPath(new URL("../../", import.meta.url));
+export const root = join(import.meta.dirname, "../..");
 
 const shipped = unstable_readConfig({ config: join(root, "wrangler.toml") });
 

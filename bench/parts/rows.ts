@@ -20,6 +20,7 @@ export interface Reading {
   read: number;
   /** Toolpost's calls to its objects. */
   requests: number;
+  isAlarmSet: boolean;
 }
 
 export function serveMetered(main: string, modelUrl: string, effect = "read"): Promise<Workerd> {

@@ -24,7 +24,7 @@ export const INPUT = {
 export const WORDS = Array.from({ length: 200 }, (_, index) => `word${index} `);
 
 const CONNECTIONS = 8;
-const ANSWER = WORDS.join("");
+export const ANSWER = WORDS.join("");
 
 type Output = { summary?: unknown; count?: unknown } | undefined;
 export type Request = (origin: string, sent?: Sent) => Promise<void>;

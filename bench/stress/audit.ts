@@ -1,8 +1,7 @@
 // Compares what the Worker now says with what the counter and the clients saw.
 import { isDeepStrictEqual } from "node:util";
 import type { CallDetail, Run } from "../../src/api.ts";
-import { API, repeat, send } from "../harness/http.ts";
-import { readInbox } from "./operator.ts";
+import { API, readInbox, repeat, send } from "../harness/http.ts";
 import { count, record } from "./record.ts";
 
 const WIDTH = 8;

@@ -1,21 +1,10 @@
 // The person at the inbox.
 import { setTimeout } from "node:timers/promises";
-import type { CallDetail, Page } from "../../src/api.ts";
-import { API, ask, repeat, send } from "../harness/http.ts";
+import type { CallDetail } from "../../src/api.ts";
+import { API, readInbox, repeat, send } from "../harness/http.ts";
 import { noteUnlessCutOff } from "./clients.ts";
 import { chance, count, isLeftWaiting, record } from "./record.ts";
 import { settle } from "./stand-ins.ts";
-
-export async function readInbox(origin: string): Promise<CallDetail[]> {
-  const calls: CallDetail[] = [];
-  let query = "";
-  for (;;) {
-    const page = await ask<Page<"calls", CallDetail>>(`${origin}${API}/calls?limit=500${query}`);
-    calls.push(...page.calls);
-    if (!page.nextCursor) return calls;
-    query = `&cursor=${encodeURIComponent(page.nextCursor)}`;
-  }
-}
 
 export async function keepDeciding(origin: string, stop: AbortSignal): Promise<void> {
   while (!stop.aborted) {

@@ -3,6 +3,8 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { mcpResult, TOOLS } from "./workload.ts";
 
+type Rpc = { id: number; method: string; params: { name: string; arguments: unknown } };
+
 const byName = new Map(TOOLS.map((tool) => [tool.name, tool]));
 const list = JSON.stringify({
   tools: TOOLS.map(({ name, description, input, output }) => ({
@@ -23,11 +25,11 @@ export default new Hono()
     c.json({ output: call(c.req.param("name"), await c.req.json()) }),
   )
   .post("/agents/api/v1/execute", async (c) => {
-    const { id, method, params } = await c.req.json();
+    const { id, method, params } = await c.req.json<Rpc>();
     return c.json({ jsonrpc: "2.0", id, result: call(method, params) });
   })
   .post("/mcp", async (c) => {
-    const { id, method, params } = await c.req.json();
+    const { id, method, params } = await c.req.json<Rpc>();
     if (method === "tools/call") {
       return c.json({ jsonrpc: "2.0", id, result: mcpResult(call(params.name, params.arguments)) });
     }
