@@ -52,7 +52,7 @@ export function createApp(executor: Executor, options: WorkerOptions): Hono {
       app.on(
         method,
         path,
-        unguarded(executor, async (c) => (await handler(c, async () => {})) ?? c.notFound()),
+        unguarded(executor, (c) => handler(c, async () => {})),
       );
     }
   }

@@ -3,6 +3,17 @@ import { ApiError } from "../errors.ts";
 const EXPOSED =
   "etag, mcp-protocol-version, mcp-session-id, retry-after, traceparent, www-authenticate";
 
+/** An entry of `origins` as browsers send it. Throws if no browser would. */
+export function readOrigin(entry: string): string {
+  const url = URL.parse(entry);
+  if (url?.host && !entry.includes("*")) {
+    return `${url.protocol}//${url.host}`;
+  }
+  throw new Error(
+    `origins has "${entry}". Give each origin whole, such as "https://app.example.com".`,
+  );
+}
+
 /** The request's origin, if it is listed. Throws if it is neither listed nor the Worker's own. */
 export function listedOrigin(request: Request, origins: readonly string[]): string | undefined {
   const origin = request.headers.get("origin");

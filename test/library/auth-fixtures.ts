@@ -1,7 +1,8 @@
 // What the tests of identity, limits and tracing have in common.
 import { hash } from "node:crypto";
-import { agent, service, tool } from "toolpost";
+import { agent, createCatalog, createExecutor, service, tool } from "toolpost";
 import * as z from "zod";
+import { createApp } from "../../src/worker.ts";
 
 export const BASE = "/agents/api/v1";
 
@@ -48,8 +49,17 @@ export function shop() {
         },
       }),
     },
-    prompts: { greet: { description: "A greeting.", get: () => "Hello." } },
-    resources: { terms: { uri: "orders://terms", description: "Terms.", read: () => "Terms." } },
+    prompts: {
+      greet: {
+        description: "A greeting.",
+        input: z.object({ tone: z.enum(["warm"]).optional() }),
+        get: () => "Hello.",
+      },
+    },
+    resources: {
+      terms: { uri: "orders://terms", description: "Terms.", read: () => "Terms." },
+      receipt: { uri: "orders://receipts/{id}", description: "A receipt.", read: ({ id }) => id },
+    },
   });
   const orders2 = service("orders2", {
     description: "A service whose name begins with another's.",
@@ -150,4 +160,10 @@ export function oauthSteps(worker) {
       steps.token({ grant_type: "refresh_token", client_id, refresh_token, ...more }),
   };
   return steps;
+}
+
+/** Every route of the app, as `METHOD /path`, with the API's base path left off. */
+export function routesOf(definitions) {
+  const { routes } = createApp(createExecutor(createCatalog(definitions)), {});
+  return routes.map(({ method, path }) => `${method} ${path.replace(`${BASE}/`, "")}`);
 }
