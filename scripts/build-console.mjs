@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { basename, extname } from "node:path";
 import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const TYPES = { ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
@@ -30,18 +31,21 @@ const files = outputFiles.map(({ path, text }) => ({
   type: TYPES[extname(path)],
   text: text.replaceAll("\r\n", "\n"),
 }));
-const json = JSON.stringify(files, null, 2);
-const version = createHash("sha256").update(json).digest("hex").slice(0, 12);
-const source = `// Generated from src/console/ui by \`npm run build:console\`. Do not edit.
+const version = createHash("sha256").update(JSON.stringify(files)).digest("hex").slice(0, 12);
+const header = `// Generated from src/console/ui by \`npm run build:console\`. Do not edit.
 // It includes Preact, marked and eventsource-parser, each under the MIT licence.
-export const version = "${version}";
-export const files = ${json};
-`;
+export const version = "${version}";`;
 
 if (!process.argv.includes("--check")) {
-  await writeFile(target, source);
-  for (const { name, text } of files) console.log(`${name}: ${text.length} bytes`);
-} else if ((await readFile(target, "utf8")).replaceAll("\r\n", "\n") !== source) {
+  // Compressed, they take less than half the room in the Worker's bundle.
+  const packed = files.map(({ text, ...file }) => ({
+    ...file,
+    gzip: gzipSync(text, { level: 9 }).toString("base64"),
+  }));
+  await writeFile(target, `${header}\nexport const files = ${JSON.stringify(packed, null, 2)};\n`);
+  for (const { name, gzip } of packed) console.log(`${name}: ${gzip.length} bytes in the Worker`);
+} else if (!(await readFile(target, "utf8")).replaceAll("\r\n", "\n").startsWith(header)) {
+  // Only the version is compared, since gzip's output differs between machines.
   console.error("src/console/assets.generated.ts is stale. Run `npm run build:console`.");
   process.exitCode = 1;
 }

@@ -26,6 +26,12 @@ const HEADERS = {
 
 const loadAssets = () => import("./assets.generated.ts");
 
+function unpack(gzip: string): ReadableStream {
+  return new Blob([Uint8Array.fromBase64(gzip)])
+    .stream()
+    .pipeThrough(new DecompressionStream("gzip"));
+}
+
 /**
  * The console: its page at `/` and its files under `/console/`. They hold no data and are open to
  * all. The page signs in to the API at `basePath` like any other client.
@@ -61,7 +67,7 @@ export function consoleRoutes({ basePath }: { basePath: string }): Hono {
         return c.json({ error: new ApiError("not_found", "The console has no such file.") }, 404);
       // During a deploy, a page may ask for another version's file. That answer must not be kept.
       const cache = c.req.query("v") === version ? "max-age=31536000, immutable" : "no-store";
-      return c.body(file.text, 200, {
+      return c.body(unpack(file.gzip), 200, {
         ...HEADERS,
         "content-type": `${file.type}; charset=utf-8`,
         "cache-control": cache,

@@ -146,3 +146,36 @@ test("a message whose answer was lost starts one run, however often it is sent",
   await shows(page.locator(".markdown"), "Once");
   expect((await sessionOf(page).runs()).runs).toHaveLength(1);
 });
+
+test("an unknown call is not shown as failed while its record cannot be read", async () => {
+  const session = site.client().session();
+  const { run } = await session
+    .run({ agent: "clerk", input: 'call shop_ship {"orderId":"A-4"}' })
+    .catch((error) => error);
+  await session.cancel(run.runId);
+  const page = await site.open("#/chat");
+  await page.route(/\/calls\/call_/, (route) => route.abort());
+  await page.goto(`/#/chat/${session.id}`);
+  expect(await log(page).locator("summary").innerText()).not.toContain("error");
+  await shows(log(page).getByRole("alert"), "No answer");
+  await page.unrouteAll();
+  await button(page, "Try again").click();
+  await shows(log(page).locator("summary"), "unknown");
+});
+
+test("an open chat catches up with a run that was started elsewhere", async () => {
+  const page = await chat("First", { clock: true });
+  await shows(page.locator(".chat > .header"), "completed");
+  await sessionOf(page).run({ agent: "clerk", input: "Second" });
+  await page.clock.runFor(61_000);
+  await shows(log(page), "Second");
+});
+
+test("a key that may only run one agent chats with it, and cannot approve its calls", async () => {
+  const page = await chat('call shop_refund {"orderId":"A-5","cents":1}', { as: "runner" });
+  await shows(log(page), "Someone else must decide.");
+  expect(await button(page, "Approve").count()).toBe(0);
+  expect(await page.getByRole("navigation").innerText()).not.toContain("Tools");
+  await button(page, "Cancel").click();
+  await shows(log(page), "This run was cancelled.");
+});

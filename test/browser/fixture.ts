@@ -1,3 +1,4 @@
+import { env } from "cloudflare:workers";
 import { agent, content, createWorker, service, ToolError, tool } from "toolpost";
 import * as z from "zod";
 
@@ -46,6 +47,22 @@ const shop = service("shop", {
         throw new Error("The connection was lost.");
       },
     }),
+    charge: tool({
+      description: "Charge a card.",
+      input: z.object({
+        amount: z.number(),
+        unit: z.union([z.literal("EUR"), z.literal("USD")]).optional(),
+        split: z.object({ note: z.string().optional(), among: z.array(z.string()) }).optional(),
+      }),
+      effect: "write",
+      run: (input) => input,
+    }),
+    wire: tool({
+      description: "Send money as any object says.",
+      effect: "write",
+      approval: true,
+      run: () => "sent",
+    }),
     label: tool({
       description: "Draw a <b>label</b>.",
       input: z.object({}),
@@ -80,7 +97,7 @@ const shop = service("shop", {
 
 const bulk = service("bulk", {
   tools: Object.fromEntries(
-    Array.from({ length: 493 }, (_, index) => [
+    Array.from({ length: 491 }, (_, index) => [
       `report${index}`,
       tool({
         description: `Read the report of region ${index}.`,
@@ -133,6 +150,7 @@ const {
       model: "locked/one",
     }),
   ],
+  origins: [env.LISTED_ORIGIN],
   providers: { scripted, locked: { ...scripted, keyName: "LOCKED_API_KEY" } },
 });
 

@@ -11,6 +11,7 @@ const GRANTS = {
   caller: ["call:shop.*"],
   approver: ["approve:shop.*"],
   auditor: ["audit"],
+  runner: ["run:clerk"],
 };
 
 export const keyOf = (id) => (id === "admin" ? ADMIN_KEY : `${id}+key/for-tests-0123456789abcdef`);
@@ -23,7 +24,11 @@ const API_KEYS = JSON.stringify(
   })),
 );
 
+const HTML = { "content-type": "text/html" };
+const BLANK_PAGE = '<!doctype html><link rel="icon" href="data:,">';
+
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const field = (page, name) => page.getByLabel(name, { exact: true });
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 export const choose = (page, name) => page.getByRole("radio", { name, exact: true }).click();
 export const shows = (locator, text) => expect.poll(() => locator.innerText()).toContain(text);
@@ -40,9 +45,10 @@ export async function copied(page, what) {
 export function useSite(main = "test/browser/fixture.ts") {
   const held = [];
   const faults = [];
-  // Stands for another host: the slow model waits on it, and markup points at it.
+  // Stands for another host: the slow model waits on it, markup points at it, and it has a page.
   const other = createServer((request, response) => {
     if (request.url === "/hold") return held.push(response);
+    if (request.url === "/app") return response.writeHead(200, HTML).end(BLANK_PAGE);
     faults.push(`The other host was asked for ${request.url}`);
     response.end();
   });
@@ -84,7 +90,7 @@ export function useSite(main = "test/browser/fixture.ts") {
   beforeAll(async () => {
     await once(other.listen(0, "127.0.0.1"), "listening");
     site.otherHost = `http://127.0.0.1:${other.address().port}`;
-    const vars = { API_KEYS, OTHER_HOST: site.otherHost };
+    const vars = { API_KEYS, OTHER_HOST: site.otherHost, LISTED_ORIGIN: site.otherHost };
     [site.worker, browser] = await Promise.all([startWorker(main, { vars }), launchChromium()]);
   });
 

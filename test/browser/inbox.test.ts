@@ -113,3 +113,46 @@ test("a link to no call says so", async () => {
   const page = await openCall({ callId: "100%" });
   await shows(page.getByRole("alert"), "call");
 });
+
+const wire = (input) => site.client("caller").tryCall("shop.wire", input);
+
+test("no part of a pending input is cut off, or scrolled out of its box", async () => {
+  const page = await openCall(await wire({ note: "word ".repeat(5000), cents: 9000 }));
+  const input = region(page, "Input").locator("pre");
+  expect((await input.textContent()).slice(-20)).toContain('"cents": 9000');
+  expect(await input.evaluate((box) => box.scrollHeight - box.clientHeight)).toBe(0);
+});
+
+test("characters that draw nothing, or pass for a space, are spelled out", async () => {
+  const call = await wire({ "to\u202e": "a\u3164\ufe00\u{e0100}\u034f\u00a0\u0085\u2800 é" });
+  const page = await openCall(call);
+  const spelled = '"a\\u3164\\ufe00\\udb40\\udd00\\u034f\\u00a0\\u0085\\u2800 é"';
+  expect(await region(page, "Input").locator("pre").innerText()).toContain(spelled);
+  await shows(region(page, "Waiting calls"), `to\\u202e: ${spelled}`);
+});
+
+test("a name and a value in a right-to-left script do not swap places", async () => {
+  const page = await openCall(await wire({ אל: "דנה" }));
+  const left = (kind) =>
+    page.locator(`.json-${kind}`).evaluate(({ firstChild }) => {
+      const letter = new Range();
+      letter.setStart(firstChild, 1);
+      letter.setEnd(firstChild, 2);
+      return letter.getBoundingClientRect().x;
+    });
+  expect(await left("key")).toBeLessThan(await left("string"));
+});
+
+test("holding Enter opens a decision, and does not make it", async () => {
+  const call = await ship("A-8");
+  const page = await openCall(call);
+  await button(page, "It did not happen").focus();
+  await page.keyboard.down("Enter");
+  await page.getByLabel("What went wrong").waitFor();
+  await page.keyboard.down("Enter");
+  await page.keyboard.up("Enter");
+  await page.keyboard.type("Checked.");
+  await page.keyboard.press("Enter");
+  await shows(region(page, "Result"), "not_applied");
+  expect((await read(call)).error.message).toBe("Checked.");
+});

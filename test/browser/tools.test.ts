@@ -2,11 +2,10 @@ import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import { createClient } from "toolpost/client";
 import { expect, test } from "vitest";
-import { button, choose, copied, keyOf, region, shows, useSite } from "./harness.ts";
+import { button, choose, copied, field, keyOf, region, shows, useSite } from "./harness.ts";
 
 const site = useSite();
 
-const field = (page, name) => page.getByLabel(name, { exact: true });
 const output = async (page) => JSON.parse(await region(page, "Result").locator("pre").innerText());
 
 test("500 tools are drawn a page at a time, and searched as a whole by keyboard", async () => {
@@ -18,10 +17,10 @@ test("500 tools are drawn a page at a time, and searched as a whole by keyboard"
   await expect.poll(() => list.getByRole("link").count()).toBe(200);
   await page.getByLabel("Search tools").fill("nothing like it");
   await shows(list, "No tool matches");
-  await page.getByLabel("Search tools").fill("REGION 492");
+  await page.getByLabel("Search tools").fill("REGION 490");
   await shows(list, "1 of 500 tools");
   await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "bulk.report492" }).waitFor();
+  await page.getByRole("heading", { name: "bulk.report490" }).waitFor();
 });
 
 test("a tool shows its description, effect and schemas, if the caller may use it", async () => {
@@ -123,22 +122,6 @@ test("a long output is cut on the screen, and whole when copied or asked for", a
   expect(await copied(page, "output")).toMatch(/the end"$/);
   await page.getByRole("button", { name: "Show all" }).click();
   await expect.poll(async () => (await shown.textContent()).slice(-8)).toBe('the end"');
-});
-
-test("running a change again while its outcome is unknown does not repeat it", async () => {
-  const page = await site.open("#/tools/shop.ship");
-  await field(page, "orderId").fill("A-1");
-  const run = async () => {
-    const [response] = await Promise.all([
-      page.waitForResponse(/shop\.ship$/),
-      button(page, "Run").click(),
-    ]);
-    await shows(region(page, "Result"), "may or may not");
-    return (await response.json()).callId;
-  };
-  expect(await run()).toBe(await run());
-  await page.getByRole("link", { name: "Open it in the inbox" }).click();
-  await button(page, "It happened").waitFor();
 });
 
 test("the snippets work as copied, whatever the input holds, and never hold the key", async () => {

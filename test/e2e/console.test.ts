@@ -37,6 +37,7 @@ test("the page's files are kept for good, but only under their own version", asy
     "text/css",
     "text/javascript",
   ]);
+  expect(await files[1].text()).toContain("color-scheme");
   for (const { headers } of files) expect(headers.get("cache-control")).toContain("immutable");
   expect((await get("/console/app.js?v=other")).headers.get("cache-control")).toBe("no-store");
 });

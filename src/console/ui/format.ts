@@ -1,8 +1,11 @@
 import type { JsonObject } from "../../api.ts";
 
-/** Characters that hide or reorder text are escaped, so that an approver sees what will run. */
+/** What draws nothing, passes for a space or reorders text. U+2800 is the blank of Braille. */
+const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+
+/** Characters that cannot be seen are escaped, so that an approver reads what will run. */
 export function formatJson(value: unknown, indent = 2): string {
-  return (JSON.stringify(value, null, indent) ?? "null").replace(/[\p{Cf}\u2028\u2029]/gu, (char) =>
+  return (JSON.stringify(value, null, indent) ?? "null").replace(UNSEEN, (char) =>
     char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 }
@@ -25,6 +28,8 @@ export function plural(count: number, noun: string): string {
 /** The start of an input, for one line of a list. */
 export function preview(input: unknown): string {
   if (!isObject(input)) return formatJson(input, 0).slice(0, 200);
-  const fields = Object.entries(input).map(([name, value]) => `${name}: ${formatJson(value, 0)}`);
+  const fields = Object.entries(input).map(
+    ([name, value]) => `${formatJson(name).slice(1, -1)}: ${formatJson(value, 0)}`,
+  );
   return fields.join(", ").slice(0, 200);
 }

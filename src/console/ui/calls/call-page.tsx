@@ -58,7 +58,7 @@ export function CallPage({ callId }: { callId: string }): VNode {
         {(call) => (
           <>
             <Card title="Input">
-              <JsonCode value={call.input} what="input" />
+              <JsonCode value={call.input} what="input" whole={waits(call)} />
             </Card>
             {(call.status === "ok" || call.error) && (
               <Card title="Result">

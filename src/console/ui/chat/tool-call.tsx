@@ -33,11 +33,12 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
     async () => (wanted ? client.readCall(asked.callId) : undefined),
     [wanted, event],
   );
-  const told = event?.status ?? (result ? (result.isError ? "error" : "ok") : "running");
+  const told = event?.status ?? (result ? (result.isError ? undefined : "ok") : "running");
   const status = loaded.value?.status ?? told;
+  const needsAttention = status ? waits({ status }) : loaded.error !== undefined;
   useLayoutEffect(() => {
-    if (details.current && waits({ status })) details.current.open = true;
-  }, [status]);
+    if (details.current && needsAttention) details.current.open = true;
+  }, [status, needsAttention]);
 
   return (
     <details class="card fold" ref={details} onToggle={() => setOpened(true)}>
@@ -45,7 +46,7 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
         <Icon name="next" />
         <code>{asked.name}</code>
         <span class="hint gist">{preview(loaded.value?.input ?? asked.input)}</span>
-        <Badge value={status} />
+        {status && <Badge value={status} />}
       </summary>
       {opened && (
         <div class="stack">
@@ -54,7 +55,7 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
               call && (
                 <>
                   <p class="caption">Input</p>
-                  <JsonCode value={call.input} what="input" />
+                  <JsonCode value={call.input} what="input" whole={waits(call)} />
                   {(call.status === "ok" || call.error) && <p class="caption">Result</p>}
                   <Output call={call} />
                   <Decide

@@ -9,6 +9,8 @@ import { type Conversation, isLive, readConversation, withEvent, withRun } from 
 const DRAW_MS = 50;
 /** A waiting run has no stream, and someone else may decide for it. */
 const WAITING_POLL_MS = 10_000;
+/** Another tab or client may start a run in the session, or reset it. */
+const IDLE_POLL_MS = 60_000;
 
 export interface LiveConversation extends Loaded<Conversation> {
   /** Catches up with the latest run after something was done to it. */
@@ -72,6 +74,12 @@ export function useConversation(session: SessionClient): LiveConversation {
     if (now?.status !== "waiting" || now.waitingOn.join() !== waitingOn.join()) resume();
   }
   usePoll(() => run && checkWaiting(run), run?.status === "waiting" ? WAITING_POLL_MS : undefined);
+
+  async function checkIdle(): Promise<void> {
+    const now = await session.read().catch(() => undefined);
+    if (now && now.runId !== latest.current?.run?.runId) reload();
+  }
+  usePoll(checkIdle, shown.value && !isLive(run) ? IDLE_POLL_MS : undefined);
 
   // A new run is followed from its start, whatever has become of it already.
   const add = (run: Run, input: string) =>

@@ -1,12 +1,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { formatJson, plural } from "../format.ts";
+import { JSON_TOKEN } from "../json.ts";
 import { Copy } from "./copy.tsx";
 
 /** An output may be megabytes long. Past this, the rest is shown on request, without colour. */
 const SHOWN_CHARS = 20_000;
-
-const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.e+-]*|true|false|null)/;
 
 function colour(json: string): ComponentChildren {
   return json.split(JSON_TOKEN).map((piece, index) => {
@@ -20,21 +19,29 @@ function colour(json: string): ComponentChildren {
   });
 }
 
-export function Code({ text, what, json }: { text: string; what: string; json?: boolean }): VNode {
-  const [whole, setWhole] = useState(false);
+interface Props {
+  what: string;
+  /** For text that someone is to decide on: none of it is cut, or left to scroll in its box. */
+  whole?: boolean;
+}
+
+export function Code({ text, what, json, whole }: Props & { text: string; json?: boolean }): VNode {
+  const [asked, setAsked] = useState(false);
   const long = text.length > SHOWN_CHARS;
-  const cut = long && !whole;
+  const cut = long && !whole && !asked;
   const shown = useMemo(
     () => (cut ? `${text.slice(0, SHOWN_CHARS)}…` : json && !long ? colour(text) : text),
     [text, cut, json],
   );
   return (
-    <div class="code">
+    <div class={`code ${whole ? "whole" : ""}`}>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <pre tabIndex={0}>{shown}</pre>
+      <pre tabIndex={0} class={json && long ? "in-order" : undefined}>
+        {shown}
+      </pre>
       <Copy text={text} what={what} />
       {cut && (
-        <button type="button" class="more" onClick={() => setWhole(true)}>
+        <button type="button" class="more" onClick={() => setAsked(true)}>
           Show all {plural(text.length, "character")}
         </button>
       )}
@@ -42,6 +49,6 @@ export function Code({ text, what, json }: { text: string; what: string; json?: 
   );
 }
 
-export function JsonCode({ value, what }: { value: unknown; what: string }): VNode {
-  return <Code text={useMemo(() => formatJson(value), [value])} what={what} json />;
+export function JsonCode({ value, ...props }: Props & { value: unknown }): VNode {
+  return <Code text={useMemo(() => formatJson(value), [value])} {...props} json />;
 }

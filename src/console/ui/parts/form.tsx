@@ -2,6 +2,9 @@ import type { ComponentChildren, Ref, RefObject, TargetedKeyboardEvent, VNode } 
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../../../errors.ts";
 import { formatJson } from "../format.ts";
+import { parseJson } from "../json.ts";
+
+export type TextBox = HTMLInputElement | HTMLTextAreaElement;
 
 interface FormProps {
   class?: string;
@@ -15,6 +18,8 @@ export function Form(props: FormProps): VNode {
     <form
       ref={props.formRef}
       class={props.class ?? "stack"}
+      // The Enter that opened this form, or submitted it, may still be held down.
+      onKeyDown={(event) => event.key === "Enter" && event.repeat && event.preventDefault()}
       onSubmit={(event) => {
         event.preventDefault();
         props.onSubmit();
@@ -29,7 +34,7 @@ export function Form(props: FormProps): VNode {
 export function submitOnEnter(event: TargetedKeyboardEvent<HTMLTextAreaElement>): void {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  event.currentTarget.form?.requestSubmit();
+  if (!event.repeat) event.currentTarget.form?.requestSubmit();
 }
 
 /** Focuses an element that appears because the user asked for it. */
@@ -41,6 +46,27 @@ export function useFocus<T extends HTMLElement>(wanted = true): RefObject<T | nu
   return ref;
 }
 
+/** Props for a box of parsed text. Empty is `undefined`. Text that does not parse blocks the form. */
+export function useParsed(
+  initial: unknown,
+  parse: (text: string) => unknown,
+  onChange: (value: unknown) => void,
+): { value: string; onInput(event: { currentTarget: TextBox }): void } {
+  const text = useRef(initial === undefined ? "" : formatJson(initial));
+  return {
+    value: text.current,
+    onInput({ currentTarget: box }) {
+      text.current = box.value;
+      try {
+        onChange(box.value.trim() ? parse(box.value.trim()) : undefined);
+        box.setCustomValidity("");
+      } catch (error) {
+        box.setCustomValidity(messageOf(error));
+      }
+    },
+  };
+}
+
 interface JsonInputProps {
   id?: string;
   initial?: unknown;
@@ -48,21 +74,10 @@ interface JsonInputProps {
   focus?: boolean;
   "aria-label"?: string;
   "aria-describedby"?: string;
-  /** Empty text is `undefined`. Text that is not JSON is not reported: it blocks the form. */
   onChange(value: unknown): void;
 }
 
 export function JsonInput({ initial, onChange, focus = false, ...rest }: JsonInputProps): VNode {
-  const text = useRef(initial === undefined ? "" : formatJson(initial));
-  function read(area: HTMLTextAreaElement): void {
-    text.current = area.value;
-    try {
-      onChange(area.value.trim() ? JSON.parse(area.value.trim()) : undefined);
-      area.setCustomValidity("");
-    } catch (error) {
-      area.setCustomValidity(`This is not JSON: ${messageOf(error)}`);
-    }
-  }
   return (
     <textarea
       {...rest}
@@ -71,8 +86,7 @@ export function JsonInput({ initial, onChange, focus = false, ...rest }: JsonInp
       placeholder="JSON"
       spellcheck={false}
       autocapitalize="off"
-      value={text.current}
-      onInput={(event) => read(event.currentTarget)}
+      {...useParsed(initial, parseJson, onChange)}
     />
   );
 }

@@ -13,7 +13,7 @@ const PATHS = {
   plus: "M12 5v14M5 12h14",
   close: "M6 6l12 12M18 6L6 18",
   send: "M12 19V5M6 11l6-6 6 6",
-  stop: "M7 7h10v10H7z",
+  stop: "M5 5h14v14H5z",
   play: "M8 5l11 7-11 7z",
   link: "M10 8H7a4 4 0 0 0 0 8h3M14 8h3a4 4 0 0 1 0 8h-3M9 12h6",
   refresh: "M19 12a7 7 0 1 1-2.5-5.4L19 9M19 4v5h-5",

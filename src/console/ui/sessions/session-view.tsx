@@ -45,7 +45,7 @@ export function SessionView({ id, owner }: { id: string; owner?: string }): VNod
   const session = client.session(id, { owner });
   const conversation = useConversation(session);
   const { run, session: info } = conversation.value ?? {};
-  const runs = usePages("runs", session.runs, [run?.status]);
+  const runs = usePages("runs", session.runs, [run?.runId, run?.status]);
   const [picked, setPicked] = useState<(typeof TABS)[number]>();
   const tab = picked ?? (run ? "Transcript" : "Direct calls");
   const list = link("sessions", undefined, owner);

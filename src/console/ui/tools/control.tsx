@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { JsonInput, submitOnEnter } from "../parts/form.tsx";
+import { parseNumber } from "../json.ts";
+import { JsonInput, submitOnEnter, useParsed } from "../parts/form.tsx";
 import type { Schema } from "./schema.ts";
 
 interface Props {
@@ -24,6 +25,7 @@ function kindOf({ type, enum: options }: Schema, value: unknown): string {
 export function Control({ schema, value, onChange, ...shared }: Props): VNode {
   const [{ kind, initial }] = useState({ kind: kindOf(schema, value), initial: value });
   const options: unknown[] = schema.enum ?? [];
+  const number = useParsed(initial, parseNumber, onChange);
   switch (kind) {
     case "choice":
       return (
@@ -40,17 +42,8 @@ export function Control({ schema, value, onChange, ...shared }: Props): VNode {
         </select>
       );
     case "number":
-      return (
-        <input
-          {...shared}
-          type="number"
-          step={schema.type === "integer" ? 1 : "any"}
-          defaultValue={String(initial ?? "")}
-          onInput={({ currentTarget }) =>
-            onChange(currentTarget.value ? currentTarget.valueAsNumber : undefined)
-          }
-        />
-      );
+      // Not `type="number"`, which drops the comma of a typed 12,50 and makes it 1250.
+      return <input {...shared} {...number} autocomplete="off" />;
     case "string":
       return (
         <textarea

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useId, useState } from "preact/hooks";
 import { formatJson, isObject } from "../format.ts";
+import { sameJson } from "../json.ts";
 import { Button } from "../parts/button.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Control } from "./control.tsx";
@@ -26,7 +27,8 @@ export function ObjectFields({
   function set(name: string, next: unknown): void {
     if (next === undefined) given.delete(name);
     else given.set(name, next);
-    onChange(given.size > 0 || required ? Object.fromEntries(given) : undefined);
+    const filled = { ...(blank(schema) as object), ...Object.fromEntries(given) };
+    onChange(required || !sameJson(filled, blank(schema) ?? {}) ? filled : undefined);
   }
   return (
     <>

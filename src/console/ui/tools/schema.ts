@@ -38,15 +38,19 @@ export function simplify(schema: Schema, root = schema, depth = 0): Schema {
     ...own,
     type: types.length === 1 ? types[0] : own.type,
     anyOf: members?.map(below),
-    enum:
-      own.const === undefined
-        ? (own.enum ?? (types[0] === "boolean" && types.length === 1 ? [true, false] : undefined))
-        : [own.const],
+    enum: optionsOf({ ...own, anyOf: members }, types),
     items: isObject(own.items) && !own.prefixItems ? below(own.items) : undefined,
     properties: properties.length
       ? Object.fromEntries(properties.map(([name, child]) => [name, below(child)]))
       : undefined,
   };
+}
+
+function optionsOf(schema: Schema, types: string[]): Json[] | undefined {
+  if (schema.const !== undefined) return [schema.const];
+  const literals = schema.anyOf?.map((member) => member.const);
+  if (literals?.every((literal) => literal !== undefined)) return literals;
+  return schema.enum ?? (types.join() === "boolean" ? [true, false] : undefined);
 }
 
 function lookUp(ref: string, root: Schema): Schema | undefined {

@@ -10,12 +10,13 @@ import { Badge } from "../parts/badge.tsx";
 import { Button } from "../parts/button.tsx";
 import { Choice } from "../parts/choice.tsx";
 import { Id } from "../parts/copy.tsx";
-import { Form, JsonInput } from "../parts/form.tsx";
+import { Form, JsonInput, type TextBox } from "../parts/form.tsx";
 import { Card, Facts } from "../parts/layout.tsx";
 import { Loading, Notice, Problem } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { ObjectFields } from "./fields.tsx";
 import type { Schema } from "./schema.ts";
+import { forgetChange, type Sent, send } from "./send.ts";
 
 interface Props {
   tool: ToolInfo;
@@ -47,10 +48,10 @@ function Answer({ call }: { call: Call }): VNode {
 }
 
 export function TryTool({ tool, schema, input, onInput }: Props): VNode {
-  const { client, inbox } = useConsole();
+  const access = useConsole();
   const takesNothing = !schema.properties && tool.parameters.additionalProperties === false;
   const [mode, setMode] = useState(schema.properties || takesNothing ? "Form" : "JSON");
-  const [result, setResult] = useState<{ call: Call; ms: number }>();
+  const [result, setResult] = useState<Sent & { ms: number }>();
   const { busy, error, run } = useAction();
   const form = useRef<HTMLFormElement>(null);
   const outcome = useRef<HTMLSpanElement>(null);
@@ -62,16 +63,20 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
   async function call(): Promise<void> {
     setResult(undefined);
     const start = performance.now();
-    // With no key, a second click gives back the call that still waits, and does not repeat it.
-    const call = await client.tryCall(tool.name, input, { idempotencyKey: null });
-    setResult({ call, ms: performance.now() - start });
-    if (waits(call)) inbox.notice();
+    const sent = await send(access, tool, input);
+    setResult({ ...sent, ms: performance.now() - start });
+    if (waits(sent.call)) access.inbox.notice();
   }
 
-  /** JSON that does not parse would be lost in the switch, so it must be put right first. */
+  function again(): void {
+    forgetChange();
+    form.current?.requestSubmit();
+  }
+
+  /** Text that does not parse would be lost in the switch, so it must be put right first. */
   function switchTo(next: string): void {
-    const broken = [...(form.current?.querySelectorAll("textarea") ?? [])].find(
-      (area) => area.validity.customError,
+    const broken = [...(form.current?.querySelectorAll<TextBox>("input, textarea") ?? [])].find(
+      (box) => box.validity.customError,
     );
     if (broken) broken.reportValidity();
     else setMode(next);
@@ -103,7 +108,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
                 : "This tool lists no fields. Give its input as JSON."}
             </p>
           )}
-          <div>
+          <div class="submit">
             <Button kind="primary" icon="play" busy={busy}>
               Run
             </Button>
@@ -121,10 +126,23 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
       >
         <Problem error={error} />
         {unanswered && tool.effect !== "read" && (
-          <Notice tone="odd">It may have taken effect. Check before you run it again.</Notice>
+          <Notice tone="odd">
+            It may have taken effect. Run it again with the same input to find out: it is not
+            repeated.
+          </Notice>
         )}
         {busy && <Loading>Running…</Loading>}
+        {result?.earlier && (
+          <Notice tone="plain">This input was sent before, so the call was not repeated.</Notice>
+        )}
         {result && <Answer call={result.call} />}
+        {result?.earlier && !waits(result.call) && (
+          <div>
+            <Button busy={busy} onClick={again}>
+              {result.call.status === "ok" ? "Make this change again" : "Make a new call"}
+            </Button>
+          </div>
+        )}
         {!result && !busy && !error && (
           <p class="muted">Run the tool to see its result here. The call is real.</p>
         )}
