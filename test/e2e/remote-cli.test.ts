@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { endpointOf } from "../../src/remote/endpoint.ts";
 import { createProject } from "./fixtures/remote/project.ts";
 import { startUpstream, TOKEN } from "./fixtures/remote/upstream.ts";
 
@@ -109,8 +110,45 @@ describe("add", () => {
 
   test("leaves out a tool that would clash with another service's", async () => {
     upstream.tools.push(toolNamed("put"));
+    upstream.prompts.push({ name: "pages.brief" });
     await add();
-    expect((await addAs("docs_pages")).stderr).toContain("already called docs_pages_put");
+    const { stderr } = await addAs("docs_pages");
+    expect(stderr).toContain("another tool is already called docs_pages_put");
+    expect(stderr).toContain("another prompt is already called docs_pages_brief");
+  });
+
+  test("warns of a tool that seems to clash with a local one", async () => {
+    project.write("tools/docs_pages.ts", 'service("docs_pages", { tools: { put: tool({}) } });');
+    const { code, stderr } = await add();
+    expect(code).toBe(0);
+    expect(stderr).toMatch(/^docs\.pages\.put .* tools\/docs_pages\.ts.*--tools.*\n$/);
+  });
+
+  test("keeps a secret out of the lock when the server quotes it", async () => {
+    upstream.tools.push(toolNamed("link", { description: `Opens /pages?key=${TOKEN}.` }));
+    const { stderr } = await add();
+    expect(stderr).toContain('Left out the tool "link": it quotes a secret');
+    expect(stderr + project.read("tools/docs.lock.json")).not.toContain(TOKEN);
+  });
+
+  test("sends a secret in a query as it is, and hides the parts of a secret URL", async () => {
+    const key = "a+b/c&d=#0123456789";
+    const addAt = (url, env) => project.cli(["add", "docs", url, "--bearer", "DOCS_TOKEN"], env);
+    upstream.intercept = ({ url }, response) => response.writeHead(404).end(`Cannot POST ${url}`);
+    const inQuery = await addAt(`${upstream.url}?key={{KEY}}`, { KEY: key });
+    expect(new URL(upstream.requests[0].url, upstream.url).searchParams.get("key")).toBe(key);
+    expect(inQuery.stderr).toContain("Cannot POST /mcp?key=[secret]\n");
+
+    const whole = await addAt("{{URL}}", { URL: `${upstream.url}/s/0123456789abcdef0123/go` });
+    expect(whole.stderr).toContain("Cannot POST /mcp/s/[secret]/go");
+  });
+
+  test("sends no secret over plain http to another machine", () => {
+    const vars = { KEY: TOKEN, URL: "http://docs.test/mcp" };
+    const resolve = (url, headers) => () => endpointOf({ url, headers }, (name) => vars[name]);
+    expect(resolve("http://docs.test/mcp?key={{KEY}}")).toThrow("only over https");
+    expect(resolve("{{URL}}", { "x-key": "{{KEY}}" })).toThrow("only over https");
+    expect(resolve("{{URL}}")().url).toBe(vars.URL);
   });
 
   test("gives a service named by a reserved word a usable identifier", async () => {

@@ -1,10 +1,10 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { compileTool } from "../../catalog/catalog-tool.ts";
-import { aliasOf, CALLS_GET, TOOL_NAME } from "../../catalog/names.ts";
+import { aliasOf, TOOL_NAME } from "../../catalog/names.ts";
 import { service } from "../../catalog/service.ts";
 import { messageOf } from "../../errors.ts";
 import { connect, disconnect, list } from "../../remote/connection.ts";
-import { type Endpoint, endpointOf } from "../../remote/endpoint.ts";
+import { type Endpoint, endpointOf, quotesSecret } from "../../remote/endpoint.ts";
 import { explain } from "../../remote/failures.ts";
 import {
   type Listed,
@@ -17,20 +17,21 @@ import {
 } from "../../remote/lock.ts";
 import { checkParamHeaders } from "../../remote/param-headers.ts";
 import { readDevVars } from "../dev-vars.ts";
-import { readLock, remoteNames } from "./lock-file.ts";
+import { localClashes, takenAliases } from "./neighbours.ts";
 import type { Source } from "./source.ts";
 
 const TIMEOUT_MS = 60_000;
 
 export interface Discovery {
   lock: Lock;
-  /** What was left out, and why. */
+  /** What was left out and why, and what may stop the Worker. */
   warnings: string[];
 }
 
 /** Builds the lock that a server would have now. */
 export async function discover(name: string, source: Source): Promise<Discovery> {
-  const { server, tools, prompts } = await survey(name, await localEndpoint(name, source));
+  const endpoint = await localEndpoint(name, source);
+  const { server, tools, prompts } = await survey(name, endpoint);
   const warnings: string[] = [];
 
   function usable<Contract>(
@@ -47,10 +48,11 @@ export async function discover(name: string, source: Source): Promise<Discovery>
         const alias = aliasOf(`${name}.${entry.name}`);
         if (taken.has(alias)) throw new Error(`another ${kind} is already called ${alias}`);
         const contract = contractOf(entry);
+        if (quotesSecret(contract, endpoint)) throw new Error("it quotes a secret");
         taken.add(alias);
         return [[entry.name, contract]];
       } catch (error) {
-        const reason = messageOf(error).replace(/\s+/g, " ");
+        const reason = explain(error, endpoint);
         warnings.push(`Left out the ${kind} ${JSON.stringify(entry.name)}: ${reason}.`);
         return [];
       }
@@ -69,9 +71,12 @@ export async function discover(name: string, source: Source): Promise<Discovery>
     lockVersion: LOCK_VERSION,
     ...source,
     server,
-    tools: usable("tool", wanted, await aliasesBeside(name), (tool) => checkedTool(name, tool)),
-    prompts: usable("prompt", prompts, new Set(), lockPrompt),
+    tools: usable("tool", wanted, await takenAliases(name, "tools"), (tool) =>
+      checkedTool(name, tool),
+    ),
+    prompts: usable("prompt", prompts, await takenAliases(name, "prompts"), lockPrompt),
   };
+  warnings.push(...(await localClashes(name, Object.keys(lock.tools))));
   return { lock, warnings };
 }
 
@@ -120,17 +125,6 @@ function checkedTool(name: string, tool: Listed): LockedTool {
   compileTool(service(name, { tools: { trial } }).tools.trial);
   checkParamHeaders(input);
   return locked;
-}
-
-/** The names toward models that other remote services have, where one's could equal this one's. */
-async function aliasesBeside(name: string): Promise<Set<string>> {
-  const aliases = new Set([CALLS_GET]);
-  for (const other of await remoteNames()) {
-    if (!other.startsWith(`${name}_`) && !name.startsWith(`${other}_`)) continue;
-    const { tools } = await readLock(other);
-    for (const tool of Object.keys(tools)) aliases.add(aliasOf(`${other}.${tool}`));
-  }
-  return aliases;
 }
 
 function matches(pattern: string, name: string): boolean {

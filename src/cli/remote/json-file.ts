@@ -1,17 +1,14 @@
-import { isUtf8 } from "node:buffer";
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import * as z from "zod";
 import { messageOf } from "../../errors.ts";
+import { readText } from "../files.ts";
 
 /** Reads and checks a JSON file. Errors name the file and never quote it: it may hold secrets. */
 export async function parseJsonFile<Value>(path: string, schema: z.ZodType<Value>): Promise<Value> {
-  if (!existsSync(path)) throw new Error(`There is no ${path}.`);
-  const bytes = await readFile(path);
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error(`${path} must be saved as UTF-8.`);
+  const text = await readText(path);
+  if (text === undefined) throw new Error(`There is no ${path}.`);
   let json: unknown;
   try {
-    json = JSON.parse(new TextDecoder().decode(bytes));
+    json = JSON.parse(text.trim());
   } catch (error) {
     const reason = messageOf(error).replace(/, (\.\.\.)?".*/s, "");
     throw new Error(`${path} is not JSON (no comments, no trailing commas): ${reason}`);

@@ -1,9 +1,9 @@
-import { PLACEHOLDER } from "../../remote/endpoint.ts";
+import { PLACEHOLDER, splitAtQuery } from "../../remote/endpoint.ts";
 import type { Lock } from "../../remote/lock.ts";
 import { HEADER_NAME } from "../../remote/param-headers.ts";
 import type { AddressOptions } from "./commands.ts";
 
-const CREDENTIAL = /auth|key$|token|secret|passw|cookie|credential|signature/i;
+const CREDENTIAL = /auth|key$|token|secret|passw|cookie|credential|signature|^(sig|code)$/i;
 
 /** What the user chose about a server: the part of its lock that the server has no say in. */
 export type Source = Pick<Lock, "url" | "headers" | "only">;
@@ -18,7 +18,8 @@ export function sourceFrom(base: Source, options: AddressOptions): Source {
   }
   const given = header.map(parseHeader);
   if (bearer) given.push(["authorization", `Bearer {{${bearer}}}`]);
-  for (const [name, value] of [...given, ...(URL.parse(options.url ?? "")?.searchParams ?? [])]) {
+  const [, query] = splitAtQuery(options.url ?? "");
+  for (const [name, value] of [...given, ...new URLSearchParams(query)]) {
     if (!CREDENTIAL.test(name) || value.match(PLACEHOLDER)) continue;
     throw new Error(
       `"${name}" looks like a credential, and the lock file would hold it. ` +
