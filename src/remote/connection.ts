@@ -8,8 +8,9 @@ import {
   ProtocolError,
   SdkHttpError,
 } from "@modelcontextprotocol/client";
-// Keep "zod" imported from here. The SDK makes esbuild wrap zod's insides for lazy loading, and
-// unless its entry is wrapped too, modules that import it eagerly get it uninitialised.
+// This import must stay, even if nothing here uses it. This module is loaded lazily, and the SDK's
+// imports make esbuild wrap zod's insides in lazy initialisers. Unless zod's entry is among them,
+// esbuild drops the call to those initialisers, and the Worker's eager zod schemas fail at start.
 import * as z from "zod";
 import type { Progress } from "../api.ts";
 import type { Endpoint } from "./endpoint.ts";

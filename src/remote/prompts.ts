@@ -52,7 +52,7 @@ export function instructionsFrom(
   };
 }
 
-/** Prompts do not pass through the call pipeline, so their timeout and retries are here. */
+/** Prompts do not pass through the call pipeline, so their retries are here. */
 async function fetchPrompt(
   link: Link,
   name: string,
@@ -60,16 +60,14 @@ async function fetchPrompt(
   ctx: Omit<Attempt, "purpose">,
 ): Promise<PromptMessage[]> {
   const { getPrompt } = await import("./upstream.ts");
-  const { toolTimeoutMs, retryDelayMs } = DEFAULT_LIMITS;
-  const signal = AbortSignal.any([ctx.signal, AbortSignal.timeout(toolTimeoutMs)]);
   const meta = forwardable(ctx.meta);
   for (let attempt = 1; ; attempt++) {
     const purpose = attempt < ATTEMPTS ? "read" : "last read";
     try {
-      return await getPrompt(link, name, input, { ...ctx, signal, meta, purpose });
+      return await getPrompt(link, name, input, { ...ctx, meta, purpose });
     } catch (error) {
       if (error instanceof ToolError || purpose === "last read") throw error;
-      await pause(backoffMs(retryDelayMs, attempt), signal);
+      await pause(backoffMs(DEFAULT_LIMITS.retryDelayMs, attempt), ctx.signal);
     }
   }
 }

@@ -7,7 +7,7 @@ import type { Awaitable, Reconciliation, Tool, ToolContext } from "../catalog/to
 import { isObject } from "../digest.ts";
 import type { Link } from "./link.ts";
 import { LOCK_VERSION, type Lock, type LockedTool } from "./lock.ts";
-import { forwardable } from "./meta.ts";
+import { metaFor } from "./meta.ts";
 import { instructionsFrom, type PromptArguments, promptOf } from "./prompts.ts";
 import type { Attempt } from "./upstream.ts";
 
@@ -36,7 +36,7 @@ export interface RemoteDefinition<L extends Lock = Lock> {
   tools?: { [Name in keyof L["tools"]]?: RemoteToolOptions<NameIn<L["tools"]>> };
   hooks?: Hooks;
   /** Adds to each tool call's `_meta`, and wins over the caller's keys. */
-  meta?(ctx: ToolContext): JsonObject;
+  meta?(ctx: ToolContext): Awaitable<JsonObject>;
   /** How long one comparison of the server with the lock holds. The default is a minute. */
   recheckMs?: number;
 }
@@ -82,8 +82,13 @@ export function remote<Name extends string, L extends Lock>(
     purpose: Attempt["purpose"],
   ): Promise<Content> {
     const { callTool } = await import("./upstream.ts");
-    const sent = { ...forwardable(ctx.meta), ...meta?.(ctx) };
-    return callTool(link, tool, input, { ...ctx, meta: sent, purpose });
+    const timeout = tools[tool]?.timeout;
+    return callTool(link, tool, input, {
+      ...ctx,
+      meta: await metaFor(ctx, meta),
+      purpose,
+      timeout,
+    });
   }
 
   async function read(tool: string, input: JsonObject, ctx: ToolContext): Promise<Content> {

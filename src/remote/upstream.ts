@@ -5,14 +5,17 @@ import { type Content, content } from "../catalog/content.ts";
 import { type ToolContext, ToolError } from "../catalog/tool.ts";
 import { settingOf } from "../env.ts";
 import { messageOf } from "../errors.ts";
-import { ask } from "./connection.ts";
+import { DEFAULT_LIMITS } from "../limits.ts";
+import { ask, type Connection } from "./connection.ts";
 import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
-import { explain, verdictOn } from "./failures.ts";
+import { explain, OUTPUT_REFUSED, verdictOn } from "./failures.ts";
 import { checkedConnection, type Entry, type Link } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
 import { paramHeaders } from "./param-headers.ts";
 
 const MAX_ERROR_CHARS = 20_000;
+/** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
+const SHARE_FOR_REACHING = 0.8;
 
 export interface Attempt
   extends Pick<ToolContext, "env" | "signal" | "meta">,
@@ -22,6 +25,7 @@ export interface Attempt
    * So does a `read` that is worth another attempt. Every other failure is a `ToolError`.
    */
   purpose: "change" | "read" | "last read";
+  timeout?: number;
 }
 
 export async function callTool(
@@ -43,7 +47,9 @@ export async function callTool(
   const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
   // Another Toolpost gives an error result for a call that may yet happen, or may have.
   const isOpen = /^(pending|running|unknown)$/.test(String(result._meta?.["toolpost/status"]));
-  if (isOpen && attempt.purpose === "change") throw new Error(`${link.name} said: ${reason}`);
+  if (attempt.purpose === "change" && (isOpen || OUTPUT_REFUSED.test(text))) {
+    throw new Error(`${link.name} said: ${reason}`);
+  }
   throw new ToolError(reason || `${link.name}.${name} failed without a reason.`);
 }
 
@@ -66,7 +72,7 @@ async function request(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<Record<string, unknown>> {
-  const { signal, traceparent, purpose } = attempt;
+  const { signal, traceparent, purpose, timeout = DEFAULT_LIMITS.toolTimeoutMs } = attempt;
   const { kind, name } = entry;
   const { launch } = link.lock.server;
   const schema = kind === "tools" ? link.lock.tools[name]?.inputSchema : undefined;
@@ -78,32 +84,54 @@ async function request(
     const mayHaveRun = sent && verdict === "unanswered";
     const mayPass = verdict === "busy" || verdict === "unanswered";
     const message = mayHaveRun
-      ? `${link.name} gave no answer: ${reason}`
+      ? `${link.name} gave no result: ${reason}`
       : `${link.name} ${mayPass ? "is unavailable" : "refused the request"}: ${reason}`;
     const staysOpen = purpose === "change" ? mayHaveRun : purpose === "read" && mayPass;
     return staysOpen ? new Error(message) : upstreamError(message);
   }
 
-  for (let isResend = false; ; isResend = true) {
-    const connection = await checkedConnection(link, endpoint, entry, signal).catch((error) => {
-      throw failure(error, false);
-    });
+  async function reach(): Promise<Connection> {
+    const patience = new AbortController();
+    const giveUp = (): void => patience.abort(new Error("it did not answer in time"));
+    const timer = setTimeout(giveUp, timeout * SHARE_FOR_REACHING);
     try {
-      const method = kind === "tools" ? "tools/call" : "prompts/get";
-      const headers = {
-        ...(connection.modern && schema && paramHeaders(schema, input)),
-        ...(launch && { [LAUNCH]: launch }),
-        ...(traceparent && { traceparent }),
-      };
-      const meta = { ...attempt.meta, traceparent };
-      const options = { signal, headers, meta, onProgress: attempt.progress, waitUntil };
+      const either = AbortSignal.any([signal, patience.signal]);
+      return await checkedConnection(link, endpoint, entry, either);
+    } catch (error) {
+      throw failure(patience.signal.reason ?? error, false);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async function send(connection: Connection): Promise<Record<string, unknown>> {
+    const method = kind === "tools" ? "tools/call" : "prompts/get";
+    const headers = {
+      ...(connection.modern && schema && paramHeaders(schema, input)),
+      ...(launch && { [LAUNCH]: launch }),
+      ...(traceparent && { traceparent }),
+    };
+    const meta = { ...attempt.meta, traceparent };
+    const options = { signal, headers, meta, onProgress: attempt.progress, waitUntil };
+    try {
       return complete(link, await ask(connection, method, { name, arguments: input }, options));
     } catch (error) {
       // The next call compares contracts first, and so finds a dead server before it sends.
-      const verdict = verdictOn(error);
-      if (!signal.aborted && verdict !== "busy") link.checks = {};
-      if (verdict !== "stale" || isResend) throw failure(error, true);
+      if (!signal.aborted && verdictOn(error) !== "busy") link.checks = {};
+      throw error;
     }
+  }
+
+  const first = await reach();
+  try {
+    return await send(first);
+  } catch (error) {
+    // A status alone is no reason to send again. The session or revision must really have gone.
+    const second = verdictOn(error) === "stale" ? await reach() : first;
+    if (second.sessionId === first.sessionId && second.protocolVersion === first.protocolVersion) {
+      throw failure(error, true);
+    }
+    return await send(second).catch((again) => Promise.reject(failure(again, true)));
   }
 }
 

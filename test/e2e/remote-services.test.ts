@@ -1,4 +1,12 @@
+import { toNodeHandler } from "@modelcontextprotocol/node";
+import {
+  createMcpHandler,
+  INVALID_PARAMS,
+  McpServer,
+  ProtocolError,
+} from "@modelcontextprotocol/server";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
+import * as z from "zod";
 import { remote } from "../../src/remote/index.ts";
 import { ADMIN_KEY } from "../support/worker.ts";
 import { startDevWorker } from "./fixtures/remote/dev-worker.ts";
@@ -63,6 +71,7 @@ for (const era of ERAS) upstreams[era] = await startUpstream(era, tools(), [brie
 const modules = {
   ...Object.fromEntries(ERAS.map((era) => [era, { upstream: upstreams[era] }])),
   eager: { upstream: upstreams.legacy, options: "recheckMs: 0," },
+  faulty: { upstream: upstreams.modern, options: "meta: ({ meta }) => meta.tenant.ids," },
   unset: { upstream: upstreams.modern, secret: "UNSET_TOKEN" },
 };
 for (const [name, { upstream, options = "", secret = "TOKEN" }] of Object.entries(modules)) {
@@ -185,6 +194,7 @@ describe.each(ERAS)("a %s server", (era) => {
   test.each([
     ["a cut connection", (response) => response.destroy()],
     ["a 502", (response) => response.writeHead(502).end()],
+    ["a 530", (response) => response.writeHead(530).end()],
     ["an empty stream", (r) => r.writeHead(200, { "content-type": "text/event-stream" }).end()],
     ["a page of HTML", (r) => r.writeHead(200, { "content-type": "text/html" }).end("<p>")],
   ])("after %s, a write is unknown and a read is retried", async (_fault, deal) => {
@@ -198,16 +208,19 @@ describe.each(ERAS)("a %s server", (era) => {
     expect(upstream.calls.map(({ name }) => name)).toEqual(["echo"]);
   });
 
-  test.each([403, 429])("a write that is refused with %i is a plain error", async (status) => {
-    await warm();
-    upstream.intercept = onCall((response) => response.writeHead(status).end(`Not ${TOKEN}`));
-    const { error } = await call(`${era}.pay`);
-    expect(error).toEqual({
-      code: "upstream_error",
-      message: expect.stringContaining(`HTTP ${status} Not [secret]`),
-    });
-    expect(sends(upstream)).toBe(1);
-  });
+  test.each([400, 403, 404, 429, 521])(
+    "a write that is refused with %i is a plain error",
+    async (status) => {
+      await warm();
+      upstream.intercept = onCall((response) => response.writeHead(status).end(`Not ${TOKEN}`));
+      const { error } = await call(`${era}.pay`);
+      expect(error).toEqual({
+        code: "upstream_error",
+        message: expect.stringContaining(`HTTP ${status} Not [secret]`),
+      });
+      expect(sends(upstream)).toBe(1);
+    },
+  );
 
   test("when down, fails only its own calls, and a write that never left is an error", async () => {
     await upstream.stop();
@@ -288,6 +301,31 @@ describe("the connection", () => {
     expect(modern.requests.at(-1).headers["mcp-param-region"]).toBe("=?base64?WsO8cmljaA==?=");
   });
 
+  test.each(["eager", "modern"])(
+    "to %s, silent before a write is sent, is an error",
+    async (name) => {
+      const { upstream } = modules[name];
+      // After a refusal the next call compares first.
+      upstream.intercept = onCall((response) => response.writeHead(403).end());
+      await call(`${name}.pay`);
+      upstream.intercept = () => true;
+      expect((await call(`${name}.slow`)).error).toMatchObject({ code: "upstream_error" });
+      expect(sends(upstream)).toBe(1);
+    },
+  );
+
+  test("is not used when the meta function throws, which is a plain error", async () => {
+    expect(await call("faulty.pay")).toMatchObject({ status: "error" });
+    expect(modern.requests).toEqual([]);
+  });
+
+  test("whose token lacks a scope gives a plain error", async () => {
+    const headers = { "www-authenticate": 'Bearer error="insufficient_scope", scope="pay"' };
+    modern.intercept = onCall((response) => response.writeHead(403, headers).end());
+    const { error } = await call("modern.pay");
+    expect(error).toEqual({ code: "upstream_error", message: expect.stringContaining('"pay"') });
+  });
+
   test("names a secret that is not set", async () => {
     expect((await call("unset.pay")).error.message).toContain("UNSET_TOKEN is not set");
     expect(modern.requests).toEqual([]);
@@ -325,6 +363,38 @@ describe("the lock", () => {
     expect((await call("legacy.pay")).error).toMatchObject({ code: "binding_changed" });
     expect(legacy.calls.map(({ name }) => name)).toEqual(["echo"]);
   });
+});
+
+test("a write that ran is not reported as failed when the server's SDK refuses its output", async () => {
+  const ran = [];
+  const serve = toNodeHandler(
+    createMcpHandler(() => {
+      const server = new McpServer({ name: "upstream", version: "1" });
+      const outputSchema = z.object({ sum: z.number() });
+      const results = { pay: { content: [{ type: "text" }] }, sum: say("No structured content.") };
+      for (const [name, result] of Object.entries(results)) {
+        server.registerTool(name, name === "sum" ? { outputSchema } : {}, () => {
+          ran.push(name);
+          return result;
+        });
+      }
+      return server;
+    }),
+  );
+  upstreams.modern.intercept = onCall((response, { jsonrpc, id, method, params }) =>
+    serve(response.req, response, { jsonrpc, id, method, params }),
+  );
+  const calls = [await call("modern.pay"), await call("modern.sum")];
+  expect(ran).toEqual(["pay", "sum"]);
+  expect(calls.map(({ status }) => status)).toEqual(["unknown", "unknown"]);
+  expect(sends(upstreams.modern)).toBe(2);
+});
+
+test("a write that the server refuses for its arguments is a plain error", async () => {
+  upstreams.modern.tools.find(({ name }) => name === "pay").run = () => {
+    throw new ProtocolError(INVALID_PARAMS, "No such account.");
+  };
+  expect((await call("modern.pay")).error).toMatchObject({ code: "upstream_error" });
 });
 
 test("a write that waits for approval in another Toolpost is not reported as failed", async () => {

@@ -81,10 +81,15 @@ test("a wrong key is an error that says so", async () => {
   expect(error.message).toContain("HTTP 401");
 });
 
-test("a call whose answer is lost is not sent again, and its error says that it may have run", async () => {
+const CRASH = JSON.stringify({ jsonrpc: "2.0", id: 0, error: { code: -32603, message: "Oops" } });
+
+test.each([
+  ["a cut connection", (response) => response.destroy()],
+  ["a 500", (response) => response.writeHead(500).end(CRASH)],
+])("after %s a call is not sent again, and its error says it may have run", async (_, deal) => {
   const upstream = await startUpstream("stateless", []);
   onTestFinished(upstream.stop);
-  upstream.intercept = (_seen, response) => response.destroy();
+  upstream.intercept = (_seen, response) => deal(response);
   const call = { method: "tools/call", params: { name: "pay" } };
   const [{ error }] = await pipe(upstream.url, TOKEN, call);
   expect(error.message).toContain("may have run");

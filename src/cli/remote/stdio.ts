@@ -66,7 +66,8 @@ export async function stdio(options: TargetOptions): Promise<void> {
       const warning = mayHaveRun ? " The call may have run: check before you repeat it." : "";
       const message = `${method} failed at ${endpoint.url}: ${explain(error, endpoint)}.${warning}`;
       if (!signal.aborted) note(message);
-      return { jsonrpc: "2.0", id, error: refusalIn(error) ?? { code: INTERNAL_ERROR, message } };
+      const refusal = mayHaveRun ? undefined : refusalIn(error);
+      return { jsonrpc: "2.0", id, error: refusal ?? { code: INTERNAL_ERROR, message } };
     }
   }
 
