@@ -23,7 +23,7 @@ async function startBridge(project, env = { BRIDGE_TOKEN }) {
 }
 
 /** A bridge and a client of its first server, for one test. */
-async function bridged(config, env = {}) {
+async function bridged({ onTestFinished }, config, env = {}) {
   const project = projectWith(config);
   const bridge = await startBridge(project, { BRIDGE_TOKEN, ...env });
   const client = await connectTo(bridge.url, BRIDGE_TOKEN);
@@ -38,20 +38,23 @@ function isRunning(pid) {
   return new RegExp(`^ *${pid} +[^Z ]`, "m").test(states);
 }
 
-describe("a child", () => {
-  test("gets only its listed environment, its arguments as text, and a known directory", async () => {
+describe.concurrent("a child", () => {
+  test("gets only its listed environment, its arguments as text, and a known directory", async (context) => {
     const env = { LEVEL: 3, KEY: `\${LISTED}`, MODE: `\${UNSET:-quiet}` };
     const server = { command: "node", args: ["../server.mjs", "$(id); *"], env, cwd: "tools" };
     const config = `\uFEFF${JSON.stringify({ mcpServers: { one: server } }, null, 2)}`;
-    const { project, call } = await bridged(config, { LISTED: "yes", UNLISTED: "no" });
+    const { project, call } = await bridged(context, config, { LISTED: "yes", UNLISTED: "no" });
     const seen = await call("inspect");
     expect(seen.env).toEqual({ PATH: process.env.PATH, LEVEL: "3", KEY: "yes", MODE: "quiet" });
     expect(seen.argv.at(-1)).toBe("$(id); *");
     expect(seen.cwd).toBe(realpathSync(project.path("tools")));
   });
 
-  test("may speak only the modern protocol, and hears of a cancel", async () => {
-    const { bridge, client } = await bridged({ command: "node", args: ["server.mjs", "modern"] });
+  test("may speak only the modern protocol, and hears of a cancel", async (context) => {
+    const { bridge, client } = await bridged(context, {
+      command: "node",
+      args: ["server.mjs", "modern"],
+    });
     const controller = new AbortController();
     const waiting = client.callTool({ name: "wait" }, { signal: controller.signal }).catch(String);
     await until(() => expect(bridge.output.stderr).toContain("[server] waiting"));
@@ -60,8 +63,19 @@ describe("a child", () => {
     await until(() => expect(bridge.output.stderr).toContain("[server] cancelled"));
   });
 
-  test.each(["SIGINT", "SIGKILL"])("ends with its whole group on %s", async (signal) => {
-    const { bridge, call } = await bridged(SERVER);
+  test("is started again although a daemon that it left behind holds its pipes", async (context) => {
+    const { bridge, call } = await bridged(context, SERVER);
+    const daemon = await call("daemon");
+    context.onTestFinished(() => void process.kill(daemon));
+    const dying = call("die").catch(String);
+    await until(() => expect(bridge.output.stderr).toContain("server has ended"));
+    expect(await dying).toMatch(/closed/i);
+    expect(await call("inspect")).toHaveProperty("pid");
+    expect((await bridge.stop()).code).toBe(0);
+  });
+
+  test.for(["SIGINT", "SIGKILL"])("ends with its whole group on %s", async (signal, context) => {
+    const { bridge, call } = await bridged(context, SERVER);
     const pids = await call("fork");
     expect(pids.map(isRunning)).toEqual([true, true]);
     await bridge.stop(signal);

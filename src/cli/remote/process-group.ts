@@ -38,6 +38,9 @@ export async function startGroup({ name, command, args, env, cwd }: Launch): Pro
     child.stdin.destroy();
     reaper.stdin.destroy();
     await reaped;
+    // A process that has left the group may still hold these open.
+    child.stdout.destroy();
+    child.stderr.destroy();
   }
   child.once("exit", end);
   createInterface({ input: child.stderr }).on("line", (line) => note(`[${name}] ${line}`));
