@@ -67,6 +67,14 @@ test.each([
   ["What is the weather in San Francisco?", "weather_forecast", { city: "San Francisco" }],
   ["Multiply 6 by 7", "math_multiply", { a: 6, b: 7 }],
   ["Save a note: don't refund order A-1", "notes_add", { text: "don't refund order A-1" }],
+  ["what time is it in san francisco", "time_now", { zone: "san francisco" }],
+  ["What's the date?", "time_now", {}],
+  [
+    "I'd like to get a refund of 200 cents for order A-1",
+    "orders_refund",
+    { orderId: "A-1", cents: 200 },
+  ],
+  ["Create a note to call mum about Leeds", "notes_add", { text: "call mum about Leeds" }],
   ["Set the lights off", "lights_set", { state: "off" }],
 ])("%j calls %s", (text, name, input) => {
   expect(ask(text).calls).toEqual([{ name, input }]);
@@ -85,6 +93,12 @@ test.each([
   ["Pay bill 12", "I need amount"],
   ["Don't refund 5 cents on A-1001", "cannot help"],
   ["The lights are off", "cannot help"],
+  ["Refund 5 dollars", "I need orderId and cents"],
+  ["Refund 5 cents of A-1001 if it has shipped", 'do not understand "if has shipped"'],
+  ["Refund policy: is 5 cents on A-1001 allowed?", 'do not understand "policy'],
+  ["Refund of 5 cents for A-1001 arrived, thanks", 'do not understand "arrived"'],
+  ["Set the lights off at 9", 'do not understand "9"'],
+  ["Hello!", "- orders_get: Look up an order."],
   ["Write me a poem", "cannot help"],
 ])("%j calls nothing", (text, reason) => {
   const answer = ask(text);
@@ -101,12 +115,34 @@ test("an identifier comes from earlier messages, but an amount never does", () =
   });
   expect(ask([...earlier, "Refund 5 cents of order XYZ"]).calls[0].input.orderId).toBe("XYZ");
   expect(ask([...earlier, "Refund it again"]).text).toContain("I need cents");
+  expect(ask([...earlier, "Refund 5 cents of my other order"]).calls).toBeUndefined();
+});
+
+test("figures alone do not ask for a change that takes none", () => {
+  const add = define("math.add", "read", "Add two numbers.", { a: integer, b: integer });
+  expect(ask("Add 2 and 3", { tools: [...tools, add] }).calls[0].name).toBe("math_add");
+});
+
+test("the call that it suggests can be sent back as it is", () => {
+  const suggestion = ask("Refund 5 cents of A-1 because it broke").text.split("\n")[1];
+  expect(ask(suggestion).calls[0].input).toEqual({ orderId: "A-1", cents: 5 });
 });
 
 test("it takes the answer to its own question, but not a change of mind", () => {
-  const asked = ["Refund order A-1001", said(ask("Refund order A-1001").text)];
-  expect(ask([...asked, "500 cents"]).calls[0].input).toEqual({ orderId: "A-1001", cents: 500 });
-  expect(ask([...asked, "No, not 500 cents"]).calls?.[0].name).not.toBe("orders_refund");
+  function callAfter(...inputs) {
+    const history = [];
+    for (const input of inputs.slice(0, -1))
+      history.push(input, said(ask([...history, input]).text));
+    return ask([...history, inputs.at(-1)]).calls?.[0];
+  }
+  const refund = { name: "orders_refund", input: { orderId: "A-1001", cents: 500 } };
+  expect(callAfter("Refund order A-1001", "500 cents")).toEqual(refund);
+  expect(callAfter("Refund $5 of order A-1001", "500")).toEqual(refund);
+  expect(callAfter("Refund", "A-1001", "500 cents")).toEqual(refund);
+  expect(callAfter("Save a note", "Ask about it").input).toEqual({ text: "Ask about it" });
+  expect(callAfter("Refund order A-1001", "No, not 500 cents")).toBeUndefined();
+  expect(callAfter("Refund order A-1001", "Forget it, 500 cents is too much")).toBeUndefined();
+  expect(callAfter("Refund 500 cents", "Where is my order?", "A-1001").name).toBe("orders_get");
 });
 
 test("a follow-up repeats a read and never a change", () => {

@@ -3,11 +3,13 @@ import type { ToolMessage } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
 import { textOf } from "../parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
+import { unreadIn } from "./fill.ts";
 import { pickTools } from "./pick.ts";
+import { answered, questionFor } from "./question.ts";
 import { identifiersIn } from "./words.ts";
 
 const NOTICE = "(I am offline/demo, a rule-based stand-in for a real model.)";
-const ASKING = /^To call \S+ I need /;
+const GREETING = /^\W*(hello|hi|hey|help|what can you do)\W*$/i;
 /** The rules are made for sentences. */
 const LONGEST_REQUEST = 4000;
 const LONGEST_QUOTE = 2000;
@@ -45,11 +47,8 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
   if (latest.length > LONGEST_REQUEST) return "I cannot help with a request as long as that.";
   const context = earlier.filter((text) => text.length <= LONGEST_REQUEST);
   let picked = pickTools(tools, latest, context);
-
-  if (picked.length === 0 && ASKING.test(textOf(messages.at(-2)?.content ?? ""))) {
-    // The user answers a question about an argument.
-    picked = pickTools(tools, `${context[0]} ${latest}`, context);
-  } else if (picked.length === 0 && /^(and|what about|how about)\b/i.test(latest)) {
+  if (picked.length === 0) picked = answered(tools, textOf(messages.at(-2)?.content ?? ""), latest);
+  if (picked.length === 0 && /^(and|what about|how about)\b/i.test(latest)) {
     const name = messages.findLast((message) => message.role === "tool")?.name;
     const again = tools.filter((tool) => tool.name === name && tool.effect === "read");
     picked = pickTools(again, `${name} ${latest}`, context);
@@ -58,15 +57,21 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
   const [choice, rival] = picked;
   if (!choice) {
     if (tools.length === 0) return "I cannot help with that: I have no tools.";
-    return `I cannot help with that: none of my tools clearly fits. I have ${namesOf(tools)}.`;
+    const opening = GREETING.test(latest)
+      ? "Hello."
+      : "I cannot help with that: none of my tools clearly fits.";
+    return `${opening} You can ask for:\n${listOf(tools)}`;
   }
   const tied = picked.map(({ tool }) => tool);
-  if (rival && tied.some(({ effect }) => effect !== "read"))
-    return `Name the tool you mean: ${namesOf(tied)}.`;
+  if (rival && tied.some(({ effect }) => effect !== "read")) {
+    return `Name the tool you mean:\n${listOf(tied)}`;
+  }
   const { tool, input, missing } = choice;
-  if (missing.length === 0) return { text: "", calls: [{ name: tool.name, input }] };
-  const form = missing.map((name) => `${name}=…`).join(" ");
-  return `To call ${tool.name} I need ${missing.join(" and ")}, and I do not guess. Write ${form}`;
+  if (missing.length > 0) return questionFor(choice);
+  // A word that the rules passed over may be a condition, or say that something else was meant.
+  const unread = tool.effect === "read" ? [] : unreadIn(latest, tool, input);
+  if (unread.length === 0) return { text: "", calls: [{ name: tool.name, input }] };
+  return `I changed nothing, because I do not understand "${unread.join(" ")}". If this is the call you mean, send it:\n${tool.name} ${JSON.stringify(input)}`;
 }
 
 function report({ name, content, isError }: ToolMessage): string {
@@ -75,7 +80,9 @@ function report({ name, content, isError }: ToolMessage): string {
   return `${name} ${isError ? "refused or failed" : "answered"}: ${quote.toWellFormed()}`;
 }
 
-function namesOf(tools: ToolContract[]): string {
-  const names = tools.slice(0, 20).map(({ name }) => name);
-  return names.join(", ") + (tools.length > names.length ? " and more" : "");
+function listOf(tools: ToolContract[]): string {
+  const lines = tools
+    .slice(0, 20)
+    .map(({ name, description }) => `- ${name}: ${description.split(/\n|(?<=\.) /, 1)}`);
+  return lines.join("\n") + (tools.length > lines.length ? "\n- and more" : "");
 }

@@ -8,6 +8,10 @@ import { wordsOf } from "./words.ts";
 const PAIR = /\b(\w+) ?= ?("[^"]*"|\[[^\]]*\]|\S*[^\s.,;?!])/g;
 const MONEY = /\b(cent|amount|price|total|cost|dollar|euro|pence|fee|balance|money|usd)s?\b/i;
 
+/** Words that change nothing about a request for a change. */
+const HARMLESS =
+  "call called get give hello hi id issue make named new now number ok run saying thanks then use yes";
+
 export interface Filled {
   input: Record<string, unknown>;
   /** Required fields that the user has not given, or has given in more than one way. */
@@ -15,10 +19,16 @@ export interface Filled {
 }
 
 /** A tool's arguments from a request. Only identifiers are taken from `earlier`, newest first. */
-export function fillArguments(tool: ToolContract, request: string, earlier: string[]): Filled {
-  const fields = (tool.parameters.properties ?? {}) as Record<string, JsonSchema>;
+export function fillArguments(
+  tool: ToolContract,
+  request: string,
+  earlier: string[],
+  known: Filled["input"] = {},
+): Filled {
+  const fields = fieldsOf(tool);
   const required = requiredOf(tool.parameters);
-  const { given, text } = spelledOut(request, fields);
+  const { given: spelled, text } = spelledOut(request, fields);
+  const given = { ...known, ...spelled };
   const input = { ...given };
   const unfilled = (names: string[]): string[] => names.filter((n) => !Object.hasOwn(input, n));
   const isMoney = (name: string): boolean =>
@@ -60,6 +70,26 @@ export function fillArguments(tool: ToolContract, request: string, earlier: stri
   const subject = subjectOf(text, wordsOf(`${tool.tool} ${tool.description.split(" ", 1)}`));
   if (subjectField && subject && others.length === 0) input[subjectField] = subject;
   return { input, missing: unfilled([...new Set([...required, ...unclear])]) };
+}
+
+/** The words and figures of a request that neither the tool nor its input accounts for. */
+export function unreadIn(request: string, tool: ToolContract, input: Filled["input"]): string[] {
+  const fields = fieldsOf(tool);
+  const { text } = spelledOut(request, fields);
+  const values = `${tool.name} ${Object.values(input)}`;
+  const known = wordsOf(
+    `${tool.tool} ${tool.description} ${Object.keys(fields)} ${values} ${HARMLESS}`,
+  );
+  const words = text.match(/\p{L}+/gu) ?? [];
+  const figures = text.match(/\d+(?:\.\d+)?/g) ?? [];
+  return [
+    ...words.filter((word) => wordsOf(word).some((part) => !known.includes(part))),
+    ...figures.filter((figure) => !values.includes(`${Number(figure)}`)),
+  ];
+}
+
+export function fieldsOf({ parameters }: ToolContract): Record<string, JsonSchema> {
+  return (parameters.properties ?? {}) as Record<string, JsonSchema>;
 }
 
 /** The arguments given as a JSON object or as `name=value`, and the text that is left. */

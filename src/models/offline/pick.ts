@@ -1,5 +1,6 @@
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { type Filled, fillArguments } from "./fill.ts";
+import { type Filled, fieldsOf, fillArguments } from "./fill.ts";
+import { isNumeric } from "./values.ts";
 import { identifiersIn, wordsOf } from "./words.ts";
 
 /** The least score that counts: one word of a name, or two of a description. */
@@ -9,7 +10,11 @@ const QUESTION =
   /^\W*(what|why|how|when|where|who|which|is|are|was|were|has|have|did|does|do i|should|can i|if|show|check|look|tell|explain)\b/i;
 const NEGATION = /\b(not|never|no|dont|without)\b|n['’]t\b/i;
 
-type Option = Filled & { tool: ToolContract };
+export type Option = Filled & { tool: ToolContract };
+
+export function isOrder(text: string): boolean {
+  return !QUESTION.test(text) && !NEGATION.test(text);
+}
 
 /**
  * The tools that fit a request best, by the words they share with it and by whether it holds their
@@ -29,7 +34,6 @@ function bestFor(picks: Option[], prose: string): Option[] {
   const tokens = new Set(prose.match(/[\w-]+(?:\.[\w-]+)*/g));
   const identifiers = new Set(identifiersIn(prose));
   const isQuestion = QUESTION.test(prose);
-  const isOrder = !isQuestion && !NEGATION.test(prose);
   const shared = (text: string): number => new Set(wordsOf(text)).intersection(asked).size;
 
   function score({ tool, input, missing }: Option): number {
@@ -42,17 +46,20 @@ function bestFor(picks: Option[], prose: string): Option[] {
 
     if (tool.effect !== "read") {
       // A change is asked for outright. "Cancel my trip" has only its verb in common with an order.
-      const fields = Object.keys(tool.parameters.properties ?? {});
-      const known = wordsOf(`${tool.tool} ${tool.description} ${fields}`);
+      const fields = fieldsOf(tool);
+      const known = wordsOf(`${tool.tool} ${tool.description} ${Object.keys(fields)}`);
       const rest = words.filter((word) => !verbs.includes(word));
-      const fits = rest.length === 0 || hasIdentifier || rest.some((word) => known.includes(word));
-      if (!isOrder) return 0;
-      return isNamed ? NAMED : hasVerb && fits ? overlap : 0;
+      const isOnTopic = hasIdentifier || rest.some((word) => known.includes(word));
+      const takesFigures = Object.values(fields).some(isNumeric);
+      const fits = isOnTopic || (/\d/.test(prose) ? takesFigures : rest.length === 0);
+      if (!isOrder(prose)) return 0;
+      return isNamed ? NAMED : hasVerb && fits ? overlap + ENOUGH : 0;
     }
     if (isNamed) return NAMED;
     if (missing.length > 0) return overlap;
     // A question that holds a read's arguments needs little else in common with it.
-    const isAboutIt = isQuestion && (hasIdentifier || (overlap > 0 && values.length > 0));
+    const isAboutIt =
+      isQuestion && (hasIdentifier || (overlap > 0 && (values.length > 0 || words.length === 1)));
     return overlap >= ENOUGH || isAboutIt ? overlap + ENOUGH : 0;
   }
 

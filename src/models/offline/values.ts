@@ -71,9 +71,11 @@ export function subjectOf(text: string, toolWords: string[]): string | undefined
   const quoted = /["“]([^"”]+)["”]|: (.+)/s.exec(text);
   if (quoted) return quoted[1] ?? quoted[2];
   const sentence = text.trim().replace(/[.?!]{1,3}$/, "");
-  const object = /\b(?:for|about|in|of|named|called|saying) (.+)/is.exec(sentence)?.[1];
-  if (object) return object;
   const tokens = sentence.split(/\s+/);
+  const named = tokens.findIndex((token) => wordsOf(token).some((w) => toolWords.includes(w)));
+  const rest = tokens.slice(Math.max(named, 0)).join(" ");
+  const object = /\b(?:for|about|in|of|to|named|called|saying) (.+)/is.exec(rest)?.[1];
+  if (object) return object;
   const start = tokens.findIndex((token) => wordsOf(token).some((w) => !toolWords.includes(w)));
   return start > 0 ? tokens.slice(start).join(" ") : undefined;
 }
@@ -85,9 +87,9 @@ function zonesIn(text: string): string[] {
     zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
   const zones = Intl.supportedValuesOf("timeZone").filter((zone) => mentions(text, cityOf(zone)));
   // An unknown place is passed on as written, so that the tool refuses it and uses no default.
-  return zones.length > 0
-    ? zones
-    : (text.match(/(?<=\bin )\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*/gu) ?? []);
+  if (zones.length > 0) return zones;
+  const place = /(?<=\bin )\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*|(?<=\bin )\p{L}+(?: \p{L}+)*/gu;
+  return text.match(place) ?? [];
 }
 
 function mentions(text: string, phrase: string): boolean {

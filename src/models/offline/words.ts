@@ -1,9 +1,13 @@
 const FILLER = new Set(
-  `a about again all an and any are as at be by can could do does for from how i in is it its me my of on
-  one or part please s some that the their this to up us was we what when which with would you your`.split(
-    /\s+/,
-  ),
+  `a about again all an and any are as at be by can could d do does for from how i in is it its like me my
+  need of on one or part please s some that the their them this to up us want was we what when which with
+  would you your`.split(/\s+/),
 );
+
+const SYNONYMS = new Map([
+  ["create", "add"],
+  ["remove", "delete"],
+]);
 
 /** The words that carry meaning, in lower case and singular. `orderIds` is `order` and `id`. */
 export function wordsOf(text: string): string[] {
@@ -11,7 +15,9 @@ export function wordsOf(text: string): string[] {
     .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
     .toLowerCase()
     .match(/\p{L}+/gu);
-  return (words ?? []).filter((word) => !FILLER.has(word)).map((word) => word.replace(/s$/, ""));
+  return (words ?? [])
+    .filter((word) => !FILLER.has(word))
+    .map((word) => SYNONYMS.get(word) ?? word.replace(/s$/, ""));
 }
 
 /** Tokens that look like identifiers, such as `A-1001` or `inv_42`: letters mixed with digits. */
