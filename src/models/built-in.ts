@@ -19,7 +19,8 @@ const anthropic = {
 export const BUILT_IN: Record<string, Provider> = {
   openai: {
     keyName: "OPENAI_API_KEY",
-    limits: (model, env, name) => limitsOf(env, name, /^gpt-[5-9]/.test(model) ? GPT : OLDER_GPT),
+    limits: (model, env, name) =>
+      limitsOf(env, name, /^gpt-[5-9](?!.*-chat)/.test(model) ? GPT : OLDER_GPT),
     generate: async (request) => (await import("./openai/generate.ts")).generate(request),
   },
   anthropic,

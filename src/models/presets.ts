@@ -35,7 +35,8 @@ export const PRESETS: Record<string, Preset> = {
     baseUrl: "http://localhost:11434/v1",
     keyName: "OLLAMA_API_KEY",
     keyOptional: true,
-    contextTokens: 32_768,
+    // Its default on most machines. It drops what does not fit, so no error would correct a guess.
+    contextTokens: 4096,
     basicSchemas: true,
   },
   groq: {
@@ -54,7 +55,7 @@ export const PRESETS: Record<string, Preset> = {
   openrouter: {
     baseUrl: "https://openrouter.ai/api/v1",
     keyName: "OPENROUTER_API_KEY",
-    cacheControl: /^anthropic\//,
+    cacheControl: /^~?anthropic\//,
   },
   mistral: {
     baseUrl: "https://api.mistral.ai/v1",

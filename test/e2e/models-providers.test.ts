@@ -220,6 +220,8 @@ test("cache markers go where they are wanted", async () => {
   expect(lastBody()).toMatchObject({ cache_control, system: [{ cache_control }] });
   await complete("openrouter");
   expect(lastBody()).toMatchObject({ cache_control });
+  await complete("latest-claude");
+  expect(lastBody()).toMatchObject({ cache_control });
   await complete("groq");
   expect(sent()).not.toContain("cache_control");
 });

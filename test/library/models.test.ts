@@ -87,6 +87,8 @@ test("limits come from the provider or a variable, and bad names are explained",
     contextTokens: 8000,
     outputTokens: 2000,
   });
+  expect(models.limitsOf("ollama/qwen3", {}).contextTokens).toBe(4096);
+  expect(models.limitsOf("gpt-5.3-chat-latest", {}).contextTokens).toBe(128_000);
   expect(() => models.limitsOf("constructor/a", {})).toThrow('no provider "constructor"');
   expect(() => models.limitsOf("", {})).toThrow("No model is named");
   expect(() => createModels({ mine: {} }, resolveLimits())).toThrow('"mine" needs limits');

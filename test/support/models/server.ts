@@ -77,7 +77,8 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${server.address().port}`;
-  const vars = {};
+  // The fixture's tools alone would fill Ollama's default context.
+  const vars = { OLLAMA_CONTEXT_TOKENS: "32768" };
   for (const provider of PROVIDERS) {
     const prefix = provider.toUpperCase().replace("-", "_");
     vars[`${prefix}_BASE_URL`] = `${url}/${provider}`;
