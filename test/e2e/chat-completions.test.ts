@@ -1,5 +1,5 @@
 import OpenAI from "openai";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { ADMIN_KEY } from "../support/worker.ts";
 import { GUEST_KEY, pay, useBank } from "./fixtures/client-backend.ts";
 
@@ -78,6 +78,58 @@ describe.each([false, true])("with stream: %s", (stream) => {
     expect((await chat()).choices).toMatchObject([
       { finish_reason: "length", message: { content: "Once upon" } },
     ]);
+  });
+
+  test("a refusal ends with content_filter", async () => {
+    bank.steps = [{ say: ["I will not."], stopped: "refusal" }];
+    expect((await chat()).choices).toMatchObject([
+      { finish_reason: "content_filter", message: { content: "I will not." } },
+    ]);
+    bank.steps = [pay({ cents: 5 }), { stopped: "refusal" }];
+    expect(textOf(await chat())).toMatch(/failed: The model refused.* may have made changes/);
+  });
+
+  test.each([
+    ["a read", balance, /was cancelled\.\]$/],
+    ["a change", pay({ cents: 5 }), /was cancelled\. It may have made changes/],
+  ])("a run that is cancelled after %s says so", async (what, first, ending) => {
+    bank.steps = [first, { say: [null] }];
+    const runId = `cancelled-${what.slice(2)}-${stream}`;
+    const headers = { "Idempotency-Key": runId };
+    const answer = chat({}, { headers });
+    await poll(() => bank.seen).toHaveLength(2);
+    const same = await bank.worker.api("runs", {
+      agent: "teller",
+      input: "Hi",
+      runId,
+      mode: "background",
+    });
+    await bank.worker.api(`sessions/${same.body.sessionId}/runs/${runId}/cancel`, {});
+    expect(textOf(await answer)).toMatch(ending);
+    expect(textOf(await answer)).toContain(`Run ${runId} in session ${same.body.sessionId}`);
+  });
+
+  test.each([
+    ["before any text", [{ crash: "for good" }], 424],
+    [
+      "after a change",
+      [pay({ cents: 5 }), { say: [null], crash: "for good" }],
+      stream ? undefined : 424,
+    ],
+  ])("storage that fails %s is an error that is not retried", async (_when, steps, status) => {
+    bank.steps = [...steps];
+    const sent = vi.fn(async (url, init) => {
+      if (!stream) bank.gate.resolve();
+      return fetch(url, init).finally(bank.gate.resolve);
+    });
+    const { completions } = connect().withOptions({ fetch: sent }).chat;
+    const answer = await completions
+      .create({ ...hello, stream })
+      .then((chunks) => Array.fromAsync(chunks))
+      .catch((error) => error);
+    expect(answer.message).toMatch(/Run \S+ in session \S+ cannot be reached/);
+    expect(answer.status).toBe(status);
+    expect(sent).toHaveBeenCalledOnce();
   });
 
   test("structured output is only the JSON that fitted", async () => {

@@ -14,14 +14,14 @@ export function finishReason({ error }: Run): string {
   return FINISH_REASONS[error?.code ?? ""] ?? "stop";
 }
 
-/** The whole answer. `events` is read only if the run failed. */
+/** The whole answer. `events` is read only if the run failed or was cancelled. */
 export async function wholeText(
   agent: CatalogAgent,
   run: Run,
   events: AsyncIterable<RunEvent>,
 ): Promise<string> {
   let changed = false;
-  if (run.status === "failed") {
+  if (run.status === "failed" || run.status === "cancelled") {
     for await (const event of events) changed ||= asksForChange(agent, event);
   }
   return [agent.output ? "" : run.text, closingText(run, changed)].filter(Boolean).join("\n\n");
