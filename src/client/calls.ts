@@ -25,17 +25,18 @@ export async function callTool<Output>(
   input: unknown,
   { idempotencyKey = randomId(), sessionId, signal }: CallOptions = {},
 ): Promise<CallResult<Output>> {
+  const retryWith = idempotencyKey === null ? undefined : { idempotencyKey };
   let call = await transport.json<Call>({
     path: ["tools", name],
     body: input ?? {},
     headers: { "idempotency-key": idempotencyKey ?? undefined, "x-session-id": sessionId },
-    retryWith: idempotencyKey === null ? undefined : { idempotencyKey },
+    retryWith,
     signal,
   });
   // A retry can find its first attempt still at work.
   for (let polls = 0; call.status === "running"; polls++) {
     await sleep(backoff(polls), signal);
-    call = await transport.json<CallDetail>({ path: ["calls", call.callId], signal });
+    call = await transport.json<CallDetail>({ path: ["calls", call.callId], retryWith, signal });
   }
   return call as CallResult<Output>;
 }

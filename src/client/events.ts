@@ -65,7 +65,10 @@ export async function* follow(
     if (closed && fruitless > 0) return current;
     if (fruitless > transport.retries) {
       const message = `The events of run ${current.runId} keep being cut off.`;
-      throw new ToolpostError({ code: "network", message }, { run: current });
+      throw new ToolpostError(
+        { code: "network", message },
+        { run: current, retryWith: run.retryWith },
+      );
     }
     await sleep(backoff(fruitless++), run.signal);
   }

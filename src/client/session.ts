@@ -61,7 +61,8 @@ export function sessionClient(transport: Transport, id: string, owner?: string):
       completed(await json<Run<Output>>(starting("wait", options))),
     async *stream({ runId = randomId(), ...options }) {
       const opening = starting("stream", { ...options, runId });
-      completed(yield* follow(transport, at(["runs", runId], options), { opening }));
+      const run = { ...at(["runs", runId], options), retryWith: { runId } };
+      completed(yield* follow(transport, run, { opening }));
     },
     start: (options) => json(starting("background", options)),
     attach: (runId, options = {}) => follow(transport, at(["runs", runId], options), options),

@@ -16,19 +16,29 @@ export interface LoopTool {
   execute(input: unknown, options?: Abortable): Promise<string>;
 }
 
+type Described = { function: Omit<LoopTool, "execute"> };
+
 export type ToolsetOptions = Omit<CallOptions, "idempotencyKey">;
 
 export async function toolset(
   transport: Transport,
   { sessionId, signal }: ToolsetOptions = {},
 ): Promise<LoopTool[]> {
-  const { tools } = await transport.json<ToolList>({ path: ["tools"], signal });
-  return Object.values(tools).map((tool) => ({
-    name: tool.alias,
-    description: tool.description,
-    parameters: tool.parameters,
-    execute: (input, options) => execute(transport, tool, input, { ...options, sessionId }),
-  }));
+  // The second list words each tool for a model, and only the first has its effect.
+  const [{ tools }, functions] = await Promise.all([
+    transport.json<ToolList>({ path: ["tools"], signal }),
+    transport.json<Described[]>({ path: ["tools"], query: { format: "openai" }, signal }),
+  ]);
+  const described = new Map(functions.map((entry) => [entry.function.name, entry.function]));
+  return Object.values(tools).map((tool) => {
+    const { description, parameters } = described.get(tool.alias) ?? tool;
+    return {
+      name: tool.alias,
+      description,
+      parameters,
+      execute: (input, options) => execute(transport, tool, input, { ...options, sessionId }),
+    };
+  });
 }
 
 async function execute(

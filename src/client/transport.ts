@@ -28,7 +28,7 @@ export interface ApiRequest extends Abortable {
   query?: Record<string, string | number | undefined>;
   body?: unknown;
   headers?: Record<string, string | undefined>;
-  /** What makes a POST safe to repeat. Without it, only a 429 is tried again. */
+  /** What takes up the same call or run again. Without it, a POST is repeated only after a 429. */
   retryWith?: ErrorDetails["retryWith"];
 }
 
@@ -60,6 +60,7 @@ export function createTransport(options: ClientOptions): Transport {
     for (const [name, value] of defined(request.headers)) headers.set(name, ascii(name, value));
     const body = JSON.stringify(request.body);
 
+    let mayHaveArrived = false;
     for (let attempt = 0; ; attempt++) {
       let response: Response | undefined;
       try {
@@ -71,6 +72,7 @@ export function createTransport(options: ClientOptions): Transport {
         const error = thrown instanceof ToolpostError ? thrown : unreachable(base, thrown);
         const unanswered = (error.status ?? 500) >= 500;
         const repeatable = unanswered && (method === "GET" || retryWith !== undefined);
+        mayHaveArrived ||= unanswered;
         const delay = Number(response?.headers.get("retry-after")) * 1000 || backoff(attempt);
         const again = repeatable || error.status === 429;
         if (!again || attempt >= retries || delay > MAX_RETRY_AFTER_MS) {
@@ -78,7 +80,7 @@ export function createTransport(options: ClientOptions): Transport {
           const { code, status, callId, runId } = error;
           throw new ToolpostError(
             { code, message },
-            { status, callId, runId, retryWith: repeatable ? retryWith : undefined },
+            { status, callId, runId, retryWith: mayHaveArrived ? retryWith : undefined },
           );
         }
         await sleep(delay, signal);

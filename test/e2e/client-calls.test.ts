@@ -171,3 +171,26 @@ describe("tools for a loop that runs elsewhere", () => {
     expect(bank.payments).toEqual([9]);
   });
 });
+
+describe("a call that may have arrived keeps its key in the error", () => {
+  const limited = () =>
+    Response.json({ error: { code: "rate_limited", message: "Slow down." } }, { status: 429 });
+  const running = () => Response.json({ callId: "call_1", status: "running" }, { status: 202 });
+
+  test.each([
+    ["its retry is refused", hangUp, limited],
+    ["the connection is lost while it runs", running, hangUp],
+  ])("when %s", async (_when, first, later) => {
+    const lossy = losing(first).mockImplementation(async () => later());
+    const error = await failure(
+      connect({ fetch: lossy, retries: 1 }).call("bank.pay", { cents: 5 }),
+    );
+    await connect().call("bank.pay", { cents: 5 }, error.retryWith);
+    expect(bank.payments).toEqual([5]);
+  });
+});
+
+test("a toolset describes a tool as the Worker's own agents see it", async () => {
+  const logo = (await connect().toolset()).find(({ name }) => name === "bank_logo");
+  expect(logo.description).toMatch(/Show the logo.*A currency sign/s);
+});

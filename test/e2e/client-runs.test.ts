@@ -164,3 +164,19 @@ test("a stream outlives a crash of the session's object", async () => {
 test("works inside a Worker", async () => {
   expect(await (await fetch(`${bank.worker.url}/use-client`)).text()).toBe("Done.");
 });
+
+test("a stream that cannot be reopened says how to take up the same run", async () => {
+  bank.steps = [pay({ cents: 5 }), { say: ["Paid."] }];
+  const dying = vi.fn().mockRejectedValue(new TypeError("fetch failed"));
+  dying.mockImplementationOnce(async (url, init) => {
+    const answer = await fetch(url, init);
+    return new Response((await answer.text()).split("event: text")[0], answer);
+  });
+  const session = connect({ fetch: dying, retries: 0 }).session();
+  const error = await Array.fromAsync(session.stream(hello)).catch((error) => error);
+  expect(error).toMatchObject({ code: "network", retryWith: { runId: expect.any(String) } });
+  const run = await connect()
+    .session(session.id)
+    .run({ ...hello, ...error.retryWith });
+  expect([run.text, bank.payments]).toEqual(["Paid.", [5]]);
+});
