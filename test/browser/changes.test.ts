@@ -58,6 +58,9 @@ test("a change that is submitted twice is made once, until another is asked for"
   expect(await run()).toBe(first);
   await shows(region(page, "Result"), "not repeated");
   expect(await run("Make this change again")).not.toBe(first);
+  await run();
+  await field(page, "amount").fill("20");
+  await button(page, "Make this change again").waitFor({ state: "detached" });
 });
 
 test("a change whose answer was lost is not repeated, even after a reload", async () => {

@@ -15,6 +15,8 @@ const category = z.object({
   },
 });
 
+const branches = Object.fromEntries([..."abcdefghijklmnop"].map((name) => [name, { $ref: "#" }]));
+
 const shop = service("shop", {
   tools: {
     order: tool({
@@ -86,6 +88,12 @@ const shop = service("shop", {
       effect: "read",
       run: (input) => input,
     }),
+    filter: tool({
+      description: "Search with a filter that branches at every level.",
+      input: { type: "object", properties: { text: { type: "string" }, ...branches } },
+      effect: "read",
+      run: (input) => input,
+    }),
     ledger: tool({
       description: "A megabyte of text.",
       input: z.object({}),
@@ -97,7 +105,7 @@ const shop = service("shop", {
 
 const bulk = service("bulk", {
   tools: Object.fromEntries(
-    Array.from({ length: 491 }, (_, index) => [
+    Array.from({ length: 490 }, (_, index) => [
       `report${index}`,
       tool({
         description: `Read the report of region ${index}.`,

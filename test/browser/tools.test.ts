@@ -17,10 +17,10 @@ test("500 tools are drawn a page at a time, and searched as a whole by keyboard"
   await expect.poll(() => list.getByRole("link").count()).toBe(200);
   await page.getByLabel("Search tools").fill("nothing like it");
   await shows(list, "No tool matches");
-  await page.getByLabel("Search tools").fill("REGION 490");
+  await page.getByLabel("Search tools").fill("REGION 489");
   await shows(list, "1 of 500 tools");
   await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "bulk.report490" }).waitFor();
+  await page.getByRole("heading", { name: "bulk.report489" }).waitFor();
 });
 
 test("a tool shows its description, effect and schemas, if the caller may use it", async () => {
@@ -74,6 +74,14 @@ test("a recursive schema makes a form that ends", async () => {
   await field(page, "name").nth(1).fill("Drinks");
   await button(page, "Run").click();
   expect(await output(page)).toEqual({ category: { name: "Teas", parent: { name: "Drinks" } } });
+});
+
+test("a schema that branches at every level makes a form of a usable size", async () => {
+  const page = await site.open("#/tools/shop.filter");
+  await field(page, "text").nth(1).fill("tea");
+  expect(await page.locator("textarea").count()).toBeLessThan(300);
+  await button(page, "Run").click();
+  expect(await output(page)).toEqual({ a: { text: "tea" } });
 });
 
 test("the form and the JSON mode share one input, and broken JSON goes nowhere", async () => {

@@ -20,18 +20,36 @@ export interface Schema {
   exclusiveMinimum?: number;
 }
 
-/** How deep a form goes. Below that, which a recursive schema reaches, a value is typed as JSON. */
+/** How far a form goes. Past that, which a recursive schema reaches, a value is typed as JSON. */
 const MAX_DEPTH = 4;
+const MAX_FIELDS = 300;
 
 /** Follows local `$ref`s and drops `null` from unions, which leaves what a form can ask for. */
-export function simplify(schema: Schema, root = schema, depth = 0): Schema {
-  if (depth > MAX_DEPTH) return { description: schema.description };
+export function simplify(schema: Schema): Schema {
+  let fitting = expand(schema, schema, 2);
+  for (let depth = 3; depth <= MAX_DEPTH && countFields(fitting) <= MAX_FIELDS; depth++) {
+    const deeper = expand(schema, schema, depth);
+    if (countFields(deeper) > MAX_FIELDS) break;
+    fitting = deeper;
+  }
+  return fitting;
+}
+
+function countFields({ properties = {}, items, anyOf = [] }: Schema): number {
+  const children = Object.values(properties).concat(items ?? [], anyOf);
+  return children.reduce((count, child) => count + countFields(child), 1);
+}
+
+/** A reference or a nullable union takes half a level, so that a cycle of them ends too. */
+function expand(schema: Schema, root: Schema, levels: number): Schema {
   const { $ref, anyOf, oneOf, ...own } = schema;
+  const nests = $ref ?? anyOf ?? oneOf ?? own.properties ?? own.items;
+  if (levels < 0 && nests) return { description: own.description };
   const members = (anyOf ?? oneOf)?.filter(({ type }) => type !== "null");
   const base = $ref ? lookUp($ref, root) : members?.length === 1 ? members[0] : undefined;
-  if (base) return simplify({ ...base, ...own }, root, depth + 0.5);
+  if (base) return expand({ ...base, ...own }, root, levels - 0.5);
 
-  const below = (child: Schema) => simplify(child, root, depth + 1);
+  const below = (child: Schema) => expand(child, root, levels - 1);
   const types = [own.type ?? []].flat().filter((type) => type !== "null");
   const properties = Object.entries(own.properties ?? {});
   return {

@@ -51,7 +51,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
   const access = useConsole();
   const takesNothing = !schema.properties && tool.parameters.additionalProperties === false;
   const [mode, setMode] = useState(schema.properties || takesNothing ? "Form" : "JSON");
-  const [result, setResult] = useState<Sent & { ms: number }>();
+  const [result, setResult] = useState<Sent & { input: unknown; ms: number }>();
   const { busy, error, run } = useAction();
   const form = useRef<HTMLFormElement>(null);
   const outcome = useRef<HTMLSpanElement>(null);
@@ -64,7 +64,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
     setResult(undefined);
     const start = performance.now();
     const sent = await send(access, tool, input);
-    setResult({ ...sent, ms: performance.now() - start });
+    setResult({ ...sent, input, ms: performance.now() - start });
     if (waits(sent.call)) access.inbox.notice();
   }
 
@@ -136,7 +136,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
           <Notice tone="plain">This input was sent before, so the call was not repeated.</Notice>
         )}
         {result && <Answer call={result.call} />}
-        {result?.earlier && !waits(result.call) && (
+        {result?.earlier && result.input === input && !waits(result.call) && (
           <div>
             <Button busy={busy} onClick={again}>
               {result.call.status === "ok" ? "Make this change again" : "Make a new call"}
