@@ -7,3 +7,14 @@ export function backoffMs(firstDelayMs: number, attempt: number): number {
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return scheduler.wait(ms, { signal }).catch(() => {});
 }
+
+export class TimeoutError extends Error {}
+
+/** Rejects with a `TimeoutError` if `work` takes longer. A plain value costs no timer. */
+export function within<T>(ms: number, work: T | Promise<T>): T | Promise<T> {
+  if (!(work instanceof Promise)) return work;
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new TimeoutError(`No answer came within ${ms} ms.`)), ms);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -28,6 +28,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   output_withheld: 500,
   recovery_exhausted: 500,
   upstream_error: 502,
+  deploying: 503,
   timeout: 504,
 };
 

@@ -1,6 +1,7 @@
 import type { Call, CallDetail } from "./api.ts";
 import { type AuthOptions, createAuth } from "./auth/auth.ts";
 import { demand } from "./auth/grants.ts";
+import { readOrigin } from "./auth/origins.ts";
 import type { DirectCall, Scope } from "./calls/request.ts";
 import { runUnlogged } from "./calls/unlogged.ts";
 import type { Catalog } from "./catalog/catalog.ts";
@@ -46,7 +47,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     limits,
     hooks: options.hooks ?? {},
     auth: createAuth(options.auth),
-    origins: (options.origins ?? []).map((origin) => new URL(origin).origin),
+    origins: (options.origins ?? []).map(readOrigin),
     models: createModels(options.providers, limits),
     retentionMs: options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000),
 

@@ -30,6 +30,7 @@ jobs:
       - run: npm run lint
       - run: npm run types
       - run: npm test
+      - run: npm run conformance --if-present
       - run: npm run deploy -- --dry-run
       - name: Deploy
         if: >-

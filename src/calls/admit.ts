@@ -1,16 +1,20 @@
 // What comes before a call may run: validation, the before hooks and the approval rule.
+
 import type { Failure } from "../api.ts";
+import { within } from "../backoff.ts";
 import type { ToolContext } from "../catalog/tool.ts";
 import { logException } from "../telemetry.ts";
-import { type Invocation, runUserCode } from "./invocation.ts";
+import { type Invocation, runUserCode, timeoutOf } from "./invocation.ts";
 import { CANCELLED } from "./outcome.ts";
 
 export type Admission =
   { args: never; needsApproval?: boolean; refusal?: undefined } | { refusal: Failure };
 
-export async function validate({ tool, ctx }: Invocation, input: unknown): Promise<Admission> {
+/** The arguments are a copy, so that no hook or attempt can change what the next one gets. */
+export async function validate(call: Invocation, input: unknown): Promise<Admission> {
+  const { tool, ctx } = call;
   try {
-    const checked = await tool.input.check(input);
+    const checked = await within(timeoutOf(call), tool.input.check(structuredClone(input)));
     if (checked.problems === undefined) return { args: checked.value as never };
     const message = `Invalid input for ${tool.name}: ${checked.problems}`;
     return { refusal: { code: "invalid_input", message } };
@@ -32,7 +36,10 @@ export async function admit(call: Invocation, input: unknown): Promise<Admission
   const result = await runUserCode(call, (ctx) => consult(call, args, ctx), {
     cancel: call.cancel,
   });
-  if (!("silence" in result)) return result.refusal ? result : result.value;
+  if (!("silence" in result)) {
+    const verdict = result.refusal ? result : result.value;
+    return verdict.refusal || verdict.needsApproval ? verdict : validate(call, input);
+  }
   if (result.silence === CANCELLED) return { refusal: CANCELLED };
   const message = "A check before the call failed, so the call was not made.";
   return { refusal: { code: "blocked", message } };

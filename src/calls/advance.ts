@@ -57,7 +57,7 @@ export function expire(ledger: Ledger, call: CallRecord): void {
 async function run(ledger: Ledger, call: CallRecord): Promise<void> {
   const { callId } = call;
   const owner = await ledger.vouch();
-  if (!isRunning(call)) return;
+  if (!isRunning(call) || owner === "later") return;
   if (!owner) return ledger.append(stopEvent(call, OWNER_GONE));
   const invocation = ledger.bind(call);
   if (!invocation) {

@@ -1,11 +1,21 @@
 // What turns a tool's answer into the call's outcome: output checks, then the after hooks.
+
 import { Buffer } from "node:buffer";
+import * as z from "zod";
+import { within } from "../backoff.ts";
+import { BLOCK } from "../catalog/blocks.ts";
 import { Content } from "../catalog/content.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
 import type { ToolContext } from "../catalog/tool.ts";
 import { isObject } from "../digest.ts";
-import { type Answer, type Invocation, runUserCode } from "./invocation.ts";
+import { isDeeperThan } from "../json-depth.ts";
+import { type Answer, type Invocation, runUserCode, timeoutOf } from "./invocation.ts";
 import { failed, type Outcome, withoutOutput } from "./outcome.ts";
+
+/** Far deeper than real data, and shallow enough for every recursive reader. */
+const MAX_DEPTH = 500;
+
+const BLOCKS = z.array(BLOCK);
 
 /** Every answer passes through here, late and reconciled ones too. Never rejects. */
 export async function conclude(call: Invocation, args: unknown, answer: Answer): Promise<Outcome> {
@@ -40,7 +50,10 @@ export async function checkOutput(call: Invocation, value: unknown): Promise<Out
   if (!schema) return asJson(call, value);
   const rich = value instanceof Content;
   try {
-    const checked = await schema.check(rich ? value.metadata : (value ?? null));
+    const checked = await within(
+      timeoutOf(call),
+      schema.check(rich ? value.metadata : (value ?? null)),
+    );
     if (checked.problems !== undefined) return invalid(call, checked.problems);
     return asJson(call, rich ? new Content(value.content, checked.value) : checked.value);
   } catch {
@@ -51,12 +64,16 @@ export async function checkOutput(call: Invocation, value: unknown): Promise<Out
 /** A copy that is plain JSON, so that what is answered is exactly what is stored. */
 function asJson(call: Invocation, value: unknown): Outcome {
   const rich = value instanceof Content;
-  if (rich && !(Array.isArray(value.content) && value.content.every(isBlock))) {
-    return invalid(call, "content() takes a list of text, image, audio or resource blocks");
-  }
+  const blocks = rich ? BLOCKS.safeParse(value.content) : undefined;
+  if (blocks?.error)
+    return invalid(
+      call,
+      `a content block is wrong: ${z.prettifyError(blocks.error).slice(0, 500)}`,
+    );
   let json: string;
   try {
-    json = JSON.stringify(value) ?? "null";
+    json =
+      JSON.stringify(blocks ? { ...(value as Content), content: blocks.data } : value) ?? "null";
   } catch {
     return invalid(call, "it is not JSON");
   }
@@ -66,17 +83,10 @@ function asJson(call: Invocation, value: unknown): Outcome {
     const message = `The output is larger than the limit of ${outputBytes} bytes.`;
     return withoutOutput(call.tool.effect, { code: "output_too_large", message });
   }
+  if (isDeeperThan(json, MAX_DEPTH))
+    return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
   const output: unknown = JSON.parse(json);
   return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
-}
-
-function isBlock(block: unknown): boolean {
-  if (!isObject(block)) return false;
-  const has = (...fields: string[]): boolean => fields.every((f) => typeof block[f] === "string");
-  if (block.type === "text") return has("text");
-  if (block.type === "image" || block.type === "audio") return has("data", "mimeType");
-  if (block.type === "resource_link") return has("uri", "name");
-  return block.type === "resource" && isObject(block.resource);
 }
 
 function invalid({ tool }: Invocation, problem: string): Outcome {
@@ -95,12 +105,22 @@ async function consultHooks(
   for (const level of call.hooks.toReversed()) {
     const finished = { tool, effect, input, ...outcome } as FinishedCall;
     const replacement = await level.afterToolCall?.(finished, ctx);
-    if (!replacement) continue;
-    if ("output" in replacement) outcome = asJson(call, replacement.output);
-    else if (outcome.status === "error")
-      outcome = failed(outcome.error.code, String(replacement.error));
-    else
-      outcome = withoutOutput(effect, { code: "tool_error", message: String(replacement.error) });
+    if (replacement) outcome = replace(call, outcome, replacement);
   }
   return outcome;
+}
+
+/** A hook changes what is said of a change, never whether it happened. */
+function replace(
+  call: Invocation,
+  outcome: Outcome,
+  replacement: { output: unknown } | { error: string },
+): Outcome {
+  const { effect } = call.tool;
+  const said = "output" in replacement ? replacement.output : replacement.error;
+  if ("output" in replacement && (outcome.status === "ok" || effect === "read"))
+    return asJson(call, said);
+  const message = typeof said === "string" ? said : (JSON.stringify(said) ?? "The call failed.");
+  if (outcome.status === "error") return failed(outcome.error.code, message);
+  return withoutOutput(effect, { code: "tool_error", message });
 }

@@ -31,6 +31,10 @@ export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Ho
   return [...outer, tool.definition.service.hooks].filter((hooks) => hooks !== undefined);
 }
 
+export function timeoutOf({ tool, limits }: Invocation): number {
+  return tool.definition.timeout ?? limits.toolTimeoutMs;
+}
+
 /** Runs the user's code under the tool's timeout and the call's cancel signal. Never rejects. */
 export function runUserCode<T>(
   call: Invocation,
@@ -39,7 +43,7 @@ export function runUserCode<T>(
 ): Promise<Answer<T> | Silence<T>> {
   const { promise, resolve } = Promise.withResolvers<Answer<T> | Silence<T>>();
   const controller = new AbortController();
-  const timeoutMs = call.tool.definition.timeout ?? call.limits.toolTimeoutMs;
+  const timeoutMs = timeoutOf(call);
 
   const end = (result: Answer<T> | Silence<T>): void => {
     clearTimeout(timer);

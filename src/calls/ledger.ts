@@ -32,8 +32,11 @@ export interface Ledger {
   notify(): void;
   /** The call as today's code would make it, unless its tool is gone or has changed. */
   bind(call: CallRecord): Invocation | undefined;
-  /** The owner as of now, unless it is gone or has lost the grant for this work. */
-  vouch(): Promise<Caller | undefined>;
+  /**
+   * The owner as of now, unless it is gone or has lost the grant for this work. If that cannot be
+   * found out, the slice ends and the answer is `later`.
+   */
+  vouch(): Promise<Caller | undefined | "later">;
   /** Keeps the ledger usable until `work` ends, for results that come late. */
   hold(work: Promise<unknown>): void;
   /** What one invocation of the Worker may still do. */
@@ -66,7 +69,7 @@ export function viewCall(call: CallRecord, { sessionId, runId, trace }: Origin):
   const { callId, tool, phase } = call;
   const ids = { sessionId, runId, traceId: trace.traceId };
   if (call.outcome) {
-    const { excerpt, ...outcome } = call.outcome;
+    const { aside, ...outcome } = call.outcome;
     return { callId, tool, ...outcome, ...ids };
   }
   if (phase === "unknown") return { callId, tool, status: phase, error: call.doubt, ...ids };

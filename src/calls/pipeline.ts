@@ -45,7 +45,7 @@ export function runPipeline(
       const admission = await (journal.admitted ? validate : admit)(call, input);
       if (admission.refusal) return giveUp(call, admission.refusal, journal.lostAttempts ?? 0);
       if (admission.needsApproval) return { status: "pending" };
-      return attemptUntilAnswered(call, admission.args, journal);
+      return attemptUntilAnswered(call, input, admission.args, journal);
     },
     (result) => ({ "error.type": "error" in result ? result.error.code : undefined }),
   );
@@ -53,9 +53,11 @@ export function runPipeline(
 
 async function attemptUntilAnswered(
   call: Invocation,
-  args: never,
+  input: unknown,
+  firstArgs: never,
   journal: Journal,
 ): Promise<Result> {
+  let args = firstArgs;
   const { definition, effect } = call.tool;
   const { cancel } = call;
   const attempts = effect === "write" ? 1 : (definition.retry?.attempts ?? DEFAULT_ATTEMPTS);
@@ -69,6 +71,9 @@ async function attemptUntilAnswered(
         backoffMs(definition.retry?.delayMs ?? call.limits.retryDelayMs, unanswered),
         cancel,
       );
+      const again = await validate(call, input);
+      if (again.refusal) break;
+      args = again.args;
     }
     if (journal.beforeAttempt && !cancel?.aborted) await journal.beforeAttempt();
     if (cancel?.aborted) {

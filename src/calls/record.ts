@@ -1,9 +1,9 @@
 // A logged call: its events, which are stored, and the state that they add up to.
-import type { Decision, Effect, Evidence, Failure, Part } from "../api.ts";
+import type { Decision, Effect, Evidence, Failure } from "../api.ts";
 import type { Outcome } from "./outcome.ts";
 
-/** An output too large to show a model whole stays out of memory: `row` says where it is stored. */
-export type StoredOutcome = Outcome & { excerpt?: { row: number; content: string | Part[] } };
+/** A large output stays out of memory. `aside` has the rows of it, and of what a model is shown. */
+export type StoredOutcome = Outcome & { aside?: { output: number; shown: number } };
 
 export type CallEvent = { callId: string } & (
   | { type: "call.held"; expiresAt: number }

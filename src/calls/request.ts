@@ -19,8 +19,8 @@ export interface DirectCall {
   /** As they arrived; the executor checks them. */
   idempotencyKey?: unknown;
   sessionId?: unknown;
-  /** The call's place in a batch, and how many identical calls stand before it there. */
-  batch?: { position: number; occurrence: number };
+  /** The call's batch, its place there, and how many identical calls stand before it. */
+  batch?: { id: string; position: number; occurrence: number };
   meta?: JsonObject;
   /** The caller's connection. It cancels only a read that runs outside a log. */
   signal?: AbortSignal;

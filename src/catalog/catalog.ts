@@ -62,7 +62,7 @@ export function createCatalog({
     const rival = tool.alias === CALLS_GET ? "the built-in tool" : byAlias.get(tool.alias)?.name;
     if (rival) {
       throw new Error(
-        `Toolpost: ${tool.name} and ${rival} would both be "${tool.alias}". Rename one.`,
+        `Toolpost: ${tool.name} and ${rival} would both be "${tool.alias}". Rename one, or leave a remote one out with: toolpost sync <service> --tools`,
       );
     }
     byAlias.set(tool.alias, tool);

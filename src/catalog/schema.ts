@@ -17,6 +17,8 @@ export interface CompiledSchema {
   check(value: unknown): Awaitable<Checked>;
 }
 
+type ZodResult = Awaited<ReturnType<z.core.$ZodType["~standard"]["validate"]>>;
+
 const MAX_PROBLEMS = 10;
 
 /** Throws if the schema cannot work. Validators are built on first use, to keep start-up short. */
@@ -35,19 +37,33 @@ function compileZod(schema: z.core.$ZodType, io: "input" | "output"): CompiledSc
     io,
     unrepresentable: ({ zodSchema }) => (zodSchema._zod.def.type === "transform" ? "any" : "throw"),
     override: ({ zodSchema, jsonSchema }) => {
+      assertSteadyDefault(zodSchema);
       if (zodSchema._zod.def.type === "object") jsonSchema.additionalProperties ??= false;
     },
   });
   let parser: z.core.$ZodType | undefined;
-  const read = (result: z.core.util.SafeParseResult<unknown>): Checked =>
-    result.success ? { value: result.data } : summarize(result.error.issues.flatMap(describeIssue));
+  const read = (result: ZodResult): Checked =>
+    result.issues
+      ? summarize((result.issues as z.core.$ZodIssue[]).flatMap(describeIssue))
+      : result;
   return {
     json,
     check(value) {
       parser ??= io === "input" ? deepStrict(schema) : schema;
-      return z.safeParseAsync(parser, value).then(read);
+      const result = parser["~standard"].validate(value);
+      return result instanceof Promise ? result.then(read) : read(result);
     },
   };
+}
+
+/** A call is validated again for a retry, an approval or `reconcile`, and must mean the same. */
+function assertSteadyDefault({ _zod: { def } }: z.core.$ZodTypes): void {
+  if (def.type !== "default" && def.type !== "prefault") return;
+  const [first, second] = [def.defaultValue, def.defaultValue].map((value) =>
+    JSON.stringify(value),
+  );
+  if (first !== second)
+    throw new Error("a default is different each time; fill it in inside run, from ctx.callId");
 }
 
 function describeIssue(issue: z.core.$ZodIssue): string[] {

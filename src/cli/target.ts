@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
+import { LOOPBACK } from "../remote/endpoint.ts";
 import { readDevVars } from "./dev-vars.ts";
 import { readText } from "./files.ts";
 
@@ -28,7 +29,6 @@ export interface DevServer {
 export const DEV_SERVER_FILE = ".wrangler/toolpost-dev.json";
 
 const PLAIN_WRANGLER_DEV: DevServer = { url: "http://localhost:8787" };
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Adds the options that `resolveTarget` reads. */
 export function withTargetOptions(command: Command): Command {

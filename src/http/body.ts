@@ -4,6 +4,7 @@ import type * as z from "zod";
 import { type CompiledSchema, compileSchema } from "../catalog/schema.ts";
 import { createTidier } from "../catalog/tidy.ts";
 import { ApiError, messageOf } from "../errors.ts";
+import { isDeeperThan } from "../json-depth.ts";
 import type { Limits } from "../limits.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
@@ -43,20 +44,6 @@ export async function readJson(c: Context, limits: Limits): Promise<unknown> {
   } catch (error) {
     throw new ApiError("invalid_json", `The request body is not JSON: ${messageOf(error)}`);
   }
-}
-
-/** Checked on the text, because parsing a very deep value is what would use up the memory. */
-function isDeeperThan(json: string, limit: number): boolean {
-  let depth = 0;
-  let inString = false;
-  for (let index = 0; index < json.length; index++) {
-    const char = json[index];
-    if (char === '"') inString = !inString;
-    else if (inString) index += char === "\\" ? 1 : 0;
-    else if (char === "}" || char === "]") depth--;
-    else if ((char === "{" || char === "[") && ++depth > limit) return true;
-  }
-  return false;
 }
 
 const prepared = new WeakMap<z.ZodType, CompiledSchema & { tidy(value: unknown): unknown }>();

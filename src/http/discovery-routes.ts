@@ -3,6 +3,7 @@ import { type Caller, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { type CatalogTool, describeTool } from "../catalog/catalog-tool.ts";
+import { portableSchema } from "../models/schemas/adapt.ts";
 import { cacheable, choiceOf, type RouteTable } from "./route.ts";
 
 export function toolsFor(catalog: Catalog, caller: Pick<Caller, "grants">): CatalogTool[] {
@@ -59,7 +60,8 @@ export const discoveryRoutes: RouteTable = ({ catalog }) => {
 };
 
 function asFunction(tool: CatalogTool): object {
-  const { alias: name, parameters } = tool.info;
+  const { alias: name } = tool;
+  const parameters = portableSchema(tool.info.parameters);
   return { type: "function", function: { name, description: describeTool(tool), parameters } };
 }
 

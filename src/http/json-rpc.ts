@@ -5,7 +5,7 @@ import type { Context } from "hono";
 import type { Call } from "../api.ts";
 import { withoutOutput } from "../calls/outcome.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
-import { digestOf, isObject } from "../digest.ts";
+import { digestOf, isObject, randomHex } from "../digest.ts";
 import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { readJson } from "./body.ts";
@@ -111,12 +111,13 @@ async function answerBatch(
   entries: Entry[],
 ): Promise<(string | undefined)[]> {
   const { concurrency, batchOutputBytes } = executor.limits;
+  const id = randomHex(16);
   const seen = new Map<string, number>();
   entries.forEach(({ call }, position) => {
     if (!call) return;
     const isLogged = call.tool.effect !== "read" || call.tool.info.approval !== "never";
     const same = isLogged ? digestOf([call.tool.name, call.tool.tidy(call.input)]) : "";
-    call.batch = { position, occurrence: seen.get(same) ?? 0 };
+    call.batch = { id, position, occurrence: seen.get(same) ?? 0 };
     seen.set(same, call.batch.occurrence + 1);
   });
 

@@ -39,7 +39,7 @@ export const materialRoutes: RouteTable = (executor) => {
       path: "/complete",
       operationId: "completeArgument",
       summary: "Values for the ?argument= of a prompt or a resource template, given ?value= so far",
-      parameters: ["name", "uri"],
+      parameters: ["name", "uri", "argument", "value"],
       async handle(c, scope) {
         const { caller } = scope;
         const [{ name, uri, argument, value = "" }, others] = splitQuery(c, [

@@ -38,6 +38,8 @@ export const PARAMETERS = {
   owner: query("Another caller's ID, for an auditor."),
   name: query("The one to read, instead of the list."),
   uri: query("The one to read, instead of the list."),
+  argument: query("The argument to complete."),
+  value: query("What has been typed of it."),
   "Idempotency-Key": header("The same key gives the same call, once."),
   "X-Session-Id": header("Records the call in this session."),
   "Last-Event-ID": header("Resume after this event."),

@@ -5,10 +5,7 @@ import type { Executor } from "../executor.ts";
 import { endpointOf } from "./endpoint.ts";
 
 export interface McpServerOptions {
-  /**
-   * Who is at the other end; you vouch for it. A call that waited for approval runs only if the
-   * Worker's `auth` still knows this ID, as it does that of a key.
-   */
+  /** Who is at the other end; you vouch for it. With the ID of a key, it shares that key's work. */
   caller: Pick<Caller, "id" | "grants"> & Partial<Caller>;
   env: Env;
   /** Serve only this service. */
@@ -29,7 +26,7 @@ export async function createMcpServer(
 ): Promise<McpServer> {
   const { buildServer } = await import("./server.ts");
   return buildServer(endpointOf(executor, service), {
-    caller: { source: executor.auth.other ?? "key", ...caller },
+    caller: { source: "custom", ...caller },
     env,
   });
 }

@@ -1,8 +1,6 @@
 // A call as an MCP result. Its text is written for the model that made the call.
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import * as z from "zod";
 import type { Call, Failure } from "../api.ts";
-import { BLOCK } from "../catalog/blocks.ts";
 import type { Content, ContentBlock } from "../catalog/content.ts";
 import { CALLS_GET } from "../catalog/names.ts";
 import { isObject } from "../digest.ts";
@@ -10,8 +8,6 @@ import type { ApiError } from "../errors.ts";
 import { OUTPUT_ERROR } from "./output-schema.ts";
 import type { Era } from "./protocol.ts";
 import { isWrapped, type McpTool } from "./tools.ts";
-
-const BLOCKS = z.array(BLOCK);
 
 /** A successful call's output. `problem` says why there is no `value`. */
 interface Output {
@@ -53,10 +49,7 @@ export function outputOf({ output, outputType, outputError }: Call): Output {
     return { blocks: [text(shown)], value: output };
   }
   const { content, metadata } = output as Content;
-  const { data, error } = BLOCKS.safeParse(content);
-  if (data) return { blocks: data, value: metadata };
-  const message = `A content block is invalid: ${z.prettifyError(error).slice(0, 500)}`;
-  return { blocks: [], problem: { code: "invalid_output", message } };
+  return { blocks: content, value: metadata };
 }
 
 /** What became of the call, and what the model should do about it. */

@@ -1,7 +1,7 @@
 import type { Address } from "./lock.ts";
 
 export const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 /** A shorter value, or part of a URL, may well be an ordinary word. */
 const KEY_LENGTH = 16;
 

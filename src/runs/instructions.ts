@@ -1,4 +1,5 @@
 import type { Caller } from "../auth/grants.ts";
+import { TimeoutError, within } from "../backoff.ts";
 import type { CatalogAgent } from "../catalog/catalog-agent.ts";
 import { ToolError } from "../catalog/tool.ts";
 import { logException, redact } from "../telemetry.ts";
@@ -13,43 +14,40 @@ export async function fetchInstructions(
   { definition }: CatalogAgent,
   caller: Caller,
 ): Promise<Ending | undefined> {
-  const { env, limits } = runner;
+  // A failure ends the run, and that fires the signal.
+  const { env, limits, signal } = runner;
   const { sessionId = "", runId = "", trace, context, meta = {} } = runner.state.origin;
-  const timeout = new AbortController();
-  const timer = setTimeout(() => {
-    timeout.abort(new ToolError(`No answer came within ${limits.toolTimeoutMs} ms.`));
-  }, limits.toolTimeoutMs);
-  const signal = AbortSignal.any([runner.signal, timeout.signal]);
-  const aborted = new Promise<never>((_, reject) =>
-    signal.addEventListener("abort", () => reject(signal.reason)),
-  );
+  const ctx = {
+    env,
+    caller,
+    sessionId,
+    runId,
+    traceparent: traceparentOf(trace),
+    context,
+    meta,
+    signal,
+  };
+  const source = definition.instructions;
 
   let instructions: string;
   try {
     runner.slice.spend();
-    const ctx = {
-      env,
-      caller,
-      sessionId,
-      runId,
-      traceparent: traceparentOf(trace),
-      context,
-      meta,
-      signal,
-    };
-    const source = definition.instructions;
-    instructions = await Promise.race([typeof source === "string" ? source : source(ctx), aborted]);
+    instructions = await within(
+      limits.toolTimeoutMs,
+      typeof source === "string" ? source : source(ctx),
+    );
     if (typeof instructions !== "string") throw new ToolError("They are not text.");
   } catch (error) {
-    const known = error instanceof ToolError;
-    if (!known && !signal.aborted)
+    const isPublic = error instanceof ToolError || error instanceof TimeoutError;
+    if (!isPublic && !signal.aborted)
       logException(error, env, { sessionId, runId, traceId: trace.traceId });
-    const reason = known ? redact(error.message, env) : "The Worker's log has the cause.";
-    const code = known && error.code !== "tool_error" ? error.code : "instructions_failed";
+    const reason = isPublic ? redact(error.message, env) : "The Worker's log has the cause.";
+    const code =
+      error instanceof ToolError && error.code !== "tool_error"
+        ? error.code
+        : "instructions_failed";
     return failure(code, `The agent's instructions could not be had. ${reason}`);
-  } finally {
-    clearTimeout(timer);
   }
-  if (!runner.signal.aborted) runner.append({ type: "run.instructed", instructions });
+  if (!signal.aborted) runner.append({ type: "run.instructed", instructions });
   return undefined;
 }

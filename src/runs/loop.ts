@@ -1,5 +1,6 @@
 // The agent loop. It keeps nothing of its own: each pass reads the run's state and takes one step,
 // so it picks up after an approval, a deploy or a crash exactly as it goes on after a turn.
+import { within } from "../backoff.ts";
 import { advanceCalls } from "../calls/advance.ts";
 import { OWNER_GONE } from "../calls/ledger.ts";
 import { isRunning } from "../calls/record.ts";
@@ -33,6 +34,7 @@ async function step(runner: Runner): Promise<Ending | undefined> {
   const { agent } = runner;
   const { run } = runner.state;
   const owner = await runner.vouch();
+  if (owner === "later") return undefined;
   if (!owner) return { status: "failed", error: OWNER_GONE };
   if (!agent) return failure("binding_changed", `The agent "${run.agent}" has been removed.`);
 
@@ -68,7 +70,10 @@ async function judgeAnswer(
 
   let problems: string;
   try {
-    const checked = await output.check(JSON.parse(text.trim().replace(/^```\w*|```$/g, "")));
+    const checked = await within(
+      runner.limits.toolTimeoutMs,
+      output.check(JSON.parse(text.trim().replace(/^```\w*|```$/g, ""))),
+    );
     if (checked.problems === undefined) {
       return { status: "completed", output: JSON.parse(JSON.stringify(checked.value ?? null)) };
     }

@@ -9,17 +9,23 @@ const MAX_IMAGE_CHARS = 5_000_000;
 
 type Shown = ToolMessage["content"];
 
+export interface ResultSource {
+  /** The most characters of one result. */
+  limit: number;
+  /** What was stored aside at this row. */
+  read(row: number): Shown;
+}
+
 export function resultMessage(
   call: CallRecord,
   name: string,
   abandoned: boolean,
-  limit: number,
+  { limit, read }: ResultSource,
 ): ToolMessage {
   const { callId, outcome } = call;
   const known = abandoned ? undefined : outcome;
-  let content = known
-    ? (known.excerpt?.content ?? showOutcome(known, limit))
-    : `Error (unknown): ${call.doubt?.message}`;
+  let content: Shown = `Error (unknown): ${call.doubt?.message}`;
+  if (known) content = known.aside ? read(known.aside.shown) : showOutcome(known, limit);
   if (call.decisions?.some((decision) => decision.originalInput !== undefined)) {
     const note = cut(`An approver changed the input to ${JSON.stringify(call.input)}.`, limit);
     content =

@@ -63,8 +63,8 @@ export interface Ending {
   draft?: string;
 }
 
-export type FirstEvent = { origin: Origin; keys: string[] } & (
-  | { type: "call.opened"; call: CallSpec; fingerprint: string }
+export type FirstEvent = { origin: Origin; key: string } & (
+  | { type: "call.opened"; call: CallSpec; fingerprint: string; repeatKey?: string }
   | ({ type: "run.started" } & RunStart)
 );
 

@@ -36,8 +36,9 @@ export async function summarize(
     const piece = rest.slice(0, pieceChars).toWellFormed();
     try {
       const answer = await ask(text ? `Notes so far:\n${text}\n\nWhat followed:\n${piece}` : piece);
-      if (!answer.text.trim())
-        throw new ModelError("fatal", `${answer.model} wrote an empty summary.`);
+      const problem = `${answer.model} did not write a whole summary of the older turns.`;
+      if (answer.stopped === "length") throw new ModelError("overflow", problem);
+      if (answer.stopped || !answer.text.trim()) throw new ModelError("fatal", problem);
       ({ text, model } = answer);
       addUsage(usage, answer.usage ?? {});
       rest = rest.slice(piece.length);

@@ -1,30 +1,38 @@
 import type { Message } from "../api.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { ModelMessage, ModelTurn } from "../models/provider.ts";
-import { resultMessage } from "./results.ts";
+import { type ResultSource, resultMessage } from "./results.ts";
 import type { RunJob, Turn } from "./state.ts";
 
 /**
- * A run's messages. Once the run has ended they never change, and every call has a result. Until
- * then they only grow: a turn's results appear in call order, up to the first that is missing.
+ * A run's messages from number `from`, each with its number. Once the run has ended they never
+ * change, and every call has a result. Until then they only grow: a turn's results appear in call
+ * order, up to the first that is missing.
  */
-export function messagesOf({ run, calls }: RunJob, resultChars: number): ModelMessage[] {
-  const messages: ModelMessage[] = [...(run.history ?? []), { role: "user", content: run.input }];
+export function* messagesOf(
+  { run, calls }: RunJob,
+  source: ResultSource,
+  from = 0,
+): Generator<[number, ModelMessage]> {
+  let index = -1;
+  const isWanted = (): boolean => ++index >= from;
+  for (const message of run.history ?? []) if (isWanted()) yield [index, message];
+  if (isWanted()) yield [index, { role: "user", content: run.input }];
   for (const step of run.steps) {
     if (step.type === "feedback") {
-      messages.push({ role: "user", content: step.text });
+      if (isWanted()) yield [index, { role: "user", content: step.text }];
       continue;
     }
-    messages.push(turnMessage(step));
+    if (isWanted()) yield [index, turnMessage(step)];
     for (const { callId, name } of step.calls) {
       const call = calls.get(callId) as CallRecord;
       const abandoned = run.abandoned?.has(call) ?? false;
-      if (!call.outcome && !abandoned) return messages;
-      messages.push(resultMessage(call, name, abandoned, resultChars));
+      if (!call.outcome && !abandoned) return;
+      if (isWanted()) yield [index, resultMessage(call, name, abandoned, source)];
     }
   }
-  if (run.ending?.draft) messages.push({ role: "assistant", content: run.ending.draft });
-  return messages;
+  if (run.ending?.draft && isWanted())
+    yield [index, { role: "assistant", content: run.ending.draft }];
 }
 
 export function turnMessage({ text, calls, model, replay }: Turn): ModelTurn {

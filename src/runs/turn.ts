@@ -1,4 +1,5 @@
 // One turn: fit the history to the model, ask it, and store its answer with the calls that it makes.
+
 import type { Failure } from "../api.ts";
 import type { CallEvent } from "../calls/record.ts";
 import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
@@ -9,6 +10,7 @@ import {
   type RequestedCall,
 } from "../models/provider.ts";
 import { modelSpan, traced, usageAttributes } from "../spans.ts";
+import { logException } from "../telemetry.ts";
 import { childSpan, traceparentOf } from "../trace.ts";
 import { createDraftWriter } from "./draft.ts";
 import type { Runner } from "./runner.ts";
@@ -54,7 +56,8 @@ export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<voi
     const generation: Generation = {
       ...question,
       models,
-      settings: agent.definition.settings ?? {},
+      // A limit meant for the agent's answers could leave a summary no room.
+      settings: { ...agent.definition.settings, ...(!isTurn && { maxOutputTokens: undefined }) },
       env: runner.env,
       signal: runner.signal,
       traceparent: traceparentOf(trace),
@@ -102,10 +105,14 @@ export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<voi
   recordTurn(runner, agent, answer, startedAt);
 }
 
-function modelsOf({ env }: Runner, { name, definition: { model } }: CatalogAgent): string[] {
-  const models = [typeof model === "function" ? model(env) : model].flat();
-  if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry))
-    return models;
+function modelsOf({ env, state }: Runner, { name, definition: { model } }: CatalogAgent): string[] {
+  try {
+    const models = [typeof model === "function" ? model(env) : model].flat();
+    if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry))
+      return models;
+  } catch (error) {
+    logException(error, env, { runId: state.origin.runId, traceId: state.origin.trace.traceId });
+  }
   throw new ModelError(
     "fatal",
     `The agent "${name}" has no model. Is the variable that names it set?`,
@@ -134,7 +141,8 @@ function recordTurn(
     const { name, providerId } = call;
     const callId = runner.newCallId();
     const contract = runner.contracts().find((tool) => tool.name === name || tool.tool === name);
-    const { tool = name, digest = "" } = contract ?? {};
+    // A name that the model made up is its own text, and must not reach a log line.
+    const { tool = "unknown", digest = "" } = contract ?? {};
     const given = call.input ?? {};
     const input = agent.tools.get(tool)?.tidy(given) ?? given;
     turn.calls.push({ callId, tool, digest, input, name, providerId });

@@ -1,6 +1,8 @@
 // The part of a session that the model sees: the latest summary, and the messages after it.
+
 import { Buffer } from "node:buffer";
 import type { ModelMessage } from "../models/provider.ts";
+import type { ResultSource } from "./results.ts";
 import type { Position, RunJob, Summary } from "./state.ts";
 import { messagesOf } from "./transcript.ts";
 
@@ -19,27 +21,32 @@ export interface Window {
   reportedTokens: number;
 }
 
-export const EMPTY_WINDOW: Window = { entries: [], reportedTokens: 0 };
-
-/** The window after these runs, which follow `before` in order. */
+/** The window after these runs, which follow `before` in order. Summarised messages are not read. */
 export function extendWindow(
   before: Window,
   runs: Iterable<[number, RunJob]>,
-  resultChars: number,
+  source: ResultSource,
 ): Window {
   let { summary, reportedTokens } = before;
-  const entries = [...before.entries];
+  let entries = [...before.entries];
   for (const [job, state] of runs) {
-    messagesOf(state, resultChars).forEach((message, index) => {
-      entries.push({ position: [job, index], message, tokens: tokensOf(message) });
-    });
     const { summaries, contextTokens } = state.run;
-    summary = summaries.at(-1) ?? summary;
-    if (summaries.length > 0 || contextTokens > 0) reportedTokens = contextTokens;
+    const own = summaries.at(-1);
+    if (own && !(summary && precedes(own.until, summary.until))) {
+      summary = own;
+      entries = entries.filter(({ position }) => !precedes(position, own.until));
+    }
+    if (own || contextTokens > 0) reportedTokens = contextTokens;
+    const from = summary?.until[0] === job ? summary.until[1] : 0;
+    for (const [index, message] of messagesOf(state, source, from)) {
+      entries.push({ position: [job, index], message, tokens: tokensOf(message) });
+    }
   }
-  const [job, index] = summary?.until ?? [0, 0];
-  const kept = entries.filter(({ position }) => (position[0] - job || position[1] - index) >= 0);
-  return { summary, entries: kept, reportedTokens };
+  return { summary, entries, reportedTokens };
+}
+
+function precedes([job, index]: Position, [otherJob, otherIndex]: Position): boolean {
+  return (job - otherJob || index - otherIndex) < 0;
 }
 
 export function messagesIn({ summary, entries }: Window): ModelMessage[] {

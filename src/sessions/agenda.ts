@@ -30,7 +30,7 @@ export function createAgenda(store: Store, storage: DurableObjectStorage): Agend
     alarmAt = time;
     // Not awaited, so that it commits with the writes around it. A failure resets the object.
     if (time === Infinity) storage.deleteAlarm();
-    else storage.setAlarm(Math.max(time, Date.now()));
+    else storage.setAlarm(Math.max(time, Date.now() + 1));
   }
 
   const agenda: Agenda = {

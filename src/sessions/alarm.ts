@@ -1,7 +1,7 @@
 import { logException } from "../telemetry.ts";
 import { SESSION_EXPIRY } from "./agenda.ts";
 import type { Log } from "./log.ts";
-import { expireSession } from "./session-operations.ts";
+import { expireSession } from "./retention.ts";
 import { newSlice, SLICE_STEPS } from "./slice.ts";
 
 /**
@@ -15,16 +15,12 @@ export async function onAlarm(log: Log): Promise<void> {
   agenda.alarmRang();
   // Each job that wakes also writes to the directory, so a crowd of them takes several alarms.
   for (const job of agenda.due(now, SLICE_STEPS / 2)) {
-    const watchAgain = (): void =>
+    try {
+      if (job === SESSION_EXPIRY) await expireSession(log);
+      else log.wake(job, slice);
+    } catch (error) {
+      logException(error, env, {});
       store.commit(() => agenda.set(job, now + runtime.limits.recoveryMs, true));
-    if (job === SESSION_EXPIRY) await expireSession(log);
-    else {
-      try {
-        if (log.wake(job, slice)) continue;
-      } catch (error) {
-        logException(error, env, {});
-      }
-      watchAgain();
     }
   }
   agenda.syncAlarm();

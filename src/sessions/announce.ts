@@ -1,7 +1,7 @@
-// Tells the world outside a log about a job: the directory first, then `onWaiting`. The job stays on
-// the agenda until this succeeds, which makes it happen at least once.
+// Tells the world outside a log about a job: the directory, and `onWaiting`. The job stays on the
+// agenda until both have heard, which makes it happen at least once.
 import type { Session } from "../api.ts";
-import { pause } from "../backoff.ts";
+import { within } from "../backoff.ts";
 import { detailCall } from "../calls/ledger.ts";
 import { type CallRecord, isoTime, isWaiting } from "../calls/record.ts";
 import { isRunJob, type JobEvent, type JobState, viewRun } from "../runs/state.ts";
@@ -22,7 +22,7 @@ export function isNewsworthy({ calls, run, origin }: JobState, event: JobEvent):
   return endsInSession || calls.get(event.callId)?.hasWaited === true;
 }
 
-export async function announce(log: Log, job: Job): Promise<void> {
+export async function tellDirectory(log: Log, job: Job): Promise<void> {
   const { state } = job;
   const { origin } = state;
   const waited = [...state.calls.values()].filter((call) => call.hasWaited);
@@ -36,15 +36,20 @@ export async function announce(log: Log, job: Job): Promise<void> {
       calls,
     });
   }
+}
 
-  const { hooks, limits } = log.runtime;
-  if (!hooks.onWaiting) return;
+export async function tellHook({ runtime, env }: Log, job: Job): Promise<void> {
+  const { hooks, limits } = runtime;
+  const { origin, open } = job.state;
   const faults: unknown[] = [];
-  for (const call of waited) {
+  for (const call of open) {
     const { phase } = call;
     if ((phase !== "pending" && phase !== "unknown") || call.announced === phase) continue;
     try {
-      await within(limits.toolTimeoutMs, hooks.onWaiting(detailCall(call, origin), log.env));
+      await within(
+        limits.toolTimeoutMs,
+        hooks.onWaiting?.(structuredClone(detailCall(call, origin)), env),
+      );
       job.append({ type: "call.announced", callId: call.callId, phase });
     } catch (fault) {
       faults.push(fault);
@@ -78,12 +83,4 @@ function listingOf(call: CallRecord, owner: string): CallListing {
   const { callId: id, tool, createdAt: at } = call;
   const status = isWaiting(call) ? (call.phase as "pending" | "unknown") : undefined;
   return { id, status, at, owner, tool, size: status ? JSON.stringify(call.input).length : 0 };
-}
-
-async function within(ms: number, work: unknown): Promise<void> {
-  const finished = new AbortController();
-  const timeout = pause(ms, finished.signal).then(() => {
-    if (!finished.signal.aborted) throw new Error(`onWaiting did not finish within ${ms} ms.`);
-  });
-  await Promise.race([work, timeout]).finally(() => finished.abort());
 }

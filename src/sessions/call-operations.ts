@@ -1,4 +1,5 @@
 // What a log can be asked about calls.
+
 import type { Call, CallDetail, Progress, Resolution } from "../api.ts";
 import { type Caller, demandDecider, maySeeCall } from "../auth/grants.ts";
 import { approve, reject, resolve } from "../calls/decide.ts";
@@ -9,6 +10,7 @@ import type { JobState } from "../runs/state.ts";
 import { locateCall, newCallId, noSuchCall } from "./addresses.ts";
 import type { Job } from "./job.ts";
 import type { Log } from "./log.ts";
+import { stillDeploying } from "./rpc.ts";
 import { newSlice } from "./slice.ts";
 import { SHELF } from "./store.ts";
 import { ledgerOf } from "./wiring.ts";
@@ -23,8 +25,11 @@ export interface CallRequest {
   fingerprint: string;
   /** The caller's idempotency key, or else one for this request, so that the Worker may ask again. */
   key: string;
-  /** Without an idempotency key: what identical calls have in common. */
-  repeatKey?: string;
+  isKeyed: boolean;
+  /** The same for all calls of one batch. */
+  requestId: string;
+  /** How many identical calls stand before this one in its batch. */
+  occurrence: number;
   onProgress?(update: Progress): Promise<void>;
 }
 
@@ -69,45 +74,52 @@ export const callOperations = {
     decide(log, query, (ledger, call) => resolve(ledger, call, query.caller.id, query)),
 };
 
-function findEarlier(
-  log: Log,
-  { key, repeatKey, fingerprint, isRead }: CallRequest,
-): Job | undefined {
-  const keyed = log.open(log.store.lookup(key));
-  if (keyed) {
-    const [first] = keyed.events;
-    if (first.type === "call.opened" && first.fingerprint === fingerprint) return keyed;
-    throw new ApiError(
-      "idempotency_conflict",
-      "This idempotency key was used with another tool or input.",
-    );
-  }
+function findEarlier(log: Log, request: CallRequest): Job | undefined {
+  const keyed = log.open(log.store.lookup(request.key));
+  if (!keyed) return request.isKeyed ? undefined : findRepeated(log, request);
+  const [first] = keyed.events;
+  if (first.type === "call.opened" && first.fingerprint === request.fingerprint) return keyed;
+  throw new ApiError(
+    "idempotency_conflict",
+    "This idempotency key was used with another tool or input.",
+  );
+}
 
-  const number = repeatKey === undefined ? undefined : log.store.lookup(repeatKey);
-  const same = number !== undefined && log.agenda.entry(number) ? log.open(number) : undefined;
-  if (!same) return undefined;
-  const call = onlyCall(same.state);
-  if (isRunning(call) && !isRead) {
+/** Without a key, the nth identical call of a request repeats the nth that is still open. */
+function findRepeated(
+  log: Log,
+  { fingerprint, requestId, occurrence, isRead }: CallRequest,
+): Job | undefined {
+  let passed = 0;
+  for (const [key, number] of log.store.lookupAll(`same:${fingerprint}:`)) {
+    if (key.includes(requestId)) continue;
+    const job = log.open(number) as Job;
+    const call = onlyCall(job.state);
+    const counts = isWaiting(call) || (isRunning(call) && !isRead);
+    if (!counts || passed++ < occurrence) continue;
+    if (isWaiting(call)) return job;
     const message = `The same call is running as ${call.callId}. To make another on purpose, give it an idempotency key.`;
     throw new ApiError("in_progress", message, { callId: call.callId });
   }
-  return isWaiting(call) ? same : undefined;
+  return undefined;
 }
 
-function begin(
-  log: Log,
-  { origin, call, held, fingerprint, key, repeatKey, onProgress }: CallRequest,
-): Job {
+function begin(log: Log, request: CallRequest): Job {
+  const { origin, call, held, fingerprint, key, onProgress } = request;
+  if (log.runtime.catalog.find(call.tool)?.digest() !== call.digest) throw stillDeploying();
   const number = log.store.nextJob(SHELF.calls);
   const callId = newCallId(origin.log, number);
-  const keys = repeatKey === undefined ? [key] : [key, repeatKey];
-  const job = log.create(number, {
-    type: "call.opened",
-    origin,
-    keys,
-    fingerprint,
-    call: { ...call, callId },
-  });
+  // Outside a session, a keyed call is in another log than a repeat without a key would look in.
+  const canBeRepeated = !request.isKeyed || origin.sessionId !== undefined;
+  const repeatKey = canBeRepeated
+    ? `same:${fingerprint}:${request.requestId}:${number}`
+    : undefined;
+  const first = { origin, key, repeatKey, fingerprint, call: { ...call, callId } };
+  const job = log.create(
+    number,
+    { type: "call.opened", ...first },
+    () => repeatKey && log.store.bind(repeatKey, number),
+  );
   if (held)
     job.append({
       type: "call.held",
@@ -144,13 +156,13 @@ function decide(
     job.owner = undefined;
     job.slice = newSlice();
     await act(ledgerOf(log, job), call);
-    await job.until(() => !isRunning(call));
+    await job.until(() => !isRunning(call) || job.slice.resumeAt !== undefined);
     return wholeCall(log, job.state, call);
   });
 }
 
 function wholeCall({ store }: Log, { origin }: JobState, call: CallRecord): CallDetail {
-  const row = call.outcome?.excerpt?.row;
+  const row = call.outcome?.aside?.output;
   const detail = detailCall(call, origin);
   return row === undefined ? detail : { ...detail, output: store.readValue(row) };
 }

@@ -23,6 +23,12 @@ export interface SessionListing {
   session: Session;
 }
 
+interface StoredSession {
+  session: Session;
+  /** When the run that it describes last changed. */
+  runAt: string;
+}
+
 /** Where a page begins: a time, and an ID to break ties. */
 export type Place = [at: number, id: string];
 
@@ -65,7 +71,9 @@ export const directoryOperations = {
       "SELECT log, at, json FROM sessions WHERE owner = ? AND (at, log) <= (?, ?) ORDER BY at DESC, log DESC LIMIT ?",
       ...[owner, ...from, count],
     );
-    return rows.toArray().map(({ log, at, json }) => ({ id: log, at, session: JSON.parse(json) }));
+    return rows
+      .toArray()
+      .map(({ log, at, json }) => ({ id: log, at, session: JSON.parse(json).session }));
   },
 
   /** The oldest calls of each status that the caller may see. */
@@ -86,22 +94,20 @@ export const directoryOperations = {
   },
 };
 
-/** Jobs report in any order, and a direct call knows nothing of the session's latest run. */
+/** Jobs report in any order, and only the latest run's report has the fields of a run. */
 function updateSession(sql: SqlStorage, log: string, update: Session): void {
   const [row] = sql
     .exec<{ json: string }>("SELECT json FROM sessions WHERE log = ?", log)
     .toArray();
-  const known: Session = row ? JSON.parse(row.json) : update;
-  const merged =
-    update.updatedAt >= known.updatedAt ? { ...known, ...update } : { ...update, ...known };
-  merged.createdAt = [known.createdAt, update.createdAt].sort()[0] as string;
-  const json = JSON.stringify(merged);
+  const known: StoredSession = row ? JSON.parse(row.json) : { session: update, runAt: "" };
+  const isNewerRun = update.runId !== undefined && update.updatedAt >= known.runAt;
+  const session = {
+    ...(isNewerRun ? update : known.session),
+    createdAt: [known.session.createdAt, update.createdAt].sort()[0],
+    updatedAt: [known.session.updatedAt, update.updatedAt].sort()[1] as string,
+  };
+  const json = JSON.stringify({ session, runAt: isNewerRun ? update.updatedAt : known.runAt });
   if (json === row?.json) return;
-  sql.exec(
-    "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)",
-    log,
-    merged.owner,
-    Date.parse(merged.updatedAt),
-    json,
-  );
+  const at = Date.parse(session.updatedAt);
+  sql.exec("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", log, session.owner, at, json);
 }

@@ -1,19 +1,19 @@
-// Keeps one job moving. Two lanes run side by side, so that a slow `onWaiting` never holds up the
-// work. While either is active the job is `busy` on the agenda, with the alarm as its watchdog.
+// Keeps one job moving. Its three lanes run side by side, so that neither the directory nor a slow
+// `onWaiting` holds up the work. While any is active the job is `busy` on the agenda, with the
+// alarm as its watchdog.
 import { advanceCalls, dueAt } from "../calls/advance.ts";
-import { viewCall } from "../calls/ledger.ts";
-import type { CallRecord } from "../calls/record.ts";
-import { logCall } from "../calls/unlogged.ts";
+import { ApiError } from "../errors.ts";
 import { advanceRun } from "../runs/loop.ts";
-import { isAtRest, isRunJob, type JobEvent, type JobState, viewRun } from "../runs/state.ts";
+import { isAtRest, isRunJob, type JobEvent } from "../runs/state.ts";
 import { runSpan, traced } from "../spans.ts";
-import { logException, logLine } from "../telemetry.ts";
 import { SESSION_EXPIRY } from "./agenda.ts";
-import { announce, isNewsworthy } from "./announce.ts";
+import { isNewsworthy, tellDirectory, tellHook } from "./announce.ts";
 import type { Job } from "./job.ts";
-import { createLane } from "./lane.ts";
+import { logEvent, logFault } from "./job-lines.ts";
+import { createLane, type Lane } from "./lane.ts";
 import type { Log } from "./log.ts";
 import { hasWorkLeft } from "./recovery.ts";
+import { nextTryAt, type Slice } from "./slice.ts";
 import { ledgerOf, runnerOf } from "./wiring.ts";
 
 /** A run that is over sooner than this is listed once, when it ends. */
@@ -29,77 +29,116 @@ export interface Driver {
   appended(events: JobEvent[]): void;
   work(): void;
   announce(): void;
+  /** The job is due: starts what is not under way, and sets the watchdog anew. */
+  wake(slice: Slice): void;
 }
 
 export function createDriver(log: Log, job: Job, onIdle: () => void): Driver {
   const { store, agenda, runtime, env } = log;
+  const { recoveryMs, retryDelayMs } = runtime.limits;
   const { state } = job;
   const { sessionId, runId, trace } = state.origin;
-  let busy = false;
-  let announceAgainAt = Infinity;
+  /** When the job's `busy` entry is due. */
+  let watchdogAt = Infinity;
+  const retryAt = { directory: Infinity, hook: Infinity };
 
-  const announcing = createLane(
-    log.ctx,
-    () => announce(log, job),
-    (error) => {
-      if (error) logException(error, env, { sessionId, runId, traceId: trace.traceId });
-      // Each wait is as long as all before it, so a hook that never works costs next to nothing.
-      const wait = Math.max(Date.now() - state.updatedAt, runtime.limits.retryDelayMs * 4);
-      announceAgainAt = error ? Date.now() + wait : Infinity;
-      rest();
-    },
-  );
+  const announcing = (name: keyof typeof retryAt, tell: typeof tellHook): Lane =>
+    createLane(
+      log.ctx,
+      () => tell(log, job),
+      (error) => {
+        if (error) logFault(error, env, state);
+        retryAt[name] = error ? nextTryAt(state.updatedAt, retryDelayMs * 4) : Infinity;
+        rest();
+      },
+    );
+  const listing = announcing("directory", tellDirectory);
+  const telling = announcing("hook", tellHook);
   const working = createLane(log.ctx, advance, (error) => (error ? fail(error) : rest()));
-  const isActive = (): boolean => working.active || announcing.active;
+  const isActive = (): boolean => working.active || listing.active || telling.active;
+
+  function announce(): void {
+    listing.start();
+    if (runtime.hooks.onWaiting) telling.start();
+  }
 
   async function advance(): Promise<void> {
     if (!isRunJob(state)) return advanceCalls(ledgerOf(log, job));
     const runner = runnerOf(log, job, state);
     if (isAtRest(state)) return advanceRun(runner);
-    const timer = setTimeout(announcing.start, LIST_RUNNING_AFTER_MS);
+    const timer = setTimeout(listing.start, LIST_RUNNING_AFTER_MS);
     const span = runSpan(state.run.agent, sessionId, runId as string);
     await traced(span, trace, () => advanceRun(runner)).finally(() => clearTimeout(timer));
   }
 
   /** This copy is given up. The job stays busy on the agenda, so it is recovered as after a crash. */
   function fail(error: unknown): void {
-    if (!job.fault) logException(error, env, { sessionId, runId, traceId: trace.traceId });
+    if (!job.fault) logFault(error, env, state);
     job.fault ??= error;
     job.cancel.abort();
     job.notify();
     onIdle();
   }
 
+  function watched<T>(due: number, write: () => T): T {
+    const isSooner = due < watchdogAt;
+    const result = store.commit(() => {
+      if (isSooner) agenda.set(job.number, due, true);
+      return write();
+    });
+    if (isSooner) {
+      watchdogAt = due;
+      agenda.ringBy(due);
+    }
+    return result;
+  }
+
   function rest(): void {
     job.notify();
-    if (isActive() || job.fault) return;
+    if (working.active || job.fault) return;
     try {
-      store.commit(reschedule);
-      busy = false;
-      onIdle();
+      const due = workDueAt();
+      if (isActive()) {
+        if (due < watchdogAt) watched(due, () => {});
+      } else {
+        store.commit(() => shelve(Math.min(due, retryAt.directory, retryAt.hook)));
+        watchdogAt = Infinity;
+        onIdle();
+      }
     } catch (error) {
       fail(error);
     }
   }
 
-  function reschedule(): void {
-    const now = Date.now();
-    const { retentionMs = Infinity } = runtime;
-    const ledger = ledgerOf(log, job);
-    let due = hasWorkLeft(state) ? now : announceAgainAt;
-    for (const call of state.open) due = Math.min(due, dueAt(ledger, call));
-    const finished = due === Infinity && state.open.size === 0;
-
-    if (finished && sessionId === undefined) due = state.updatedAt + retentionMs;
-    if (finished && due <= now) store.deleteJob(job.number, job.events[0].keys);
-    if (finished && (due <= now || due === Infinity)) agenda.remove(job.number);
-    else schedule(job.number, due, false);
-    if (sessionId !== undefined && runtime.retentionMs)
-      schedule(SESSION_EXPIRY, now + retentionMs, false);
+  function workDueAt(): number {
+    const soonest = job.slice.resumeAt ?? Date.now();
+    if (hasWorkLeft(state)) return soonest;
+    let due = Infinity;
+    for (const call of state.open) due = Math.min(due, dueAt(ledgerOf(log, job), call));
+    return Math.max(due, soonest);
   }
 
-  function schedule(entry: number, due: number, isBusy: boolean): void {
-    agenda.set(entry, due, isBusy);
+  function shelve(due: number): void {
+    const { retentionMs = Infinity } = runtime;
+    if (sessionId !== undefined && runtime.retentionMs)
+      schedule(SESSION_EXPIRY, Date.now() + retentionMs);
+    if (due < Infinity || state.open.size > 0) schedule(job.number, due);
+    else finish(sessionId === undefined ? state.updatedAt + retentionMs : Infinity);
+  }
+
+  function finish(eraseAt: number): void {
+    const [first] = job.events;
+    if (first.type === "call.opened" && first.repeatKey) store.unbind(first.repeatKey);
+    if (eraseAt <= Date.now()) {
+      store.deleteJob(job.number, first.key);
+      job.fault = new ApiError("not_found", "The call was erased.");
+    }
+    if (job.fault || eraseAt === Infinity) agenda.remove(job.number);
+    else schedule(job.number, eraseAt);
+  }
+
+  function schedule(entry: number, due: number): void {
+    agenda.set(entry, due, false);
     agenda.ringBy(due);
   }
 
@@ -108,45 +147,26 @@ export function createDriver(log: Log, job: Job, onIdle: () => void): Driver {
     pins: 0,
     isActive,
     work: working.start,
-    announce: announcing.start,
-    commit(write) {
-      const due = Date.now() + runtime.limits.recoveryMs;
-      const result = store.commit(() => {
-        if (!busy) agenda.set(job.number, due, true);
-        return write();
-      });
-      if (!busy) agenda.ringBy(due);
-      busy = true;
-      return result;
-    },
+    announce,
+    commit: (write) => watched(Date.now() + recoveryMs, write),
     appended(events) {
       for (const event of events) logEvent(state, event);
       if (events.some((event) => event.type === "run.ended")) job.cancel.abort();
-      if (events.some((event) => isNewsworthy(state, event))) announcing.start();
+      if (events.some((event) => isNewsworthy(state, event))) announce();
       working.start();
     },
+    wake(slice) {
+      watchdogAt = Infinity;
+      // With no work left, a crash is not counted as a recovery. So the pauses grow instead.
+      watched(
+        hasWorkLeft(state) ? Date.now() + recoveryMs : nextTryAt(state.updatedAt, recoveryMs),
+        () => {},
+      );
+      if (working.active && hasWorkLeft(state)) return;
+      job.slice = slice;
+      job.owner = undefined;
+      working.start();
+      announce();
+    },
   };
-}
-
-/** One line whenever a call or a run comes to wait or to its end. */
-function logEvent(state: JobState, event: JobEvent): void {
-  const caller = state.origin.owner.id;
-  if (event.type === "call.ended" || event.type === "call.held" || event.type === "call.unknown") {
-    const call = state.calls.get(event.callId) as CallRecord;
-    logCall(viewCall(call, state.origin), caller, call.startedAt ?? call.createdAt);
-  } else if ((event.type === "run.ended" || event.type === "run.waiting") && isRunJob(state)) {
-    const { sessionId, runId, traceId, agent, status, error, usage } = viewRun(state);
-    const ms = Date.now() - state.createdAt;
-    logLine("run", {
-      sessionId,
-      runId,
-      traceId,
-      agent,
-      status,
-      code: error?.code,
-      caller,
-      ...usage,
-      ms,
-    });
-  }
 }

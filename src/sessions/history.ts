@@ -1,9 +1,12 @@
 // Reading a session across its runs.
+
 import type { Page, TranscriptMessage } from "../api.ts";
 import type { CatalogAgent, ToolContract, Toolset } from "../catalog/catalog-agent.ts";
+import type { ResultSource } from "../runs/results.ts";
 import { type JobEvents, type Position, type RunJob, stateOf } from "../runs/state.ts";
 import { messagesOf, publicMessage } from "../runs/transcript.ts";
-import { EMPTY_WINDOW, extendWindow, type Window } from "../runs/window.ts";
+import { extendWindow, type Window } from "../runs/window.ts";
+import type { Log } from "./log.ts";
 import { createPager, decodeCursor, type PageRequest } from "./paging.ts";
 import { SHELF, type Store } from "./store.ts";
 
@@ -18,32 +21,38 @@ function* readRuns(store: Store, first: number, last: number): Generator<[number
   }
 }
 
+export function resultSource({ store, runtime }: Log): ResultSource {
+  return { limit: runtime.limits.resultChars, read: store.readValue };
+}
+
 /** Reads no further back than the latest summary reaches, however old the session is. */
-export function windowBefore(store: Store, job: number, resultChars: number): Window {
-  let first = firstRun(store);
+export function windowBefore(log: Log, job: number): Window {
+  const { store } = log;
+  const start = firstRun(store);
   const summarised = store.lookup("summary") ?? 0;
-  if (summarised >= first) {
-    const [[, { run }]] = [...readRuns(store, summarised, summarised)] as [[number, RunJob]];
-    first = run.summaries.at(-1)?.until[0] ?? first;
-  }
-  return extendWindow(EMPTY_WINDOW, readRuns(store, first, job - 1), resultChars);
+  const summary = summarised >= start ? log.peek(summarised)?.run?.summaries.at(-1) : undefined;
+  const runs = readRuns(store, summary?.until[0] ?? start, job - 1);
+  return extendWindow({ summary, entries: [], reportedTokens: 0 }, runs, resultSource(log));
 }
 
 export function pageMessages(
-  store: Store,
+  log: Log,
   { limit, cursor }: PageRequest,
-  resultChars: number,
 ): Page<"messages", TranscriptMessage> {
+  const { store } = log;
   const [fromJob, fromIndex] = decodeCursor<Position>(cursor, ["number", "number"]) ?? [0, 0];
   const pager = createPager<TranscriptMessage>(limit);
   const last = store.lastJob(SHELF.runs) ?? 0;
   for (let job = Math.max(fromJob, firstRun(store)); job <= last && !pager.nextCursor; job++) {
-    for (const [, state] of readRuns(store, job, job)) {
-      const runId = state.origin.runId as string;
-      messagesOf(state, resultChars).forEach((message, index) => {
-        if (job > fromJob || index >= fromIndex)
-          pager.offer([job, index], () => ({ ...publicMessage(message), runId }));
-      });
+    const state = log.peek(job) as RunJob;
+    const runId = state.origin.runId as string;
+    for (const [index, message] of messagesOf(
+      state,
+      resultSource(log),
+      job === fromJob ? fromIndex : 0,
+    )) {
+      pager.offer([job, index], () => ({ ...publicMessage(message), runId }));
+      if (pager.nextCursor) break;
     }
   }
   return { messages: pager.items, nextCursor: pager.nextCursor };

@@ -1,6 +1,6 @@
 // A job in memory: its events, their state, and the one way to add to them.
 import type { Progress } from "../api.ts";
-import type { Caller } from "../auth/grants.ts";
+import type { Ledger } from "../calls/ledger.ts";
 import { showOutcome } from "../runs/results.ts";
 import {
   applyEvent,
@@ -16,6 +16,12 @@ import type { Store } from "./store.ts";
 /** Deltas that listeners may have seen before they are stored. */
 export const MAX_UNSTORED_DELTAS = 1000;
 
+/** Once a run holds this much in memory, only small outputs join it. */
+const KEPT_CHARS = 4_000_000;
+const SMALL_CHARS = 500;
+
+type Extent = ReturnType<Store["extent"]>;
+
 export interface Job {
   readonly number: number;
   readonly events: JobEvents;
@@ -24,7 +30,7 @@ export interface Job {
   readonly cancel: AbortController;
   slice: Slice;
   /** The owner, as last checked. */
-  owner?: Promise<Caller | undefined>;
+  owner?: ReturnType<Ledger["vouch"]>;
   onProgress?(update: Progress): void;
   /** Set once this copy must not be used: storage failed, or the session was erased. */
   fault?: unknown;
@@ -47,31 +53,36 @@ export interface JobHost {
 
 export function createJob(host: JobHost, number: number, events: JobEvents, slice: Slice): Job {
   const { store } = host;
-  let nextRow: number | undefined;
+  let extent: Extent | undefined;
   let unstored: Stamped<JobEvent & { type: "text" }> | undefined;
   let change: PromiseWithResolvers<void> | undefined;
 
-  /** In a run, an output that no model would be shown whole is stored aside, and not kept in memory. */
-  function setAside(event: Stamped<JobEvent>, row: number): number {
-    if (!job.state.run || !("outcome" in event) || event.outcome.status !== "ok") return row;
+  /** Stores an output aside if no model would be shown it whole, or the run holds too much already. */
+  function setAside(event: Stamped<JobEvent>, end: Extent): void {
+    if (!job.state.run || !("outcome" in event) || event.outcome.status !== "ok") return;
     const { output, ...rest } = event.outcome;
-    if ((JSON.stringify(output)?.length ?? 0) <= host.resultChars) return row;
-    event.outcome = {
-      ...rest,
-      excerpt: { row, content: showOutcome(event.outcome, host.resultChars) },
-    };
-    return store.write(row, "value", output);
+    const chars = JSON.stringify(output)?.length ?? 0;
+    if (
+      chars <= (end.chars < KEPT_CHARS ? host.resultChars : Math.min(SMALL_CHARS, host.resultChars))
+    ) {
+      end.chars += chars;
+      return;
+    }
+    const aside = { output: end.nextRow, shown: store.write(end.nextRow, "value", output) };
+    end.nextRow = store.write(aside.shown, "value", showOutcome(event.outcome, host.resultChars));
+    event.outcome = { ...rest, aside };
   }
 
   function save(added: Stamped<JobEvent>[]): void {
     if (job.fault) throw job.fault;
-    nextRow = host.commit(job, () => {
-      let row = nextRow ?? store.nextRow(number);
+    extent = host.commit(job, () => {
+      const end = { ...(extent ?? store.extent(number)) };
       for (const event of unstored ? [unstored, ...added] : added) {
-        row = store.write(setAside(event, row), event.type, event);
+        setAside(event, end);
+        end.nextRow = store.write(end.nextRow, event.type, event);
         if (event.type === "summary") store.bind("summary", number);
       }
-      return row;
+      return end;
     });
     unstored = undefined;
   }

@@ -1,7 +1,9 @@
 // Lists across logs: ask every directory shard for a page, and merge.
+
 import type { CallDetail, Page, Session } from "../api.ts";
 import type { Scope } from "../calls/request.ts";
 import type { Env } from "../env.ts";
+import { logException } from "../telemetry.ts";
 import { DIRECTORY_SHARDS, locateCall } from "./addresses.ts";
 import type { Place, WaitingStatus } from "./directory.ts";
 import { createPager, decodeCursor, type PageRequest } from "./paging.ts";
@@ -41,7 +43,13 @@ export async function listInbox(
 
   const byLog = Map.groupBy(pager.items, (callId) => locateCall(callId).log);
   const read = await Promise.all(
-    Array.from(byLog, ([log, callIds]) => askLog(env, log, "readWaiting", callIds)),
+    Array.from(byLog, ([log, callIds]) =>
+      // One log that cannot be read must not hide all the others.
+      askLog(env, log, "readWaiting", callIds).catch((error: unknown) => {
+        logException(error, env, { callId: callIds[0] });
+        return [];
+      }),
+    ),
   );
   const current = read.flat().filter((call) => statuses.includes(call.status as WaitingStatus));
   const byId = new Map(current.map((call) => [call.callId, call]));

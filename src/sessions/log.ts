@@ -4,10 +4,10 @@ import type { Awaitable } from "../catalog/tool.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import { type FirstEvent, type JobEvents, type JobState, stateOf } from "../runs/state.ts";
-import { logException } from "../telemetry.ts";
 import { type Agenda, createAgenda } from "./agenda.ts";
 import { createDriver, type Driver } from "./driver.ts";
 import { createJob, type Job, type JobHost } from "./job.ts";
+import { logFault } from "./job-lines.ts";
 import { hasWorkLeft, recoveryEvents } from "./recovery.ts";
 import type { Runtime } from "./runtime.ts";
 import { newSlice, type Slice } from "./slice.ts";
@@ -30,8 +30,8 @@ export interface Log {
   hold(job: Job, work: Promise<unknown>): void;
   /** A job's state, to read only. */
   peek(number: number): JobState | undefined;
-  /** Does whatever the job is due for. Returns false if that is under way already. */
-  wake(number: number, slice: Slice): boolean;
+  /** Does whatever the job is due for. */
+  wake(number: number, slice: Slice): void;
   /** Resolves when no job is being worked on or announced. */
   drained(): Promise<void>;
   /** Drops every job from memory, when the log is about to be erased. */
@@ -95,7 +95,7 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
       orDiscard(driver, () =>
         driver.commit(() => {
           store.write(store.firstRow(number), event.type, event);
-          for (const key of event.keys) store.bind(key, number);
+          store.bind(event.key, number);
           alongside?.();
         }),
       );
@@ -127,9 +127,8 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
       }
     },
     hold(job, work) {
-      const { sessionId, runId, trace } = job.state.origin;
       const held = job.fault ? work : log.use(job, () => work);
-      held.catch((error) => logException(error, env, { sessionId, runId, traceId: trace.traceId }));
+      held.catch((error) => logFault(error, env, job.state));
     },
     peek(number) {
       const live = drivers.get(number);
@@ -138,15 +137,9 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
       return events && stateOf(events);
     },
     wake(number, slice) {
-      if (drivers.get(number)?.isActive()) return false;
-      const job = log.open(number) as Job;
-      const driver = driverOf(job);
-      orDiscard(driver, () => driver.commit(() => {}));
-      job.slice = slice;
-      job.owner = undefined;
-      driver.work();
-      driver.announce();
-      return true;
+      const job = log.open(number);
+      if (job) orDiscard(driverOf(job), () => driverOf(job).wake(slice));
+      else store.commit(() => agenda.remove(number));
     },
     async drained() {
       for (const driver of drivers.values()) await driver.job.until(() => !driver.isActive());

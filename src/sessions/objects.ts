@@ -1,4 +1,5 @@
 // The Durable Object classes. They only wire storage and alarms to code that lives elsewhere.
+
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
@@ -6,6 +7,7 @@ import { onAlarm } from "./alarm.ts";
 import { callOperations } from "./call-operations.ts";
 import { directoryOperations, openDirectory } from "./directory.ts";
 import { type Log, openLog } from "./log.ts";
+import { adoptIntoRetention } from "./retention.ts";
 import { answer, type Invoke, type Reply } from "./rpc.ts";
 import { runOperations } from "./run-operations.ts";
 import type { Runtime } from "./runtime.ts";
@@ -25,7 +27,10 @@ export class SessionObject extends DurableObject {
   }
 
   #open(): Log {
-    this.#log ??= openLog(this.ctx, this.env, this.#runtime);
+    if (!this.#log) {
+      this.#log = openLog(this.ctx, this.env, this.#runtime);
+      adoptIntoRetention(this.#log);
+    }
     return this.#log;
   }
 

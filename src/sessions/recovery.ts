@@ -17,7 +17,9 @@ export function hasWorkLeft(state: JobState): boolean {
 export function recoveryEvents(state: JobState): JobEvent[] {
   if (!hasWorkLeft(state)) return [];
   const running = [...state.open].filter(isRunning);
-  const wasStreaming = state.run && state.open.size === 0;
+  const last = state.run?.steps.at(-1);
+  const hasAnswered = last?.type === "turn" && last.calls.length === 0;
+  const wasStreaming = state.run && state.open.size === 0 && !hasAnswered;
   const lostText: JobEvent[] = wasStreaming
     ? [{ type: "text.reset", skip: MAX_UNSTORED_DELTAS }]
     : [];

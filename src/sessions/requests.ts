@@ -35,7 +35,9 @@ export function callInLog(
     held,
     fingerprint,
     key: `key:${given ?? randomHex(16)}`,
-    repeatKey: given ? undefined : `same:${fingerprint}:${batch?.occurrence ?? 0}`,
+    isKeyed: given !== undefined,
+    requestId: batch?.id ?? randomHex(16),
+    occurrence: batch?.occurrence ?? 0,
     onProgress: onProgress && (async (update) => onProgress(update)),
   });
 }

@@ -12,11 +12,18 @@ const RPC_VERSION = 1;
 
 const ATTEMPTS = 3;
 
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+
 /** These are not safe, or not useful, to send twice. Every other operation is. */
 const SENT_ONCE = new Set(["approve", "reject", "resolve", "reset", "erase"]);
 
-/** A refusal travels as a value, so that an exception always means that the object failed. */
-export type Reply = { value: unknown } | { refusal: Failure & Record<string, string> };
+/**
+ * A refusal travels as a value, so that an exception always means that the object failed. JSON goes
+ * as bytes, because a large one cloned as objects could pass the platform's limit of 32 MiB.
+ */
+export type Reply =
+  { json: Uint8Array } | { stream: ReadableStream } | { refusal: Failure & Record<string, string> };
 
 export type Invoke = (version: number, operation: string, argument: unknown) => Promise<Reply>;
 
@@ -65,10 +72,19 @@ async function ask(
       await pause(backoffMs(25, attempt));
       continue;
     }
-    if ("value" in reply) return reply.value;
+    if ("json" in reply) return JSON.parse(decoder.decode(reply.json));
+    if ("stream" in reply) return reply.stream;
     const { code, message, ...details } = reply.refusal;
     throw new ApiError(code, message, details);
   }
+}
+
+/** A busy object keeps its old code for a while after a deploy. */
+export function stillDeploying(): ApiError {
+  return new ApiError(
+    "deploying",
+    "A deploy is still under way, and nothing was done. Try again shortly.",
+  );
 }
 
 /** The object's side of `ask`. */
@@ -79,9 +95,11 @@ export async function answer<Subject>(
 ): Promise<Reply> {
   try {
     const operation = version === RPC_VERSION && operations[name];
-    if (!operation)
-      throw new ApiError("storage_failed", "A deploy is still under way. Try again shortly.");
-    return { value: await operation(open(), argument as never) };
+    if (!operation) throw stillDeploying();
+    const value = await operation(open(), argument as never);
+    return value instanceof ReadableStream
+      ? { stream: value }
+      : { json: encoder.encode(JSON.stringify(value ?? null)) };
   } catch (error) {
     if (error instanceof ApiError) return { refusal: { ...error.toJSON() } };
     throw error;

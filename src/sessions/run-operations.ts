@@ -1,4 +1,5 @@
 // What a log can be asked about runs.
+
 import type { Run, Span } from "../api.ts";
 import type { Origin } from "../calls/ledger.ts";
 import { ApiError } from "../errors.ts";
@@ -9,6 +10,7 @@ import { streamEvents } from "./event-stream.ts";
 import { saveToolset } from "./history.ts";
 import type { Job } from "./job.ts";
 import type { Log } from "./log.ts";
+import { stillDeploying } from "./rpc.ts";
 import { SHELF } from "./store.ts";
 
 export interface StartRequest
@@ -83,9 +85,8 @@ function start(
   const active = activeRun(log);
   if (active) throw sessionBusy(active);
 
-  // A busy object keeps its old code for a while after a deploy.
   const agent = runtime.catalog.agents.get(name);
-  if (!agent) throw new ApiError("not_found", `The session does not have the agent "${name}" yet.`);
+  if (!agent) throw stillDeploying();
   const { definition } = agent;
   const toolset = agent.toolset();
   const own = typeof definition.instructions === "string" ? definition.instructions : undefined;
@@ -98,6 +99,6 @@ function start(
     toolset: toolset.id,
     maxTurns: maxTurns ?? definition.maxTurns ?? runtime.limits.maxTurns,
   };
-  const first: FirstEvent = { type: "run.started", origin, keys: [key], ...run };
+  const first: FirstEvent = { type: "run.started", origin, key, ...run };
   return log.create(store.nextJob(SHELF.runs), first, () => saveToolset(store, toolset)) as LiveRun;
 }

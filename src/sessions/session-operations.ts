@@ -6,7 +6,6 @@ import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
 import { type JobState, type RunJob, viewRun } from "../runs/state.ts";
 import { directoryShard } from "./addresses.ts";
-import { SESSION_EXPIRY } from "./agenda.ts";
 import { describeSession } from "./announce.ts";
 import { onlyCall } from "./call-operations.ts";
 import { markReset, pageMessages } from "./history.ts";
@@ -23,7 +22,7 @@ export const sessionOperations = {
 
   readMessages(log: Log, page: PageRequest): Page<"messages", TranscriptMessage> {
     demandSession(log);
-    return pageMessages(log.store, page, log.runtime.limits.resultChars);
+    return pageMessages(log, page);
   },
 
   listRuns(log: Log, page: PageRequest): Page<"runs", Run> {
@@ -63,7 +62,7 @@ function demandSession({ store }: Log): void {
   }
 }
 
-function latestJobs(log: Log): JobState[] {
+export function latestJobs(log: Log): JobState[] {
   return SHELVES.flatMap((shelf) => log.peek(log.store.lastJob(shelf) ?? shelf) ?? []);
 }
 
@@ -115,7 +114,7 @@ function demandErasable(log: Log): void {
 }
 
 /** The directory goes first: a crash in between leaves a session that can be erased again. */
-function erase(log: Log): Promise<void> {
+export function erase(log: Log): Promise<void> {
   const { log: name } = (latestJobs(log)[0] as JobState).origin;
   return log.ctx.blockConcurrencyWhile(async () => {
     await askDirectory(log.env, directoryShard(name), "remove", name);
@@ -123,15 +122,4 @@ function erase(log: Log): Promise<void> {
     await log.store.erase();
     log.agenda.syncAlarm();
   });
-}
-
-/** Erases the session if `retention` says so. A job that is still open sets a new date when it ends. */
-export async function expireSession(log: Log): Promise<void> {
-  const { store, agenda, runtime } = log;
-  const lastUsed = Math.max(...latestJobs(log).map((state) => state.updatedAt));
-  const due = lastUsed + (runtime.retentionMs ?? Infinity);
-  if (due === Infinity || agenda.jobs().length > 0)
-    store.commit(() => agenda.remove(SESSION_EXPIRY));
-  else if (due > Date.now()) store.commit(() => agenda.set(SESSION_EXPIRY, due, false));
-  else await erase(log);
 }

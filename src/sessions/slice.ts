@@ -11,6 +11,8 @@ const SLICE_MS = 5 * 60 * 1000;
 export interface Slice {
   hasRoom(): boolean;
   spend(): void;
+  /** When the next slice may begin, if not at once. */
+  resumeAt?: number;
 }
 
 export function newSlice(): Slice {
@@ -22,4 +24,13 @@ export function newSlice(): Slice {
       steps--;
     },
   };
+}
+
+export function pausedUntil(resumeAt: number): Slice {
+  return { hasRoom: () => false, spend() {}, resumeAt };
+}
+
+/** Each wait is as long as all before it, so something that never works costs next to nothing. */
+export function nextTryAt(since: number, leastWaitMs: number): number {
+  return Date.now() + Math.max(Date.now() - since, leastWaitMs);
 }

@@ -31,13 +31,17 @@ export interface Store {
     options?: { text: boolean },
   ): Generator<[number, Events]>;
   firstRow(job: number): number;
-  nextRow(job: number): number;
+  /** Where the job's next row goes, and how much of it a read brings into memory. */
+  extent(job: number): { nextRow: number; chars: number };
   /** The newest job on a shelf, below `before`. */
   lastJob(shelf: number, before?: number): number | undefined;
   nextJob(shelf: number): number;
   lookup(key: string): number | undefined;
   bind(key: string, job: number): void;
-  deleteJob(job: number, keys: string[]): void;
+  /** The jobs of the keys that begin so, oldest first. */
+  lookupAll(prefix: string): [key: string, job: number][];
+  unbind(key: string): void;
+  deleteJob(job: number, key: string): void;
   erase(): Promise<void>;
 }
 
@@ -53,11 +57,6 @@ export function openStore(storage: DurableObjectStorage): Store {
     ...values: SqlStorageValue[]
   ): Iterable<Result> {
     return exists ? sql.exec(statement, ...values).raw<Result>() : [];
-  }
-
-  function lastRow(from: number, before: number): number | undefined {
-    const statement = "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1";
-    return store.query<[number]>(statement, from, before)[0]?.[0];
   }
 
   const store: Store = {
@@ -109,29 +108,43 @@ export function openStore(storage: DurableObjectStorage): Store {
       if (events.length > 0) yield [job, events as Events];
     },
     firstRow: (job) => job * ROWS_PER_JOB,
-    nextRow(job) {
-      const first = job * ROWS_PER_JOB;
-      return (lastRow(first, first + ROWS_PER_JOB) ?? first - 1) + 1;
+    extent(job) {
+      const [[last, chars]] = store.query(
+        "SELECT max(id), total(length(json)) FILTER (WHERE type != 'value') FROM events WHERE id >= ? AND id < ?",
+        job * ROWS_PER_JOB,
+        (job + 1) * ROWS_PER_JOB,
+      ) as [[number, number]];
+      return { nextRow: last + 1, chars };
     },
     lastJob(shelf, before = Infinity) {
-      const row = lastRow(
+      const [row] = store.query<[number]>(
+        "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1",
         shelf * ROWS_PER_JOB,
         Math.min(before, shelf + JOBS_PER_SHELF) * ROWS_PER_JOB,
       );
-      return row === undefined ? undefined : Math.floor(row / ROWS_PER_JOB);
+      return row && Math.floor(row[0] / ROWS_PER_JOB);
     },
     nextJob: (shelf) => (store.lastJob(shelf) ?? shelf) + 1,
     lookup: (key) => store.query<[number]>("SELECT value FROM keys WHERE key = ?", key)[0]?.[0],
     bind(key, job) {
       sql.exec("INSERT OR REPLACE INTO keys VALUES (?, ?)", key, job);
     },
-    deleteJob(job, keys) {
+    lookupAll: (prefix) =>
+      store.query(
+        "SELECT key, value FROM keys WHERE key >= ? AND key < ? ORDER BY value",
+        prefix,
+        `${prefix}~`,
+      ),
+    unbind(key) {
+      sql.exec("DELETE FROM keys WHERE key = ?", key);
+    },
+    deleteJob(job, key) {
       sql.exec(
         "DELETE FROM events WHERE id >= ? AND id < ?",
         job * ROWS_PER_JOB,
         (job + 1) * ROWS_PER_JOB,
       );
-      for (const key of keys) sql.exec("DELETE FROM keys WHERE key = ? AND value = ?", key, job);
+      store.unbind(key);
     },
     async erase() {
       await storage.deleteAll();

@@ -1,5 +1,7 @@
 // Gives the pipeline and the agent loop their view of a job.
+
 import { actionsForRun, type Caller, may } from "../auth/grants.ts";
+import { within } from "../backoff.ts";
 import { hooksFor, type Invocation } from "../calls/invocation.ts";
 import type { Ledger } from "../calls/ledger.ts";
 import type { CallRecord } from "../calls/record.ts";
@@ -8,9 +10,11 @@ import type { RunJob } from "../runs/state.ts";
 import { extendWindow, type Window } from "../runs/window.ts";
 import { childSpan, traceparentOf } from "../trace.ts";
 import { newCallId } from "./addresses.ts";
-import { contractsOf, windowBefore } from "./history.ts";
+import { contractsOf, resultSource, windowBefore } from "./history.ts";
 import type { Job } from "./job.ts";
+import { logFault } from "./job-lines.ts";
 import type { Log } from "./log.ts";
+import { nextTryAt, pausedUntil } from "./slice.ts";
 
 export function ledgerOf(log: Log, job: Job): Ledger {
   return {
@@ -22,7 +26,13 @@ export function ledgerOf(log: Log, job: Job): Ledger {
     durable: () => log.ctx.storage.sync(),
     bind: (call) => bind(log, job, call),
     vouch() {
-      job.owner ??= vouch(log, job);
+      job.owner ??= vouch(log, job).catch((error: unknown) => {
+        logFault(error, log.env, job.state);
+        job.slice = pausedUntil(
+          nextTryAt(job.state.updatedAt, log.runtime.limits.retryDelayMs * 4),
+        );
+        return "later" as const;
+      });
       return job.owner;
     },
     hold: (work) => log.hold(job, work),
@@ -31,7 +41,7 @@ export function ledgerOf(log: Log, job: Job): Ledger {
 }
 
 export function runnerOf(log: Log, job: Job, state: RunJob): Runner {
-  const { catalog, models, limits } = log.runtime;
+  const { catalog, models } = log.runtime;
   const agent = catalog.agents.get(state.run.agent);
   let contracts: ReturnType<Runner["contracts"]> | undefined;
   let past: Window | undefined;
@@ -50,8 +60,8 @@ export function runnerOf(log: Log, job: Job, state: RunJob): Runner {
       return contracts;
     },
     window() {
-      past ??= windowBefore(log.store, job.number, limits.resultChars);
-      return extendWindow(past, [[job.number, state]], limits.resultChars);
+      past ??= windowBefore(log, job.number);
+      return extendWindow(past, [[job.number, state]], resultSource(log));
     },
   };
 }
@@ -86,7 +96,7 @@ function bind({ runtime, env }: Log, job: Job, call: CallRecord): Invocation | u
 
 async function vouch({ runtime, env, store }: Log, { state }: Job): Promise<Caller | undefined> {
   const { run, origin, calls } = state;
-  const owner = await runtime.auth.refresh(origin.owner, env);
+  const owner = await within(runtime.limits.toolTimeoutMs, runtime.auth.refresh(origin.owner, env));
   if (!owner) return undefined;
   const steered = run?.steered ? contractsOf(store, run.toolset).map(({ tool }) => tool) : [];
   const needed = run

@@ -51,7 +51,7 @@ describe("discovery", () => {
       function: {
         name: "s_prose",
         description: "prose\n\nReturns: Some words.",
-        parameters: { type: "object" },
+        parameters: { type: "object", properties: {} },
       },
     });
     expect((await worker.api("tools?format=markdown")).body).toContain(
@@ -208,4 +208,15 @@ test("the parts mount in an app of the user's own, and guard only themselves", a
   ).toContain("words");
   expect((await ask("/shop/tools", undefined, "wrong")).status).toBe(401);
   expect((await ask("/shop/hello", undefined, "wrong")).status).toBe(200);
+});
+
+test("tools?format=openai has no union at a schema's root, which OpenAI refuses", async () => {
+  const input = z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("card") }),
+    z.object({ kind: z.literal("bank") }),
+  ]);
+  const worker = await testWorker(withTools({ pay: { input, run: () => 1 } }));
+  const text = JSON.stringify((await worker.api("tools?format=openai")).body);
+  expect(text).toContain("s_pay");
+  expect(text).not.toMatch(/oneOf|anyOf/);
 });
