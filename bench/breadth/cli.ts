@@ -8,8 +8,7 @@ import { printTable } from "../harness/report.ts";
 
 const CLI = join(root, "src/cli/main.ts");
 
-/** Makes a process print its CPU time and peak memory as it ends. */
-const REPORTER = `data:text/javascript,process.on("exit", () => console.error("\\n" + JSON.stringify(process.resourceUsage())))`;
+const REPORTER = join(import.meta.dirname, "report-usage.ts");
 
 export function printCliCosts(): void {
   const rows = [
@@ -26,7 +25,7 @@ export function printCliCosts(): void {
 }
 
 function costOf(args: string[], cwd: string, check?: (stdout: string) => void): number[] {
-  const usages = [1, 2, 3].map((): NodeJS.ResourceUsage => {
+  const usages = [1, 2, 3].map((): { cpuMs: number; peakMb: number } => {
     const options = { cwd, encoding: "utf8" } as const;
     const { status, stdout, stderr } = spawnSync(
       process.execPath,
@@ -37,10 +36,7 @@ function costOf(args: string[], cwd: string, check?: (stdout: string) => void): 
     check?.(stdout);
     return JSON.parse(stderr.trim().split("\n").at(-1) as string);
   });
-  return [
-    median(usages.map((usage) => usage.userCPUTime + usage.systemCPUTime)) / 1000,
-    median(usages.map((usage) => usage.maxRSS)) / 1000,
-  ];
+  return [median(usages.map(({ cpuMs }) => cpuMs)), median(usages.map(({ peakMb }) => peakMb))];
 }
 
 function projectWith(count: number): string {

@@ -26,7 +26,7 @@ const OUTPUT_ROWS = 82_000;
 
 function rowsOf(length: number): object {
   return {
-    rows: Array.from({ length }, (_, id) => ({ id, name: "n".repeat(63), tags: ["a", "b"] })),
+    rows: Array.from({ length }, (_, id) => ({ id, name: "n".repeat(60), tags: ["a", "b"] })),
   };
 }
 

@@ -29,7 +29,7 @@ const list = tool({
   output: z.array(row),
   effect: "read",
   run: ({ length }) =>
-    Array.from({ length }, (_, id) => ({ id, name: "n".repeat(63), tags: ["a", "b"] })),
+    Array.from({ length }, (_, id) => ({ id, name: "n".repeat(60), tags: ["a", "b"] })),
 });
 
 const rows = service("rows", {

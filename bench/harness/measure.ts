@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import type { Workerd } from "./workerd.ts";
 
-export const ROUNDS = 5;
+const ROUNDS = 5;
 
 export interface Case {
   server: Workerd;

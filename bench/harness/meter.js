@@ -3,6 +3,7 @@ import * as bundle from "worker.js";
 
 let cursors = [];
 let isAlarmSet = false;
+const sizes = { session: new Map(), directory: new Map() };
 let counts = { alarms: 0, puts: 0, requests: 0 };
 
 function spy(target, method, onCall) {
@@ -20,7 +21,10 @@ function metered(kind, Base) {
     class extends Base {
       constructor(ctx, env) {
         const { storage } = ctx;
-        spy(storage.sql, "exec", (cursor) => cursors.push({ kind, cursor }));
+        spy(storage.sql, "exec", (cursor) => {
+          cursors.push({ kind, cursor });
+          sizes[kind].set(String(ctx.id), storage.sql.databaseSize);
+        });
         for (const method of ["setAlarm", "deleteAlarm"]) {
           spy(storage, method, () => {
             counts.alarms++;
@@ -56,6 +60,9 @@ export default {
     }
     cursors = [];
     counts = { alarms: 0, puts: 0, requests: 0 };
-    return Response.json(reading);
+    const [sessionBytes, directoryBytes] = Object.values(sizes).map((size) =>
+      size.values().reduce((sum, bytes) => sum + bytes, 0),
+    );
+    return Response.json({ ...reading, sessionBytes, directoryBytes });
   },
 };

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { bundle } from "../harness/bundle.ts";
 import type { Case } from "../harness/measure.ts";
 import { printProfile } from "../harness/profile.ts";
@@ -12,10 +11,7 @@ export const PROFILES: Record<string, (server: Workerd) => Case> = {
   call: (server) => work.requests(server, 4000, work.mcpCall("2026-07-28")),
   "call-2025": (server) => work.requests(server, 4000, work.mcpCall("2025-06-18")),
   list: (server) => work.requests(server, 1000, work.mcpList("2026-07-28")),
-  write: (server) =>
-    work.requests(server, 500, (origin) =>
-      work.post(origin, { headers: { "idempotency-key": randomUUID() } }),
-    ),
+  write: (server) => work.requests(server, 500, work.write),
   run: (server) => work.firstRuns(server, 40),
   "later-run": work.laterRuns,
 };

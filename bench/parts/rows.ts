@@ -1,13 +1,12 @@
-import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { ask, repeat } from "../harness/http.ts";
+import { API, ask, repeat } from "../harness/http.ts";
 import { root } from "../harness/project.ts";
 import { printTable } from "../harness/report.ts";
 import type { Workerd } from "../harness/workerd.ts";
 import { installPeers, RUNNERS } from "./peers.ts";
 import { serveRunner } from "./runs.ts";
-import { post, run, startModel, TOOLPOST } from "./workloads.ts";
+import { run, startModel, TOOLPOST, write } from "./workloads.ts";
 
 export interface Reading {
   /** Rows that SQL statements wrote, indexes included. */
@@ -21,6 +20,9 @@ export interface Reading {
   /** Toolpost's calls to its objects. */
   requests: number;
   isAlarmSet: boolean;
+  /** The size of all the databases. A reading does not clear these. */
+  sessionBytes: number;
+  directoryBytes: number;
 }
 
 export function serveMetered(main: string, modelUrl: string, effect = "read"): Promise<Workerd> {
@@ -35,81 +37,96 @@ export async function readMeter({ url }: Workerd): Promise<Reading> {
   return { ...reading, written: session + directory + alarms + puts };
 }
 
+type Row = (string | number | undefined)[];
+
 export async function rows(): Promise<void> {
   await installPeers();
   const model = await startModel();
-  const table: (string | number | undefined)[][] = [];
-  const count = async (
-    server: Workerd,
-    what: string,
-    work: () => Promise<void>,
-    budget?: number,
-  ) => {
-    await setTimeout(200).then(() => readMeter(server));
-    await work();
-    const { written, session, directory, alarms, puts, read, requests } = await setTimeout(
-      300,
-    ).then(() => readMeter(server));
-    table.push([
-      what,
-      written,
-      budget,
-      session + puts,
-      directory,
-      alarms,
-      read,
-      requests || undefined,
-    ]);
-  };
-
-  const contenders = Object.entries(RUNNERS).map(([name, main]) => ({
-    name,
-    main,
-    effect: "read",
-  }));
-  contenders.splice(1, 0, {
-    name: "Toolpost, every tool a `write`",
-    main: TOOLPOST,
-    effect: "write",
-  });
-  for (const { name, main, effect } of contenders) {
-    const server = await serveMetered(main, model.url, effect);
-    const isBudgeted = name === "Toolpost";
-    // The directory's shards make their tables once, which is no cost of a run.
-    if (main === TOOLPOST) await ask(`${server.url}/agents/api/v1/sessions`);
-    await count(
-      server,
-      `${name}: first run`,
-      () => run(server.url, "s"),
-      isBudgeted ? 40 : undefined,
-    );
-    await count(
-      server,
-      `${name}: later run`,
-      () => run(server.url, "s"),
-      isBudgeted ? 25 : undefined,
-    );
-    if (effect === "write") {
-      const write = (): Promise<void> =>
-        post(server.url, { headers: { "idempotency-key": randomUUID() } });
-      await repeat(200, 4, write);
-      await count(server, "Toolpost: a direct `write`", write);
-    }
-    await server.stop();
+  const slowModel = await startModel(250);
+  const writer = await serveMetered(TOOLPOST, model.url, "write");
+  const table = [
+    ...(await runRows("Toolpost", await serveMetered(TOOLPOST, model.url), [40, 25])),
+    ...(await runRows(
+      "Toolpost, with a model that takes 1 s",
+      await serveMetered(TOOLPOST, slowModel.url),
+    )),
+    ...(await runRows(
+      "Toolpost, every tool a `write`",
+      await serveMetered(TOOLPOST, model.url, "write"),
+    )),
+  ];
+  // Each of the caller's logs makes its tables once.
+  await repeat(200, 4, () => write(writer.url));
+  table.push(rowOf("Toolpost: a direct `write`", await meter(writer, () => write(writer.url))));
+  for (const [name, main] of Object.entries(RUNNERS).slice(1)) {
+    table.push(...(await runRows(name, await serveMetered(main, model.url))));
   }
-  model.close();
+  const head = [
+    "work",
+    "written",
+    "at most",
+    "in the log",
+    "in the directory",
+    "alarms",
+    "read",
+    "object requests",
+  ];
+  printTable("Rows", head, table);
+
+  const reader = await serveMetered(TOOLPOST, model.url);
+  await ask(`${reader.url}${API}/sessions`);
   printTable(
-    "Rows",
+    "Storage, bytes each",
+    ["work", "in the log", "in the directory"],
     [
-      "work",
-      "written",
-      "at most",
-      "in the session",
-      "in the directory",
-      "alarms",
-      "read",
-      "object requests",
+      ["a direct `write`", ...(await bytesOf(writer, 500, () => write(writer.url)))],
+      ["a first run", ...(await bytesOf(reader, 100, () => run(reader.url)))],
+      ["a later run", ...(await bytesOf(reader, 100, () => run(reader.url, "long")))],
     ],
-    table,
+  );
+  await Promise.all([writer.stop(), reader.stop()]);
+  model.close();
+  slowModel.close();
+}
+
+/** Stops the server afterwards. */
+async function runRows(name: string, server: Workerd, budgets: number[] = []): Promise<Row[]> {
+  // The directory's shards make their tables once, which is no cost of a run.
+  if (name.startsWith("Toolpost")) await ask(`${server.url}${API}/sessions`);
+  const first = await meter(server, () => run(server.url, "session"));
+  const later = await meter(server, () => run(server.url, "session"));
+  await server.stop();
+  return [
+    rowOf(`${name}: first run`, first, budgets[0]),
+    rowOf(`${name}: later run`, later, budgets[1]),
+  ];
+}
+
+async function meter(server: Workerd, work: () => Promise<void>): Promise<Reading> {
+  await readAtRest(server);
+  await work();
+  return readAtRest(server);
+}
+
+/** Some writes come after the answer. */
+function readAtRest(server: Workerd): Promise<Reading> {
+  return setTimeout(250).then(() => readMeter(server));
+}
+
+function rowOf(what: string, reading: Reading, budget?: number): Row {
+  const { written, session, directory, alarms, puts, read, requests } = reading;
+  return [what, written, budget, session + puts, directory, alarms, read, requests || undefined];
+}
+
+async function bytesOf(
+  server: Workerd,
+  count: number,
+  work: () => Promise<void>,
+): Promise<number[]> {
+  const before = await readMeter(server);
+  await repeat(count, 1, work);
+  const after = await readAtRest(server);
+  return (["sessionBytes", "directoryBytes"] as const).map(
+    (size) => (after[size] - before[size]) / count,
   );
 }

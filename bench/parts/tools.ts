@@ -14,12 +14,12 @@ const EXECUTE = "`POST execute`";
 
 /** Each row's request, and how many of it each contender gets in a sample. */
 const ROWS: [row: string, request: Request, counts: Record<string, number>][] = [
-  [`${CALL}, ${OLD}`, mcpCall(OLD), { Toolpost: 2000, floor: 2000, "mcp-lite": 2000, SDK: 500 }],
-  [`${CALL}, ${NEW}`, mcpCall(NEW), { Toolpost: 2000, SDK: 500, five: 2000, fiveHundred: 2000 }],
-  [`${LIST}, ${OLD}`, mcpList(OLD), { Toolpost: 500, floor: 500, "mcp-lite": 500, SDK: 80 }],
-  [`${LIST}, ${NEW}`, mcpList(NEW), { Toolpost: 500, SDK: 80 }],
-  [POST, post, { Toolpost: 2000, floor: 2000, five: 2000, fiveHundred: 2000 }],
-  [EXECUTE, execute, { Toolpost: 2000, floor: 2000 }],
+  [`${CALL}, ${OLD}`, mcpCall(OLD), { Toolpost: 800, floor: 800, "mcp-lite": 800, SDK: 200 }],
+  [`${CALL}, ${NEW}`, mcpCall(NEW), { Toolpost: 800, SDK: 200, five: 800, fiveHundred: 800 }],
+  [`${LIST}, ${OLD}`, mcpList(OLD), { Toolpost: 200, floor: 200, "mcp-lite": 200, SDK: 30 }],
+  [`${LIST}, ${NEW}`, mcpList(NEW), { Toolpost: 200, SDK: 30 }],
+  [POST, post, { Toolpost: 800, floor: 800, five: 800, fiveHundred: 800 }],
+  [EXECUTE, execute, { Toolpost: 800, floor: 800 }],
 ];
 
 export async function tools(): Promise<void> {
@@ -43,7 +43,7 @@ export async function tools(): Promise<void> {
       cases[`${row} ${name}`] = requests(servers[name] as Workerd, count, request);
     }
   }
-  const costs = await compare(cases, { warmUps: 2, rounds: 7 });
+  const costs = await compare(cases, { warmUps: 5, rounds: 15 });
   await Promise.all(Object.values(servers).map((server) => server.stop()));
 
   printTable(

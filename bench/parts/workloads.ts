@@ -1,6 +1,7 @@
 // The requests of the tool and run workloads. Each one checks its answer.
 import { equal, ok } from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import { API, ask, type Listener, listen, repeat, type Sent } from "../harness/http.ts";
 import { askMcp, type Revision } from "../harness/mcp.ts";
 import type { Case } from "../harness/measure.ts";
@@ -37,6 +38,9 @@ export function checkOutput(output: Output): void {
 export const post: Request = async (origin, sent) =>
   checkOutput((await ask<{ output: Output }>(`${origin}${API}/tools/${TOOL}`, INPUT, sent)).output);
 
+export const write: Request = (origin) =>
+  post(origin, { headers: { "idempotency-key": randomUUID() } });
+
 export const execute: Request = async (origin) => {
   const body = { jsonrpc: "2.0", id: 1, method: TOOL, params: INPUT };
   checkOutput((await ask<{ result: Output }>(`${origin}${API}/execute`, body)).result);
@@ -69,10 +73,11 @@ export function replyTo(request: ChatRequest): Reply {
   return { calls: names.map((name) => ({ name, input: INPUT })) };
 }
 
-export function startModel(): Promise<Listener> {
-  return listen((_request, body, response) =>
-    stream(response, eventsOf(replyTo(JSON.parse(body)), body.length)).end(),
-  );
+export function startModel(delayMs = 0): Promise<Listener> {
+  return listen(async (_request, body, response) => {
+    if (delayMs > 0) await setTimeout(delayMs);
+    stream(response, eventsOf(replyTo(JSON.parse(body)), body.length)).end();
+  });
 }
 
 export async function run(origin: string, session: string = randomUUID()): Promise<void> {

@@ -35,6 +35,7 @@ export function startCounter(): Promise<Listener> {
 
 /** Asked the same turn again, it asks for the same writes, so a turn that is lost shows as a repeat. */
 export function startFlakyModel(): Promise<Listener> {
+  const cutCleanly = new Set<string>();
   return listen(async (_request, body, response) => {
     record.lastHeardAt = Date.now();
     const { said, results } = latestExchange(JSON.parse(body));
@@ -53,6 +54,10 @@ export function startFlakyModel(): Promise<Listener> {
     stream(response, events.slice(0, 2));
     await setTimeout(Math.random() * 50);
     if (!isFaulty) return stream(response, events.slice(2)).end();
-    return chance(0.5) ? response.destroy() : response.end();
+    // A proxy may turn a cut into a clean end. Two of those in a row count as the answer, by design.
+    const turn = `${runId}/${results.length}`;
+    if (cutCleanly.has(turn) || chance(0.5)) return response.destroy();
+    cutCleanly.add(turn);
+    return response.end();
   });
 }
