@@ -1,8 +1,7 @@
 import { type Annotations, BasicAnnotationsReader, ts } from "ts-json-schema-generator";
 import type { Effect } from "../../api.ts";
+import { EFFECTS } from "../../catalog/catalog-tool.ts";
 import { isForeign, Problem } from "./problem.ts";
-
-const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 
 /** `@effect`, and its likely misspellings: `@Effect`, `@effects`, `@efect`, `@affect`, `@effet`. */
 const EFFECT_TAG = /^[ae]f+[cekt]{2,4}s?$/i;

@@ -3,7 +3,6 @@ type Entries = Record<string, string>;
 export interface Manifest {
   name?: string;
   type?: string;
-  private?: boolean;
   engines?: Entries;
   scripts?: Entries;
   dependencies?: Entries;
