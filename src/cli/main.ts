@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { generateCommand } from "./generate/command.ts";
 import { operateCommands } from "./operate/commands.ts";
-import { note, print } from "./output.ts";
+import { printError } from "./output.ts";
 import { projectCommands } from "./project/commands.ts";
 import { remoteCommands } from "./remote/commands.ts";
 
@@ -39,7 +39,6 @@ function throwUsageErrors(command: Command): void {
 }
 
 function fail({ code = "failed", message }: { code?: string; message: string }): void {
-  if (process.argv.includes("--json")) print({ json: true }, { error: { code, message } }, message);
-  else note(message);
+  printError({ json: process.argv.includes("--json") }, { code, message });
   process.exitCode = 1;
 }

@@ -1,3 +1,5 @@
+import type { Failure } from "../api.ts";
+
 const UNPRINTABLE = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 
 /**
@@ -13,6 +15,12 @@ export function printable(text: string): string {
 /** Writes a command's result to stdout: `data` with `--json`, otherwise `text`. */
 export function print(options: { json?: boolean }, data: unknown, text: string): void {
   console.log(printable(options.json ? JSON.stringify(data, null, 2) : text));
+}
+
+/** Writes why a command has no result: to stdout with `--json`, otherwise to stderr. */
+export function printError(options: { json?: boolean }, error: Failure): void {
+  if (options.json) print(options, { error }, error.message);
+  else note(error.message);
 }
 
 /** Writes progress or advice to stderr, which keeps stdout for the result. */

@@ -94,6 +94,22 @@ describe("tools and call", () => {
       stderr: expect.stringContaining("npm run dev"),
     });
   });
+
+  test.each([
+    ["call", 500, "internal", 3],
+    ["call", 409, "in_progress", 3],
+    ["approve", 500, "internal", 3],
+    ["approve", 403, "forbidden", 1],
+  ])("%s that is answered %i %s exits with %i", async (command, status, code, exit) => {
+    const server = createServer((_, response) => {
+      response.writeHead(status, { "content-type": "application/json" });
+      response.end(JSON.stringify({ error: { code, message: "No outcome." } }));
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const ended = await cli(command, "x", "--url", `http://127.0.0.1:${server.address().port}`);
+    await once(server.close(), "close");
+    expect(ended).toMatchObject({ code: exit, stderr: expect.stringContaining("No outcome.") });
+  });
 });
 
 describe("deciding", () => {

@@ -25,7 +25,7 @@ export async function approve(
 ): Promise<void> {
   const input = await jsonArgument(options.input);
   const approving = withClient(options, (client) => client.approve(callId, { input }));
-  reportCall(options, await withProgress("Running the call", approving));
+  await reportCall(options, `Call ${callId}`, withProgress("Running the call", approving));
 }
 
 export async function reject(

@@ -1,5 +1,6 @@
 import type { Call, CallStatus } from "../../api.ts";
-import { note, print } from "../output.ts";
+import { ToolpostError } from "../../client/index.ts";
+import { note, print, printError } from "../output.ts";
 
 /** A script must be able to tell "failed" from "not yet" and from "may have happened". */
 export const EXIT_CODES: Record<CallStatus, number> = {
@@ -11,13 +12,32 @@ export const EXIT_CODES: Record<CallStatus, number> = {
 };
 
 /** Prints a call's output, or why there is none, and sets the exit code from its status. */
-export function reportCall(options: { json?: boolean }, call: Call): void {
-  process.exitCode = EXIT_CODES[call.status];
-  if (options.json || (call.status === "ok" && !call.outputError)) {
-    print(options, call, JSON.stringify(call.output ?? null, null, 2));
-  } else {
-    note(explain(call));
+export async function reportCall(
+  options: { json?: boolean },
+  subject: string,
+  calling: Promise<Call>,
+): Promise<void> {
+  try {
+    const call = await calling;
+    process.exitCode = EXIT_CODES[call.status];
+    if (options.json || (call.status === "ok" && !call.outputError)) {
+      print(options, call, JSON.stringify(call.output ?? null, null, 2));
+    } else {
+      note(explain(call));
+    }
+  } catch (error) {
+    if (!mayHaveHappened(error)) throw error;
+    const message = `${error.message}\n${subject} may or may not have happened.`;
+    printError(options, { code: "unknown", message });
+    process.exitCode = EXIT_CODES.unknown;
   }
+}
+
+/** The request may have arrived, or the same call is already at work, and no outcome came back. */
+function mayHaveHappened(error: unknown): error is ToolpostError {
+  if (!(error instanceof ToolpostError)) return false;
+  if (error.code === "network") return !/ECONNREFUSED|ENOTFOUND/.test(error.message);
+  return error.code === "in_progress" || (error.status ?? 0) >= 500;
 }
 
 /** Where a call stands, and the command that moves it on. */

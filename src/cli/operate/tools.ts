@@ -1,8 +1,7 @@
 import type { ToolInfo } from "../../api.ts";
-import { ToolpostError } from "../../client/index.ts";
-import { note, print, table, withProgress } from "../output.ts";
+import { print, table, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
-import { EXIT_CODES, reportCall } from "./outcome.ts";
+import { reportCall } from "./outcome.ts";
 
 export async function listTools(name: string | undefined, options: Options): Promise<void> {
   const list = await withClient(options, (client) => client.tools());
@@ -30,25 +29,10 @@ export async function call(
   const input = await jsonArgument(argument);
   // Without a key, running the command again gives back a call that is pending or unknown.
   const { idempotencyKey = null, session: sessionId } = options;
-  try {
-    const calling = withClient(options, (client) =>
-      client.tryCall(tool, input, { idempotencyKey, sessionId }),
-    );
-    reportCall(options, await withProgress(`Calling ${tool}`, calling));
-  } catch (error) {
-    if (!isUnanswered(error)) throw error;
-    const message = `${error.message}\n${tool} may or may not have happened.`;
-    if (options.json) print(options, { error: { code: "unknown", message } }, message);
-    else note(message);
-    process.exitCode = EXIT_CODES.unknown;
-  }
-}
-
-/** The request may have arrived, and no answer of the Worker's came back. */
-function isUnanswered(error: unknown): error is ToolpostError {
-  if (!(error instanceof ToolpostError)) return false;
-  if (error.code === "network") return !/ECONNREFUSED|ENOTFOUND/.test(error.message);
-  return error.code === "bad_response" && (error.status ?? 0) >= 500;
+  const calling = withClient(options, (client) =>
+    client.tryCall(tool, input, { idempotencyKey, sessionId }),
+  );
+  await reportCall(options, tool, withProgress(`Calling ${tool}`, calling));
 }
 
 function describe({ name, effect, approval, description, parameters, returns }: ToolInfo): string {
