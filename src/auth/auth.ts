@@ -3,9 +3,9 @@ import { sha256 } from "../digest.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
-import { type Caller, isGrant, viaOAuth } from "./grants.ts";
+import { type Caller, isGrant } from "./grants.ts";
 import { type JwtOptions, jwtSource } from "./jwt.ts";
-import { keyringOf, noKeyIsSet } from "./keys.ts";
+import { keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken } from "./oauth/tokens.ts";
 import { countFailure } from "./rate-limits.ts";
 
@@ -50,11 +50,7 @@ export function createAuth(options?: AuthOptions): Auth {
     },
 
     async refresh(caller, env) {
-      if (caller.source === "key" || caller.source === "oauth") {
-        const keys = keyringOf(env).values();
-        const key = keys.find(({ id }) => id === caller.id);
-        return key && caller.source === "oauth" ? viaOAuth(key) : key;
-      }
+      if (caller.source === "key" || caller.source === "oauth") return refreshKey(caller, env);
       // No request named this one: the user's code passed it in, as to `createMcpServer`.
       if (caller.source === "custom" && !caller.id.startsWith("custom:")) return caller;
       if (caller.source !== source?.name) return undefined;

@@ -6,6 +6,8 @@ export interface Caller {
   grants: readonly string[];
   /** How the caller was identified, which decides how its grants are checked again later. */
   source: "key" | "oauth" | "jwt" | "custom" | "none";
+  /** For an OAuth token: the start of its key's hash, so that its work ends when the key changes. */
+  keyTag?: string;
 }
 
 export type Action = `call:${string}` | `run:${string}` | `approve:${string}` | "audit" | "*";
@@ -33,16 +35,18 @@ export function demand(caller: Caller, action: Action): void {
 }
 
 /** A key as its OAuth tokens see it: the same caller, who may only call tools. */
-export function viaOAuth({ id, grants }: Caller): Caller {
+export function viaOAuth({ id, grants }: Caller, keyHash: string): Caller {
   const calls = grants.includes("*")
     ? ["call:*"]
     : grants.filter((grant) => grant.startsWith("call:"));
-  return { id, grants: calls, source: "oauth" };
+  return { id, grants: calls, source: "oauth", keyTag: keyHash.slice(0, 8) };
 }
 
 type Owned = { owner: string; tool: string };
 
 export function maySeeCall(caller: Caller, { owner, tool }: Owned): boolean {
+  // A token has its key's ID, and the key's runs may have used tools that the token may not.
+  if (caller.source === "oauth") return caller.id === owner && may(caller, `call:${tool}`);
   return caller.id === owner || may(caller, "audit") || may(caller, `approve:${tool}`);
 }
 

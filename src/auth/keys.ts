@@ -1,7 +1,7 @@
 import { isObject, sha256 } from "../digest.ts";
 import { bindingOf, type Env, settingOf } from "../env.ts";
 import { ApiError } from "../errors.ts";
-import { type Caller, GRANT_FORMS, isGrant, KEY_ID } from "./grants.ts";
+import { type Caller, GRANT_FORMS, isGrant, KEY_ID, viaOAuth } from "./grants.ts";
 
 /** Callers by the SHA-256 of their key. The time a lookup takes says nothing about a key. */
 export type Keyring = ReadonlyMap<string, Caller>;
@@ -18,6 +18,16 @@ export function keyringOf(env: Env): Keyring {
     parsed = { adminKey, apiKeys, keyring: readKeyring(adminKey, apiKeys) };
   }
   return parsed.keyring;
+}
+
+/** A key's own work follows its ID, so that it can be rotated. A token's ends with the key's value. */
+export function refreshKey(caller: Caller, env: Env): Caller | undefined {
+  for (const [hash, key] of keyringOf(env)) {
+    if (key.id !== caller.id) continue;
+    const now = caller.source === "oauth" ? viaOAuth(key, hash) : key;
+    return now.keyTag === caller.keyTag ? now : undefined;
+  }
+  return undefined;
 }
 
 export function noKeyIsSet(): ApiError {
@@ -43,6 +53,8 @@ function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
       throw wrong('needs a "sha256" of 64 hex digits: the hash of the key');
     }
     const hash = hex.toLowerCase();
+    // What hashing an unset variable gives. An empty consent form would then sign in.
+    if (hash === sha256("")) throw wrong('has the "sha256" of an empty key');
     if (keyring.has(hash)) throw wrong('has the "sha256" of an earlier entry or of ADMIN_KEY');
     if (!Array.isArray(grants) || !grants.every(isGrant)) {
       throw wrong(`needs "grants": a list of ${GRANT_FORMS}`);

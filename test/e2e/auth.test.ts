@@ -62,6 +62,7 @@ test.each([
   ["names an unknown key", () => sign({}, theirs.privateKey, { kid: "2" }), "valid key or token"],
   ["uses the public key as a secret", () => sign({}, Buffer.from(jwks), { alg: "HS256" }), "valid"],
   ["is not signed", () => `${new UnsecuredJWT(claims()).encode()}AA`, "valid key or token"],
+  ["names an odd algorithm", () => `${btoa('{"alg":"constructor"}')}.e30.AA`, "valid key or token"],
   ["is nonsense", () => "a.b.c", "valid key or token"],
 ])("a token that %s is refused", async (_what, token, cause) => {
   const { status, body } = await me(token());

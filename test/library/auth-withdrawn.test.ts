@@ -1,7 +1,8 @@
 // Work that waited or crashed runs only if its owner may still do it.
+import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { service, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { apiKeys, keyOf, shop } from "./auth-fixtures.ts";
 
 const GRANTS = ["call:*", "run:clerk"];
@@ -88,6 +89,38 @@ test("a run with its own instructions stops when a tool's grant is lost", async 
   await worker.redeploy(keysOf({ ann: ["run:clerk"] }));
   expect((await approve(waitingOn[0])).error.code).toBe("binding_changed");
   expect(paid).toEqual([]);
+});
+
+test("a key's own work goes on when the key is rotated under its ID", async () => {
+  const { worker, approve } = await start();
+  const { callId } = (await worker.api("tools/orders.pay", {}, { key })).body;
+  const API_KEYS = apiKeys({ next: GRANTS }).replace('"next"', '"ann"');
+  await worker.redeploy({ env: { API_KEYS } });
+  expect((await worker.api("me", undefined, { key })).status).toBe(401);
+  expect((await approve(callId)).status).toBe("ok");
+});
+
+test.each([
+  ["goes on without refresh", undefined, 1],
+  ["stops if refresh says so", () => undefined, 0],
+])("after a JWT has expired, its pending call %s", async (_what, later, payments) => {
+  const { publicKey, privateKey } = await generateKeyPair("ES256");
+  const keys = [await exportJWK(publicKey)];
+  vi.stubGlobal("fetch", async () => Response.json({ keys }));
+  onTestFinished(() => void vi.unstubAllGlobals().useRealTimers());
+  const jwt = { jwks: "http://localhost/", issuer: "i", audience: "a", grants: () => GRANTS };
+  const token = await new SignJWT({ iss: "i", aud: "a", sub: "ann" })
+    .setProtectedHeader({ alg: "ES256" })
+    .setExpirationTime("10m")
+    .sign(privateKey);
+  const { worker, paid, approve } = await start({ auth: { jwt } });
+  const { callId } = (await worker.api("tools/orders.pay", {}, { key: token })).body;
+  await worker.redeploy({ auth: { jwt, refresh: later } });
+
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_000 });
+  expect((await worker.api("me", undefined, { key: token })).status).toBe(401);
+  expect((await approve(callId)).error?.code).toBe(payments ? undefined : "binding_changed");
+  expect(paid).toHaveLength(payments);
 });
 
 describe("a caller from a function", () => {

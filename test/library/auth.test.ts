@@ -1,4 +1,5 @@
 import { env } from "cloudflare:workers";
+import { hash } from "node:crypto";
 import { Hono } from "hono";
 import {
   corsPreflight,
@@ -52,6 +53,7 @@ describe("keys", () => {
     ['entry 2 has the "id" of an earlier', [entry, { ...entry, sha256: "0".repeat(64) }]],
     ['entry 2 has the "sha256" of an earlier', [entry, { ...entry, id: "other" }]],
     ['entry 1 needs a "sha256"', [{ ...entry, sha256: "SECRET" }]],
+    ['entry 1 has the "sha256" of an empty key', [{ ...entry, sha256: hash("sha256", "") }]],
     ['entry 1 needs "grants"', [{ ...entry, grants: "*" }]],
     ...["a*", "call*", "**", "call:", "call:*.get", "Audit", "SECRET"].map((grant) => [
       'entry 1 needs "grants"',

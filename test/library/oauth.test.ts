@@ -1,8 +1,9 @@
-import { testWorker } from "toolpost/testing";
+import { scriptedModel, testWorker } from "toolpost/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { apiKeys, CALLBACK, keyOf, mcp, oauthSteps, shop } from "./auth-fixtures.ts";
 
 const KEYS = { ann: ["call:orders.*", "run:clerk", "approve:*", "audit"], judge: ["approve:*"] };
+const ROTATED = apiKeys({ other: ["*"] }).replace('"other"', '"ann"');
 const METADATA = "/.well-known/oauth-protected-resource";
 
 async function start(options = {}) {
@@ -78,6 +79,7 @@ describe("a token", () => {
       id: "ann",
       grants: ["call:orders.*"],
       source: "oauth",
+      keyTag: expect.stringMatching(/^[\da-f]{8}$/),
     });
     const admin = await oauth.signIn(worker.key, { scope: "* audit approve:*" });
     expect(callerIn(await whoami(admin.access_token)).grants).toEqual(["call:*"]);
@@ -94,7 +96,7 @@ describe("a token", () => {
 
   test.each([
     ["is removed", apiKeys({ judge: [] })],
-    ["gets another value", apiKeys({ other: ["*"] }).replace('"other"', '"ann"')],
+    ["gets another value", ROTATED],
     ["gets another ID", apiKeys(KEYS).replace('"ann"', '"bob"')],
   ])("stops, and cannot be renewed, when its key %s", async (_what, API_KEYS) => {
     const { worker, oauth, whoami } = await start();
@@ -142,7 +144,31 @@ describe("a token", () => {
     expect((await whoami(second.access_token)).status).toBe(401);
   });
 
-  test("starts work that stops with its key's grant", async () => {
+  test("reads its key's calls only of tools that it may call", async () => {
+    const { worker, oauth } = await start({
+      env: { API_KEYS: apiKeys({ ann: ["call:orders2.*", "run:clerk"] }) },
+      model: scriptedModel([[["orders.pay"]]]),
+    });
+    const key = keyOf("ann");
+    const { access_token } = await oauth.signIn(key);
+    const inRun = await worker.api("runs", { agent: "clerk", input: "Pay." }, { key });
+    const headers = { "x-session-id": "s" };
+    const direct = await worker.api("tools/orders2.ping", {}, { key, headers });
+    const read = async (token, callId) => {
+      const params = { name: "calls_get", arguments: { callId } };
+      return (await mcp(worker, token, "tools/call", params)).result.content[0].text;
+    };
+    expect(await read(access_token, direct.body.callId)).toContain("orders2.ping");
+    expect(await read(key, inRun.body.waitingOn[0])).toContain("orders.pay");
+    expect(await read(access_token, inRun.body.waitingOn[0])).toContain("not_found");
+  });
+
+  test.each([
+    ["goes on while its key stays", apiKeys({ ann: ["call:orders.pay"] }), true],
+    ["stops with its key's grant", apiKeys({ ann: ["run:clerk"] }), false],
+    ["stops when its key is removed", apiKeys({}), false],
+    ["stops when its key gets another value", ROTATED, false],
+  ])("starts work that %s", async (_what, API_KEYS, goesOn) => {
     const { worker, oauth, paid } = await start();
     const { access_token } = await oauth.signIn(keyOf("ann"));
     await mcp(worker, access_token, "tools/call", { name: "orders_pay" });
@@ -151,9 +177,9 @@ describe("a token", () => {
     const [{ callId }] = await inbox();
     const approve = (key) => worker.api(`calls/${callId}/approve`, {}, { key });
     expect((await approve(keyOf("ann"))).status).toBe(403);
-    await worker.redeploy({ env: { API_KEYS: apiKeys({ ann: ["run:clerk"] }) } });
-    expect((await approve(worker.key)).body.error.code).toBe("binding_changed");
-    expect(paid).toEqual([]);
+    await worker.redeploy({ env: { API_KEYS } });
+    const { error } = (await approve(worker.key)).body;
+    expect([error?.code, paid.length]).toEqual(goesOn ? [undefined, 1] : ["binding_changed", 0]);
   });
 });
 
@@ -169,6 +195,12 @@ describe("the consent page", () => {
     expect(page).not.toMatch(/<img|<b>/);
     expect(response.headers.get("x-frame-options")).toBe("DENY");
     expect(response.headers.get("content-security-policy")).toContain("frame-ancestors 'none'");
+  });
+
+  test("says so if the client's name has nothing to show", async () => {
+    const { worker, oauth } = await start();
+    const response = await worker.fetch((await oauth.start({}, { client_name: "\u202e " })).url);
+    expect(await response.text()).toContain("<bdi>a nameless app</bdi>");
   });
 
   test("asks again after a wrong key or one that can call nothing, and forgives spaces", async () => {

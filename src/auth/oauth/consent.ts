@@ -70,7 +70,7 @@ async function decide(
     await countFailure(request, env);
     return askAgain("That key is not valid.", 401);
   }
-  if (viaOAuth(key).grants.length === 0) {
+  if (viaOAuth(key, keyHash).grants.length === 0) {
     return askAgain("That key has no call: grant, so the app could do nothing with it.", 403);
   }
   const { redirectTo } = await oauth.completeAuthorization({

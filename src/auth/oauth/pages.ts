@@ -30,7 +30,8 @@ export function consentPage(
   { problem, status = 200 }: { problem?: string; status?: number } = {},
 ): Promise<Response> {
   // Control characters could reorder the page's own words, and a long name push them out of sight.
-  const name = client.clientName.replace(/\p{C}/gu, "").slice(0, MAX_NAME);
+  const name =
+    client.clientName.replace(/\p{C}/gu, "").trim().slice(0, MAX_NAME) || "a nameless app";
   const body = html`<h1>Let <bdi>${name}</bdi> call your tools?</h1>
 <p>It will call the tools that your key may call, in your name. It cannot approve calls, run agents or audit.</p>
 <dl>

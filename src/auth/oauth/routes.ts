@@ -31,7 +31,7 @@ export function oauthRoutes(executor: Executor): Hono {
     const url = new URL(c.req.url);
     const issuers = issuersOf(auth, url, c.env);
     if (issuers.length === 0) throw refusal(c.env);
-    // Any well-formed name is answered, so that this does not tell which services exist.
+    // Any well-formed name is answered, so that the client reaches a page that can explain.
     const path = resourcePath(c.req.path.slice(METADATA_PATH.length) || "/mcp");
     if (!path) throw new ApiError("not_found", "There is no such resource.");
     return Response.json({

@@ -20,5 +20,5 @@ export async function callerOfToken(
     return undefined;
   }
   const key = keyOf(found.grant.props, env);
-  return key && viaOAuth(key);
+  return key && viaOAuth(key, found.grant.props.keyHash);
 }
