@@ -1,7 +1,7 @@
 import type { Effect, JsonSchema, ToolInfo } from "../api.ts";
 import { digestOf, isObject } from "../digest.ts";
 import { messageOf } from "../errors.ts";
-import { withoutProse } from "./json-schema.ts";
+import { withoutProse, withPlainRoot } from "./json-schema.ts";
 import { aliasOf, TOOL_NAME } from "./names.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 import type { ServiceTool } from "./service.ts";
@@ -26,6 +26,10 @@ export interface CatalogTool {
 
 export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 
+/** Bundling checks no types, so a misspelt `approval` or `input` would quietly guard nothing. */
+const FIELDS =
+  /^(name|service|description|input|output|returns|effect|approval|timeout|retry|mcp|identity|run|reconcile)$/;
+
 /** Throws an error that says what is wrong with the definition. */
 export function compileTool(definition: ServiceTool): CatalogTool {
   const problem = problemOf(definition);
@@ -42,7 +46,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
     alias,
     effect,
     definition,
-    input,
+    input: input.json.type === "object" ? input : onlyObjects(input),
     output,
     tidy: createTidier(parameters),
     info: {
@@ -74,6 +78,8 @@ export function describeTool({ definition: { description, returns } }: CatalogTo
 function problemOf(tool: ServiceTool): string | undefined {
   const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) > 0;
   if (!TOOL_NAME.test(tool.name)) return "a name is 1 to 128 letters, digits, _, - or dots";
+  const stray = Object.keys(tool).find((field) => !FIELDS.test(field));
+  if (stray) return `"${stray}" is not a field of a tool`;
   if (typeof tool.run !== "function") return "it needs a run function";
   if (typeof tool.description !== "string" || !tool.description) return "it needs a description";
   if (!EFFECTS.includes(tool.effect)) return 'it needs an effect: "read", "idempotent" or "write"';
@@ -94,7 +100,8 @@ function problemOf(tool: ServiceTool): string | undefined {
 
 function compileField(schema: Schema, io: "input" | "output"): CompiledSchema {
   try {
-    return compileSchema(schema, io);
+    const compiled = compileSchema(schema, io);
+    return { ...compiled, json: withPlainRoot(compiled.json) };
   } catch (cause) {
     throw new Error(`its ${io} cannot be used: ${messageOf(cause)}`, { cause });
   }
@@ -103,8 +110,16 @@ function compileField(schema: Schema, io: "input" | "output"): CompiledSchema {
 /** MCP and the model APIs want `type: "object"` at the root, even above a union of objects. */
 function objectRooted(schema: JsonSchema): JsonSchema {
   const branches = [schema, schema.anyOf ?? [], schema.oneOf ?? []].flat() as JsonSchema[];
-  if (branches.some(({ type }) => type !== undefined && type !== "object")) {
+  if (branches.some(({ type }) => type !== undefined && ![type].flat().includes("object"))) {
     throw new Error("its input must be an object");
   }
-  return { type: "object", ...schema };
+  const { type, ...rest } = schema;
+  return { type: "object", ...rest };
+}
+
+function onlyObjects({ json, check }: CompiledSchema): CompiledSchema {
+  return {
+    json,
+    check: (value) => (isObject(value) ? check(value) : { problems: "expected an object" }),
+  };
 }

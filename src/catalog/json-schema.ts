@@ -1,11 +1,13 @@
 import type { JsonSchema } from "../api.ts";
 import { isObject } from "../digest.ts";
+import { assertWellFormed, upgrade } from "./drafts.ts";
 
 /** Keywords whose value maps names to schemas. */
 const SCHEMA_MAPS = new Set([
   "properties",
   "patternProperties",
   "dependentSchemas",
+  "dependencies",
   "$defs",
   "definitions",
 ]);
@@ -63,23 +65,38 @@ export function withoutProse(schema: JsonSchema): JsonSchema {
   return mapSchema(schema, ({ description, title, examples, $comment, ...rest }) => rest);
 }
 
-/** A schema of draft 4 or later as 2020-12, which is the default dialect and goes undeclared. */
+/** What may stand beside a reference and not change the meaning of its target. */
+const BESIDE_REF = /^(\$defs|definitions|\$id|title|description)$/;
+
+/**
+ * The same schema with its fields where clients look for them. Zod makes the root a bare reference
+ * if it has an `id`, and MCP clients of 2025 refuse a whole list for one field that is a boolean.
+ */
+export function withPlainRoot(schema: JsonSchema): JsonSchema {
+  const { $ref, ...rest } = schema;
+  const target = typeof $ref === "string" && resolveRef(schema, $ref);
+  const isBare = isObject(target) && Object.keys(rest).every((key) => BESIDE_REF.test(key));
+  const root = isBare ? { ...target, ...rest } : schema;
+  if (!isObject(root.properties)) return root;
+  const fields = Object.entries(root.properties).map(([name, field]) => [
+    name,
+    typeof field !== "boolean" ? field : field ? {} : { not: {} },
+  ]);
+  return { ...root, properties: Object.fromEntries(fields) };
+}
+
+/**
+ * A schema of draft 4 or later, or of OpenAPI 3.0, as 2020-12, which is the default dialect and goes
+ * undeclared. Throws if it is malformed in a way that a validator would pass over.
+ */
 export function toCurrentDraft(schema: JsonSchema): JsonSchema {
+  const isField = ([key, value]: [string, unknown]): boolean =>
+    !SCHEMA_SLOTS.has(key) && key !== "const" && isObject(value) && typeof value.type === "string";
+  if (schema.type === undefined && Object.entries(schema).some(isField)) {
+    throw new Error('it is a plain object of fields; wrap it in { type: "object", properties }');
+  }
   return mapSchema(schema, ({ $schema, ...node }) => {
-    if (Array.isArray(node.items)) {
-      node.prefixItems = node.items;
-      node.items = node.additionalItems ?? true;
-      delete node.additionalItems;
-    }
-    for (const [flag, bound] of [
-      ["exclusiveMinimum", "minimum"],
-      ["exclusiveMaximum", "maximum"],
-    ] as const) {
-      if (node[flag] === false) delete node[flag];
-      if (node[flag] !== true) continue;
-      node[flag] = node[bound];
-      delete node[bound];
-    }
-    return node;
+    assertWellFormed(node);
+    return upgrade(node, schema.$id ?? schema.id);
   });
 }

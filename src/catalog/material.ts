@@ -1,6 +1,8 @@
 // A service's material is its prompts and resources: things to read, as opposed to tools to call.
 import type { JsonSchema } from "../api.ts";
 import { isObject } from "../digest.ts";
+import { allows, alternativesOf } from "./alternatives.ts";
+import { withPlainRoot } from "./json-schema.ts";
 import { aliasOf, TOOL_NAME } from "./names.ts";
 import type { Completer, Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
@@ -19,7 +21,8 @@ export interface Material<Definition extends Prompt | Resource = Prompt | Resour
 
 export interface CatalogPrompt extends Material<Prompt> {
   input: CompiledSchema;
-  fields: Map<string, JsonSchema>;
+  /** The arguments that cannot be text, and so arrive as JSON. */
+  encoded: Set<string>;
   arguments: { name: string; description?: string; required: boolean }[];
 }
 
@@ -31,19 +34,24 @@ const NO_ARGUMENTS = { type: "object", additionalProperties: false };
 export function compilePrompt(service: string, key: string, definition: Prompt): CatalogPrompt {
   if (typeof definition?.get !== "function") throw new Error("it needs a get function");
   const input = compileSchema(definition.input ?? NO_ARGUMENTS, "input");
-  const { type = "object", properties = {}, required = [], anyOf, oneOf } = input.json;
-  if (type !== "object" || anyOf || oneOf) throw new Error("its input must be one object");
+  const root = withPlainRoot(input.json);
+  const { type = "object", properties = {}, required = [], allOf, anyOf, oneOf } = root;
+  if (type !== "object" || allOf || anyOf || oneOf) throw new Error("its input must be one object");
   const fields = new Map(Object.entries(properties as Record<string, JsonSchema>));
   const material = compileMaterial(service, key, definition, [...fields.keys()]);
+  const encoded = new Set<string>();
   for (const [name, field] of fields) {
-    if (Array.isArray(field.enum)) material.completers.getOrInsert(name, field.enum.map(String));
+    const alternatives = alternativesOf(root, field);
+    if (!alternatives.some((parts) => allows(parts, "string"))) encoded.add(name);
+    const choices = alternatives.flat().flatMap((part) => part.enum ?? part.const ?? []);
+    material.completers.getOrInsert(name, choices.map(String));
   }
   const listed = Array.from(fields, ([name, field]) => ({
     name,
     description: field.description as string | undefined,
     required: (required as string[]).includes(name),
   }));
-  return { ...material, input, fields, arguments: listed };
+  return { ...material, input, encoded, arguments: listed };
 }
 
 /** Throws an error that says what is wrong with the definition. */

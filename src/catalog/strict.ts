@@ -15,6 +15,8 @@ export function deepStrict(schema: Zod, copies = new Map<Zod, Zod>()): Zod {
   if (known) return known;
   const strict = (child: unknown): Zod => deepStrict(child as Zod, copies);
   const def = (schema as z.core.$ZodTypes)._zod.def;
+  // A catch would answer the refusal with its fallback, and lose the known fields too.
+  if (def.type === "catch") return schema;
   const changes: Record<string, unknown> = {};
 
   for (const field of CHILD_FIELDS) {
@@ -25,9 +27,13 @@ export function deepStrict(schema: Zod, copies = new Map<Zod, Zod>()): Zod {
     const children: unknown = Reflect.get(def, field);
     if (Array.isArray(children)) changes[field] = children.map(strict);
   }
-  if (def.type === "lazy") changes.getter = () => strict(def.getter());
+  if (def.type === "lazy") {
+    changes.getter = () => strict(def.getter());
+    // Zod keeps the resolved schema on the definition, where the copy would find the loose one.
+    changes._cachedInner = undefined;
+  }
   if (def.type === "pipe") {
-    const side = def.in._zod.def.type === "transform" ? "out" : "in";
+    const side = ["transform", "unknown", "any"].includes(def.in._zod.def.type) ? "out" : "in";
     changes[side] = strict(def[side]);
   }
   if (def.type === "object") {

@@ -2,14 +2,11 @@
 // out, and JSON text where an object or an array belongs. Validation comes afterwards, in full.
 import type { JsonSchema } from "../api.ts";
 import { isObject } from "../digest.ts";
-import { resolveRef } from "./json-schema.ts";
+import { isDeeperThan } from "../json-depth.ts";
+import { type Alternative, ANYTHING, allows, alternativesOf, combine } from "./alternatives.ts";
 
-/** One way to satisfy a schema: plain schemas that all apply at once. */
-type Alternative = JsonSchema[];
-
-/** Bounds the product of nested unions. Past it, values are left as they are. */
-const MAX_ALTERNATIVES = 256;
-const ANYTHING: Alternative[] = [[]];
+/** The limit on a body's depth cannot see into its strings. */
+const MAX_TEXT_DEPTH = 64;
 
 interface Shape {
   alternatives: Alternative[];
@@ -26,21 +23,11 @@ interface Field {
 
 /** Returns a function that tidies a value for this schema, and copies only what it changes. */
 export function createTidier(root: JsonSchema): (value: unknown) => unknown {
-  function expand(schema: unknown, refs: unknown[] = []): Alternative[] {
-    if (schema === false) return [];
-    if (!isObject(schema) || refs.includes(schema)) return ANYTHING;
-    const inner = (child: unknown): Alternative[] => expand(child, [...refs, schema]);
-    const factors = [schema.anyOf, schema.oneOf]
-      .filter(Array.isArray)
-      .map((options) => options.flatMap(inner));
-    if (Array.isArray(schema.allOf)) factors.push(...schema.allOf.map(inner));
-    if (typeof schema.$ref === "string") factors.push(inner(resolveRef(root, schema.$ref)));
-    return factors.reduce(combine, [[schema]]);
-  }
-
   function descend(from: Alternative[], pick: (schema: JsonSchema) => unknown): Shape {
     return shapeOf(
-      from.flatMap((parts) => parts.map((part) => expand(pick(part))).reduce(combine, ANYTHING)),
+      from.flatMap((parts) =>
+        parts.map((part) => alternativesOf(root, pick(part))).reduce(combine, ANYTHING),
+      ),
     );
   }
 
@@ -114,7 +101,7 @@ export function createTidier(root: JsonSchema): (value: unknown) => unknown {
 
   let top: Shape | undefined;
   return (value) => {
-    top ??= shapeOf(expand(root));
+    top ??= shapeOf(alternativesOf(root, root));
     return tidy(value, top);
   };
 }
@@ -128,24 +115,6 @@ function shapeOf(alternatives: Alternative[]): Shape {
     fields: new Map(),
     items: new Map(),
   };
-}
-
-function combine(left: Alternative[], right: Alternative[]): Alternative[] {
-  if (left.length * right.length > MAX_ALTERNATIVES) return ANYTHING;
-  return left.flatMap((first) => right.map((second) => [...first, ...second]));
-}
-
-function allows(parts: Alternative, type: string): boolean {
-  return parts.every((part) => {
-    if (part.type !== undefined && ![part.type].flat().includes(type)) return false;
-    const values = "const" in part ? [part.const] : part.enum;
-    return !Array.isArray(values) || values.some((value) => typeOf(value) === type);
-  });
-}
-
-function typeOf(value: unknown): string {
-  if (value === null) return "null";
-  return Array.isArray(value) ? "array" : typeof value;
 }
 
 function isOpen(parts: Alternative): boolean {
@@ -166,6 +135,7 @@ function undeclared(part: JsonSchema, named: Alternative[]): unknown {
 }
 
 function decode(text: string): object | undefined {
+  if (isDeeperThan(text, MAX_TEXT_DEPTH)) return undefined;
   try {
     const value: unknown = JSON.parse(text);
     return typeof value === "object" && value !== null ? value : undefined;

@@ -50,6 +50,7 @@ const runStatus = words("running", "waiting", "completed", "failed", "cancelled"
 export const ANSWERS = {
   Failure: object({ code: string, message: string }),
   Refusal: object({ error: ref("Failure") }),
+  Content: object({ content: list(object({ type: string })) }),
   Call: object(
     {
       callId: string,
@@ -75,7 +76,12 @@ export const ANSWERS = {
       ref("Call"),
       object(
         { input: {}, owner: string, createdAt: time },
-        { expiresAt: time, decision: ref("Decision") },
+        {
+          expiresAt: time,
+          decision: ref("Decision"),
+          decisions: list(ref("Decision")),
+          evidence: list(object({ source: string, status: words("ok", "error"), at: time })),
+        },
       ),
     ],
   },

@@ -79,7 +79,11 @@ function routeOperation(
 
 function toolOperation(tool: CatalogTool, schemas: Schemas): object {
   const { name, alias, parameters, returns, effect } = tool.info;
-  const output = register(schemas, `${name}.output`, returns);
+  const value = register(schemas, `${name}.output`, returns);
+  // Any tool may answer with `content()`, whose metadata is then what its schema describes.
+  const output = {
+    anyOf: [value, { allOf: [ref("Content"), { properties: { metadata: value } }] }],
+  };
   return {
     operationId: alias,
     summary: name,

@@ -6,7 +6,6 @@ import type {
   ReadResourceResult,
 } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import type { JsonSchema } from "../api.ts";
 import { BLOCK } from "../catalog/blocks.ts";
 import type { CatalogPrompt, Material } from "../catalog/material.ts";
 import { isObject } from "../digest.ts";
@@ -59,12 +58,11 @@ function decodeArguments(prompt: CatalogPrompt, given: Strings): Record<string, 
   return Object.fromEntries(
     Object.entries(given)
       .filter(([name]) => !isSkipped(name))
-      .map(([name, text]) => [name, decode(text, prompt.fields.get(name))]),
+      .map(([name, text]) => [name, prompt.encoded.has(name) ? decode(text) : text]),
   );
 }
 
-function decode(text: string, { type = "string" }: JsonSchema = {}): unknown {
-  if ([type].flat().includes("string")) return text;
+function decode(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -94,6 +92,8 @@ async function encode(
   value: unknown,
 ): Promise<{ mimeType: string } & ({ text: string } | { blob: string })> {
   if (typeof value === "string") return { mimeType: "text/plain", text: value };
+  if (value instanceof Response)
+    throw new Error("read returned a Response; return its text or bytes.");
   const isBytes = ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
   if (isBytes || value instanceof Blob || value instanceof ReadableStream) {
     const bytes = await new Response(value as BodyInit).bytes();

@@ -40,7 +40,7 @@ export function createShelf(
   const isServed = ({ service }: Material): boolean => service === (onlyService ?? service);
   const prompts = [...catalog.prompts.values()].filter(isServed);
   const resources = [...catalog.resources.values()].filter(isServed);
-  const templates = resources.filter(isTemplate);
+  const templates = resources.filter(isTemplate).sort((a, b) => fixedLength(b) - fixedLength(a));
 
   function allowed<M extends Material>(caller: Caller, found: M | undefined, what: string): M {
     if (!found || !isServed(found)) throw new ApiError("not_found", `There is no ${what}.`);
@@ -56,13 +56,11 @@ export function createShelf(
       const isVisible = ({ service }: Material): boolean => may(caller, `call:${service}.*`);
       const visible = resources.filter(isVisible);
       return {
-        prompts: prompts
-          .filter(isVisible)
-          .map((prompt) => ({
-            ...describe(prompt),
-            alias: prompt.alias,
-            arguments: prompt.arguments,
-          })),
+        prompts: prompts.filter(isVisible).map((prompt) => ({
+          ...describe(prompt),
+          alias: prompt.alias,
+          arguments: prompt.arguments,
+        })),
         resources: visible
           .filter((resource) => !isTemplate(resource))
           .map((resource) => ({ ...describe(resource), uri: resource.definition.uri })),
@@ -85,6 +83,11 @@ export function createShelf(
 
 function isTemplate({ variables }: CatalogResource): boolean {
   return variables.length > 0;
+}
+
+/** Of two templates that fit a URI, the one that spells out more of it is meant. */
+function fixedLength({ definition }: CatalogResource): number {
+  return definition.uri.replace(/\{.*?\}/g, "").length;
 }
 
 function describe({ name, definition }: Material): Described {
