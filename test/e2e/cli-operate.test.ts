@@ -97,6 +97,7 @@ describe("tools and call", () => {
 
   test.each([
     ["call", 500, "internal", 3],
+    ["call", 500, "misconfigured", 1],
     ["call", 409, "in_progress", 3],
     ["approve", 500, "internal", 3],
     ["approve", 403, "forbidden", 1],

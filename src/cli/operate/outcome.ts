@@ -35,7 +35,7 @@ export async function reportCall(
 
 /** The request may have arrived, or the same call is already at work, and no outcome came back. */
 function mayHaveHappened(error: unknown): error is ToolpostError {
-  if (!(error instanceof ToolpostError)) return false;
+  if (!(error instanceof ToolpostError) || error.code === "misconfigured") return false;
   if (error.code === "network") return !/ECONNREFUSED|ENOTFOUND/.test(error.message);
   return error.code === "in_progress" || (error.status ?? 0) >= 500;
 }
