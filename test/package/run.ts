@@ -2,7 +2,7 @@
 // generated service and a passing test of it. It installs from the registry, so it takes minutes.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import { copyRepository, remove, sh, startDev, tempDir, writeFiles } from "./project.ts";
 
 // Without this repository's own programs, and so on the Node that the machine has.
@@ -61,7 +61,7 @@ console.log(status, output);
 
 function shellIn(cwd) {
   return (line) => {
-    console.log(`  $ ${line}`);
+    console.log(`${basename(cwd)}$ ${line}`);
     return sh(line, { cwd, env: { PATH } });
   };
 }
@@ -90,7 +90,7 @@ async function tryPackage(cwd, source) {
   await $("npm run deploy -- --dry-run --outdir dist --metafile dist/meta.json");
   checkBundle(Object.keys(JSON.parse(read("dist/meta.json")).inputs));
 
-  console.log("  $ npm run dev");
+  console.log(`${basename(cwd)}$ npm run dev`);
   const dev = await startDev({ cwd, env: { PATH } });
   try {
     assert.ok(JSON.parse(await sh(dev.curl, { cwd })).tools["shipping.quote"]);
@@ -104,6 +104,15 @@ async function tryPackage(cwd, source) {
   } finally {
     await dev.stop();
   }
+
+  await $("rm tools/orders.ts tools/text.ts tools/time.ts agents/support.ts");
+  await $("rm test/tools/orders.test.ts test/tools/time.test.ts");
+  writeFiles(cwd, {
+    "tools/index.ts": 'import { notes } from "./notes.ts";\n\nexport default [notes];\n',
+    "agents/index.ts": "export default [];\n",
+    "wrangler.toml": read("wrangler.toml").replace(/^MODEL.*|^\[\[d1_databases\]\](\n.+)*/gm, ""),
+  });
+  await $("npm test && npm run types");
 }
 
 function checkBundle(inputs) {
@@ -123,15 +132,19 @@ try {
   const clone = join(temp, "clone");
   copyRepository(clone);
   const $ = shellIn(clone);
-  console.log("In a clone:");
   await $("git add . && git -c user.name=test -c user.email=test@example.com commit -qm test");
-  await $("npm ci");
-  const tarball = (await $("npm pack --silent")).trim();
 
-  console.log("From the tarball:");
-  await tryPackage(join(temp, "from-tarball"), join(clone, tarball));
-  console.log("From a git URL:");
-  await tryPackage(join(temp, "from-git"), `git+file://${clone}`);
+  const fromTarball = async () => {
+    await $("npm ci");
+    const tarball = (await $("npm pack --silent")).trim();
+    await tryPackage(join(temp, "from-tarball"), join(clone, tarball));
+  };
+  // Both must end before their folders are removed.
+  const results = await Promise.allSettled([
+    fromTarball(),
+    tryPackage(join(temp, "from-git"), `git+file://${clone}`),
+  ]);
+  for (const result of results) if (result.status === "rejected") throw result.reason;
   console.log("Both work.");
 } finally {
   remove(temp);
