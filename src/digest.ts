@@ -22,6 +22,21 @@ export function digestOf(value: unknown): string {
   return sha256(canonicalJson(value)).slice(0, 32);
 }
 
+/** Random digits that have not been used yet. Asking the platform costs the same for few as for many. */
+let entropy = "";
+
 export function randomHex(bytes: number): string {
-  return crypto.getRandomValues(new Uint8Array(bytes)).toHex();
+  if (entropy.length < bytes * 2) entropy = crypto.getRandomValues(new Uint8Array(1024)).toHex();
+  const hex = entropy.slice(0, bytes * 2);
+  entropy = entropy.slice(bytes * 2);
+  return hex;
+}
+
+/** A deep copy of parsed JSON, at a fraction of what `structuredClone` costs. */
+export function copyJson<T>(value: T): T {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyJson) as T;
+  const copy = { ...value };
+  for (const key in copy) copy[key] = copyJson(copy[key]);
+  return copy;
 }

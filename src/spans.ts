@@ -47,6 +47,11 @@ function describe(operation: string, subject: string, attributes: Attributes): S
   return { name: `${operation} ${subject}`, attributes };
 }
 
+/** Whether the request that is being answered is traced. It costs less than an empty span. */
+export function isSampled(): boolean {
+  return tracing.getActiveSpan()?.isTraced === true;
+}
+
 /**
  * Runs `work` in a Workers span. The platform picks that span's own IDs, and a run outlives any one
  * invocation, so our trace ID goes along as an attribute.

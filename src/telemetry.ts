@@ -3,8 +3,8 @@ import { type Env, settingOf } from "./env.ts";
 type Fields = Record<string, string | number | undefined>;
 
 /** One structured line. Its fields are IDs, names and numbers: never an input or an output. */
-export function logLine(event: string, fields: Fields): void {
-  console.log(JSON.stringify({ event, ...fields }));
+export function logLine(fields: Fields & { event: string }): void {
+  console.log(JSON.stringify(fields));
 }
 
 /** Logs an exception whose text the caller must not see. */

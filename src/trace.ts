@@ -23,6 +23,10 @@ export function childSpan(parent: Trace, step: string): Trace {
   return { ...parent, spanId, parentSpanId: parent.spanId };
 }
 
+export function traceIdOf(traceparent: string): string | undefined {
+  return TRACEPARENT.exec(traceparent.toLowerCase())?.[1];
+}
+
 export function traceparentOf({ traceId, spanId, flags }: Trace): string {
   return `00-${traceId}-${spanId}-${flags}`;
 }

@@ -1,11 +1,10 @@
 import type { Awaitable } from "../catalog/tool.ts";
-import { sha256 } from "../digest.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
 import { type Caller, isGrant } from "./grants.ts";
 import { type JwtOptions, jwtSource } from "./jwt.ts";
-import { keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
+import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken } from "./oauth/tokens.ts";
 import { countFailure } from "./rate-limits.ts";
 
@@ -40,19 +39,19 @@ export function createAuth(options?: AuthOptions): Auth {
     other: source?.name,
     issuer: source?.issuer,
 
-    // Not async: a key costs one hash and one lookup.
+    // Not async: a known key costs one lookup.
     identify(request, env, atMcp = false) {
       const keyring = keyringOf(env);
       if (keyring.size === 0 && !source) throw noKeyIsSet();
       const token = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-      const caller = token && keyring.get(sha256(token));
+      const caller = token && callerOfKey(keyring, token);
       return caller || identifyWithoutKey(request, env, { token, atMcp, source });
     },
 
     async refresh(caller, env) {
       if (caller.source === "key" || caller.source === "oauth") return refreshKey(caller, env);
-      // No request named this one: the user's code passed it in, as to `createMcpServer`.
-      if (caller.source === "custom" && !caller.id.startsWith("custom:")) return caller;
+      // No request named this one: the user's code passed it to `createMcpServer`.
+      if (caller.source === "server") return caller;
       if (caller.source !== source?.name) return undefined;
       const grants = given?.refresh ? await given.refresh(caller, env) : caller.grants;
       return grants ? { ...caller, grants: grants.filter(isGrant) } : undefined;

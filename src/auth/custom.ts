@@ -35,7 +35,7 @@ export function customSource(identify: Identify): Source {
   };
 }
 
-export function callerFrom(source: Source["name"], { id, grants }: Identity): Caller {
+export function callerFrom(source: Source["name"] | "server", { id, grants }: Identity): Caller {
   // Without this, every user whose ID is missing would be one caller, and share its sessions.
   if (typeof id !== "string" || !id || !Array.isArray(grants)) {
     throw new Error("auth must give each caller an id (text, not empty) and a list of grants.");

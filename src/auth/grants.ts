@@ -5,7 +5,7 @@ export interface Caller {
   id: string;
   grants: readonly string[];
   /** How the caller was identified, which decides how its grants are checked again later. */
-  source: "key" | "oauth" | "jwt" | "custom" | "none";
+  source: "key" | "oauth" | "jwt" | "custom" | "server" | "none";
   /** For an OAuth token: the start of its key's hash, so that its work ends when the key changes. */
   keyTag?: string;
 }

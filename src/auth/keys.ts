@@ -30,6 +30,17 @@ export function refreshKey(caller: Caller, env: Env): Caller | undefined {
   return undefined;
 }
 
+/** Keys whose hash has matched. Hashing is a fifth of a small request's cost, so it is done once. */
+const proven = new WeakMap<Keyring, Map<string, Caller>>();
+
+export function callerOfKey(keyring: Keyring, key: string): Caller | undefined {
+  const known = proven.get(keyring)?.get(key);
+  if (known) return known;
+  const caller = keyring.get(sha256(key));
+  if (caller) proven.getOrInsert(keyring, new Map()).set(key, caller);
+  return caller;
+}
+
 export function noKeyIsSet(): ApiError {
   return new ApiError(
     "unauthorized",

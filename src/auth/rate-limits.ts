@@ -1,5 +1,6 @@
 // Cloudflare's rate limiting bindings. Each is optional, and does not tell its period, so the waits
 // are the periods in wrangler.toml.
+import { expandIPv6 } from "hono/utils/ipaddr";
 import { bindingOf, type Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import type { Caller } from "./grants.ts";
@@ -37,6 +38,9 @@ async function count(limiter: RateLimit, key: string, what: string, wait: number
   throw new ApiError("rate_limited", message, { retryAfter: String(wait) });
 }
 
+/** An IPv6 client can pick any address of its /64, so that network counts as one. */
 function addressOf(request: Request): string {
-  return request.headers.get("cf-connecting-ip") ?? "";
+  const address = request.headers.get("cf-connecting-ip") ?? "";
+  if (!address.includes(":") || address.includes(".")) return address;
+  return expandIPv6(address).split(":", 4).join(":");
 }

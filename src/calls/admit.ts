@@ -3,6 +3,7 @@
 import type { Failure } from "../api.ts";
 import { within } from "../backoff.ts";
 import type { ToolContext } from "../catalog/tool.ts";
+import { copyJson } from "../digest.ts";
 import { logException } from "../telemetry.ts";
 import { type Invocation, runUserCode, timeoutOf } from "./invocation.ts";
 import { CANCELLED } from "./outcome.ts";
@@ -14,7 +15,7 @@ export type Admission =
 export async function validate(call: Invocation, input: unknown): Promise<Admission> {
   const { tool, ctx } = call;
   try {
-    const checked = await within(timeoutOf(call), tool.input.check(structuredClone(input)));
+    const checked = await within(timeoutOf(call), tool.input.check(copyJson(input)));
     if (checked.problems === undefined) return { args: checked.value as never };
     const message = `Invalid input for ${tool.name}: ${checked.problems}`;
     return { refusal: { code: "invalid_input", message } };

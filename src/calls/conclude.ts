@@ -15,6 +15,8 @@ import { failed, type Outcome, withoutOutput } from "./outcome.ts";
 /** Far deeper than real data, and shallow enough for every recursive reader. */
 const MAX_DEPTH = 500;
 
+const OPAQUE = [Map, Set, Promise, Response, ArrayBuffer, Blob, ReadableStream];
+
 const BLOCKS = z.array(BLOCK);
 
 /** Every answer passes through here, late and reconciled ones too. Never rejects. */
@@ -50,10 +52,8 @@ export async function checkOutput(call: Invocation, value: unknown): Promise<Out
   if (!schema) return asJson(call, value);
   const rich = value instanceof Content;
   try {
-    const checked = await within(
-      timeoutOf(call),
-      schema.check(rich ? value.metadata : (value ?? null)),
-    );
+    const given = rich ? value.metadata : value;
+    const checked = await within(timeoutOf(call), schema.check(given ?? null));
     if (checked.problems !== undefined) return invalid(call, checked.problems);
     return asJson(call, rich ? new Content(value.content, checked.value) : checked.value);
   } catch {
@@ -85,8 +85,20 @@ function asJson(call: Invocation, value: unknown): Outcome {
   }
   if (isDeeperThan(json, MAX_DEPTH))
     return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
+  const emptied = json.includes("{}") && emptiedByJson(value);
+  if (emptied) return invalid(call, `JSON cannot hold a ${emptied}`);
   const output: unknown = JSON.parse(json);
   return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
+}
+
+/** The kind of the first value, such as a Map, that `JSON.stringify` turns into `{}`. */
+function emptiedByJson(value: unknown): string | undefined {
+  let kind: string | undefined;
+  JSON.stringify(value, (_key, member: unknown) => {
+    kind ??= OPAQUE.find((type) => member instanceof type)?.name;
+    return member;
+  });
+  return kind;
 }
 
 function invalid({ tool }: Invocation, problem: string): Outcome {

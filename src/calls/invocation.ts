@@ -15,7 +15,7 @@ export interface Invocation {
   limits: Limits;
   trace: Trace;
   ctx: Omit<ToolContext, "signal" | "attempt">;
-  cancel?: AbortSignal;
+  cancel?: { readonly signal: AbortSignal };
 }
 
 /** What a piece of the user's code said: a value, or a `ToolError`. */
@@ -35,54 +35,103 @@ export function timeoutOf({ tool, limits }: Invocation): number {
   return tool.definition.timeout ?? limits.toolTimeoutMs;
 }
 
-/** Runs the user's code under the tool's timeout and the call's cancel signal. Never rejects. */
+/**
+ * Runs the user's code under the tool's timeout and the call's cancel signal. Never rejects. Timers
+ * and signals are dear, so code that answers at once, or never looks at `ctx.signal`, gets none.
+ */
 export function runUserCode<T>(
   call: Invocation,
   code: (ctx: ToolContext) => Awaitable<T>,
-  { attempt = 1, cancel }: { attempt?: number; cancel?: AbortSignal } = {},
-): Promise<Answer<T> | Silence<T>> {
-  const { promise, resolve } = Promise.withResolvers<Answer<T> | Silence<T>>();
-  const controller = new AbortController();
-  const timeoutMs = timeoutOf(call);
+  { attempt = 1, cancel }: { attempt?: number; cancel?: Invocation["cancel"] } = {},
+): Awaitable<Answer<T> | Silence<T>> {
+  const stop: Stop = {};
+  let result: Awaitable<T>;
+  try {
+    result = code(contextOf(call, attempt, stop));
+  } catch (error) {
+    return classify(call, error, stop);
+  }
+  if (!isThenable(result)) return { value: result };
 
-  const end = (result: Answer<T> | Silence<T>): void => {
+  const answer = Promise.resolve(result).then(
+    (value) => ({ value }),
+    (error: unknown) => classify(call, error, stop),
+  );
+  return race(answer, timeoutOf(call), cancel?.signal).then((first) => {
+    if (!("code" in first)) return first;
+    stop.reason = new DOMException(
+      first.message,
+      first === CANCELLED ? "AbortError" : "TimeoutError",
+    );
+    stop.controller?.abort(stop.reason);
+    return { silence: first, late: answer };
+  });
+}
+
+interface Stop {
+  controller?: AbortController;
+  reason?: DOMException;
+}
+
+function contextOf({ ctx }: Invocation, attempt: number, stop: Stop): ToolContext {
+  return {
+    env: ctx.env,
+    caller: ctx.caller,
+    tool: ctx.tool,
+    callId: ctx.callId,
+    sessionId: ctx.sessionId,
+    runId: ctx.runId,
+    traceId: ctx.traceId,
+    traceparent: ctx.traceparent,
+    context: ctx.context,
+    meta: ctx.meta,
+    progress: ctx.progress,
+    mcp: ctx.mcp,
+    attempt,
+    get signal() {
+      stop.controller ??= new AbortController();
+      if (stop.reason) stop.controller.abort(stop.reason);
+      return stop.controller.signal;
+    },
+  };
+}
+
+/** A query builder is not a promise, but it is awaited like one. */
+function isThenable<T>(value: Awaitable<T>): value is Promise<T> {
+  return typeof (value as Promise<T> | undefined)?.then === "function";
+}
+
+/** The answer, or the reason why waiting for it has ended. */
+function race<T>(
+  answer: Promise<T>,
+  timeoutMs: number,
+  cancel?: AbortSignal,
+): Promise<T | Failure> {
+  const { promise, resolve } = Promise.withResolvers<T | Failure>();
+  const timer = setTimeout(() => {
+    resolve({ code: "timeout", message: `The tool gave no answer within ${timeoutMs} ms.` });
+  }, timeoutMs);
+  const onCancel = resolve.bind(undefined, CANCELLED);
+  if (cancel?.aborted) onCancel();
+  cancel?.addEventListener("abort", onCancel);
+  answer.then(resolve);
+  return promise.finally(() => {
     clearTimeout(timer);
     cancel?.removeEventListener("abort", onCancel);
-    resolve(result);
-  };
-  const interrupt = (silence: Failure): void => {
-    end({ silence, late: answer });
-    controller.abort(
-      new DOMException(silence.message, silence === CANCELLED ? "AbortError" : "TimeoutError"),
-    );
-  };
-  const onCancel = (): void => interrupt(CANCELLED);
-  const timer = setTimeout(
-    () =>
-      interrupt({ code: "timeout", message: `The tool gave no answer within ${timeoutMs} ms.` }),
-    timeoutMs,
-  );
-  cancel?.addEventListener("abort", onCancel);
-
-  const answer = Promise.try(code, { ...call.ctx, signal: controller.signal, attempt }).then(
-    (value) => ({ value }),
-    (error: unknown) => classify(call, error, controller.signal),
-  );
-  answer.then(end);
-  return promise;
+  });
 }
 
 function classify(
   { ctx }: Invocation,
   error: unknown,
-  signal: AbortSignal,
+  { reason }: Stop,
 ): Answer<never> | Silence<never> {
   if (error instanceof ToolError) {
     return { refusal: { code: error.code, message: redact(error.message, ctx.env) } };
   }
-  if (!signal.aborted || error !== signal.reason) {
+  if (!reason || error !== reason) {
     logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool, traceId: ctx.traceId });
   }
-  const message = `The tool failed unexpectedly; the Worker's log has the cause under ${ctx.callId}.`;
+  const message = `The tool threw an exception; the Worker's log has it under ${ctx.callId}.`;
   return { silence: { code: "internal", message } };
 }

@@ -1,7 +1,7 @@
 // The one path of every call: validate → before hooks → approval → record intent → run → after hooks.
 import type { Failure } from "../api.ts";
 import { backoffMs, pause } from "../backoff.ts";
-import { toolSpan, traced } from "../spans.ts";
+import { isSampled, toolSpan, traced } from "../spans.ts";
 import { admit, validate } from "./admit.ts";
 import { conclude } from "./conclude.ts";
 import { type Answer, type Invocation, runUserCode, type Silence } from "./invocation.ts";
@@ -33,22 +33,22 @@ export const INTERRUPTED: Failure = {
   message: "The Worker restarted during the call.",
 };
 
-export function runPipeline(
-  call: Invocation,
-  input: unknown,
-  journal: Journal = {},
-): Promise<Result> {
+export function runPipeline(call: Invocation, input: unknown, journal?: Journal): Promise<Result> {
+  // Logged work may outlive its request, whose span then says nothing about sampling.
+  if (!journal && !isSampled()) return admitAndRun(call, input, {});
   return traced(
     toolSpan(call.tool.name, call.ctx.callId),
     call.trace,
-    async (): Promise<Result> => {
-      const admission = await (journal.admitted ? validate : admit)(call, input);
-      if (admission.refusal) return giveUp(call, admission.refusal, journal.lostAttempts ?? 0);
-      if (admission.needsApproval) return { status: "pending" };
-      return attemptUntilAnswered(call, input, admission.args, journal);
-    },
+    () => admitAndRun(call, input, journal ?? {}),
     (result) => ({ "error.type": "error" in result ? result.error.code : undefined }),
   );
+}
+
+async function admitAndRun(call: Invocation, input: unknown, journal: Journal): Promise<Result> {
+  const admission = await (journal.admitted ? validate : admit)(call, input);
+  if (admission.refusal) return giveUp(call, admission.refusal, journal.lostAttempts ?? 0);
+  if (admission.needsApproval) return { status: "pending" };
+  return await attemptUntilAnswered(call, input, admission.args, journal);
 }
 
 async function attemptUntilAnswered(
@@ -69,14 +69,14 @@ async function attemptUntilAnswered(
     if (unanswered > 0) {
       await pause(
         backoffMs(definition.retry?.delayMs ?? call.limits.retryDelayMs, unanswered),
-        cancel,
+        cancel?.signal,
       );
       const again = await validate(call, input);
       if (again.refusal) break;
       args = again.args;
     }
-    if (journal.beforeAttempt && !cancel?.aborted) await journal.beforeAttempt();
-    if (cancel?.aborted) {
+    if (journal.beforeAttempt && !cancel?.signal.aborted) await journal.beforeAttempt();
+    if ((journal.beforeAttempt || unanswered > 0) && cancel?.signal.aborted) {
       reason = CANCELLED;
       break;
     }

@@ -23,7 +23,7 @@ export interface DirectCall {
   batch?: { id: string; position: number; occurrence: number };
   meta?: JsonObject;
   /** The caller's connection. It cancels only a read that runs outside a log. */
-  signal?: AbortSignal;
+  connection?: { readonly signal: AbortSignal };
   onProgress?(update: Progress): void;
   mcp?: ServerContext;
 }

@@ -13,7 +13,7 @@ import type { DirectCall, Scope } from "./request.ts";
 export async function runUnlogged(
   { hooks, limits }: { hooks: Hooks; limits: Limits },
   { caller, env, trace }: Scope,
-  { tool, meta = {}, signal, onProgress = ignore, mcp }: DirectCall,
+  { tool, meta = {}, connection, onProgress = ignore, mcp }: DirectCall,
   input: unknown,
 ): Promise<Call | "needs_approval"> {
   const callId = `call_${randomHex(16)}`;
@@ -25,7 +25,7 @@ export async function runUnlogged(
       hooks: hooksFor(tool, hooks),
       limits,
       trace,
-      cancel: signal,
+      cancel: connection,
       ctx: {
         env,
         caller,
@@ -50,7 +50,7 @@ export function logCall(call: Call, caller: string, startedAt: number): void {
   const { callId, tool, status, sessionId, runId, traceId } = call;
   const code = (call.error ?? call.outputError)?.code;
   const ms = Date.now() - startedAt;
-  logLine("call", { callId, tool, status, code, caller, sessionId, runId, traceId, ms });
+  logLine({ event: "call", callId, tool, status, code, caller, sessionId, runId, traceId, ms });
 }
 
 function ignore(): void {}

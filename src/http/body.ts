@@ -10,14 +10,16 @@ import type { Limits } from "../limits.ts";
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** Refuses a body past the limit before it is buffered whole, whether or not it states its length. */
-export async function limitBody(c: Context, { bodyBytes }: Limits): Promise<void> {
+export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> | undefined {
+  const stated = c.req.raw.headers.get("content-length");
+  if (stated !== null && Number(stated) <= bodyBytes) return undefined;
   const onError = (): never => {
     throw new ApiError(
       "too_large",
       `The request body is larger than the limit of ${bodyBytes} bytes.`,
     );
   };
-  await bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
+  return bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
 }
 
 /** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */

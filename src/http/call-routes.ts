@@ -101,13 +101,13 @@ export const callRoutes: RouteTable = (executor) => [
   ),
 ];
 
-export type CallOptions = Pick<DirectCall, "idempotencyKey" | "sessionId" | "signal">;
+export type CallOptions = Pick<DirectCall, "idempotencyKey" | "sessionId" | "connection">;
 
 function callOptions({ req: { raw } }: Context): CallOptions {
   return {
     idempotencyKey: raw.headers.get("idempotency-key") ?? undefined,
     sessionId: raw.headers.get("x-session-id") ?? undefined,
-    signal: raw.signal,
+    connection: raw,
   };
 }
 

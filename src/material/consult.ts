@@ -9,7 +9,7 @@ import { logException, redact } from "../telemetry.ts";
 import { traceparentOf } from "../trace.ts";
 
 /** Who is reading, and over what. */
-export type Reader = Scope & Pick<DirectCall, "meta" | "signal" | "mcp">;
+export type Reader = Scope & Pick<DirectCall, "meta" | "mcp"> & { signal?: AbortSignal };
 
 /**
  * Runs the user's code for a prompt or a resource, under its timeout and the output limit.

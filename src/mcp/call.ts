@@ -11,7 +11,7 @@ import type { Era } from "./protocol.ts";
 import { refusalOf, resultOf } from "./result.ts";
 import type { McpTool } from "./tools.ts";
 
-export interface ToolRequest extends Pick<DirectCall, "signal" | "onProgress" | "mcp"> {
+export interface ToolRequest extends Pick<DirectCall, "connection" | "onProgress" | "mcp"> {
   /** Left out for `calls_get`. */
   served?: McpTool;
   params: { arguments?: Record<string, unknown>; _meta?: Record<string, unknown> };
@@ -23,7 +23,7 @@ export interface ToolRequest extends Pick<DirectCall, "signal" | "onProgress" | 
 export async function callTool(
   executor: Executor,
   scope: Scope,
-  { served, params, era, headers, signal, onProgress, mcp }: ToolRequest,
+  { served, params, era, headers, connection, onProgress, mcp }: ToolRequest,
 ): Promise<CallToolResult | InputRequiredResult> {
   const meta = params._meta as JsonObject | undefined;
   try {
@@ -35,7 +35,7 @@ export async function callTool(
         meta?.["toolpost/idempotencyKey"] ?? headers?.get("idempotency-key") ?? undefined,
       sessionId: meta?.["toolpost/sessionId"] ?? headers?.get("x-session-id") ?? undefined,
       meta: meta && forwardable(meta),
-      signal,
+      connection,
       onProgress,
       mcp,
     });

@@ -1,12 +1,13 @@
 import type { McpServer } from "@modelcontextprotocol/server";
+import { callerFrom, type Identity } from "../auth/custom.ts";
 import type { Caller } from "../auth/grants.ts";
 import type { Env } from "../env.ts";
 import type { Executor } from "../executor.ts";
 import { endpointOf } from "./endpoint.ts";
 
 export interface McpServerOptions {
-  /** Who is at the other end; you vouch for it. With the ID of a key, it shares that key's work. */
-  caller: Pick<Caller, "id" | "grants"> & Partial<Caller>;
+  /** Who is at the other end; you vouch for it. A caller from `guarded` stays who it is. */
+  caller: Identity | Caller;
   env: Env;
   /** Serve only this service. */
   service?: string;
@@ -26,7 +27,7 @@ export async function createMcpServer(
 ): Promise<McpServer> {
   const { buildServer } = await import("./server.ts");
   return buildServer(endpointOf(executor, service), {
-    caller: { source: "custom", ...caller },
+    caller: "source" in caller ? caller : callerFrom("server", caller),
     env,
   });
 }

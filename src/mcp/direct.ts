@@ -1,6 +1,5 @@
 // Building the SDK's server is most of a request's cost, so plain calls and lists skip it. This
 // route refuses nothing: a request that is not plainly valid is left to the SDK to judge.
-import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { Scope } from "../calls/request.ts";
 import type { Awaitable } from "../catalog/tool.ts";
@@ -8,7 +7,7 @@ import { isObject } from "../digest.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { progressTo } from "./progress.ts";
-import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+import { type Era, MODERN_REVISION, SERVER_META } from "./protocol.ts";
 import { respondAfter, takesStreams } from "./streams.ts";
 
 const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -16,7 +15,6 @@ const RESERVED = "io.modelcontextprotocol/";
 const VERSION = `${RESERVED}protocolVersion`;
 const CAPABILITIES = `${RESERVED}clientCapabilities`;
 const CLIENT_INFO = `${RESERVED}clientInfo`;
-const SERVER_META = { [`${RESERVED}serverInfo`]: SERVER_INFO };
 
 const settings = z.object({}).optional();
 const words = z.string().optional();
@@ -46,19 +44,14 @@ const ENVELOPE = z.object({
   }),
 });
 
-const LIST_START = Buffer.from('{"jsonrpc":"2.0","result":{"tools":');
-const LIST_END: Record<Era, string> = {
-  legacy: "}",
-  modern: `,${JSON.stringify({ resultType: "complete", ...LIST_CACHING, _meta: SERVER_META }).slice(1)}`,
-};
-
 /** Gives `undefined`, having done nothing, for a request that needs the SDK. */
 export function answerDirectly(
   endpoint: Endpoint,
   scope: Scope,
-  { headers, signal }: Request,
+  connection: Request,
   body: unknown,
 ): Awaitable<Response> | undefined {
+  const { headers } = connection;
   if (!hasOnly(body, ["jsonrpc", "id", "method", "params"]) || body.jsonrpc !== "2.0") return;
   const { id, method, params = {} } = body;
   if (!isId(id) || !hasOnly(params, ["name", "arguments", "_meta"])) return;
@@ -67,13 +60,7 @@ export function answerDirectly(
   const era = eraOf(headers, method, meta);
   if (!era) return;
 
-  if (method === "tools/list") {
-    const end = Buffer.from(`${LIST_END[era]},"id":${JSON.stringify(id)}}`);
-    const { encoded } = endpoint.tools[era](scope.caller);
-    return new Response(Buffer.concat([LIST_START, encoded, end]), {
-      headers: { "content-type": "application/json" },
-    });
-  }
+  if (method === "tools/list") return endpoint.tools[era](scope.caller).answer(id);
 
   if (method !== "tools/call" || typeof params.name !== "string") return;
   if (params.arguments !== undefined && !isObject(params.arguments)) return;
@@ -84,7 +71,7 @@ export function answerDirectly(
   const token = takesStreams(headers) ? meta.progressToken : undefined;
   return respondAfter(async (notify) => {
     const onProgress = progressTo(notify, token);
-    const request = { served, params, era, headers, signal, onProgress };
+    const request = { served, params, era, headers, connection, onProgress };
     const result = await callTool(endpoint.executor, scope, request);
     if (era === "modern") {
       Object.assign(result, { resultType: "complete", _meta: { ...result._meta, ...SERVER_META } });

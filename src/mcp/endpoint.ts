@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import type { Tool } from "@modelcontextprotocol/server";
 import { type Caller, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
@@ -7,16 +6,18 @@ import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { createShelf, type Shelf } from "../material/shelf.ts";
 import { CALLS_GET_LISTING } from "./calls-get.ts";
+import { listAnswerer } from "./list-answer.ts";
 import type { Era } from "./protocol.ts";
 import { canWait, listingOf, type McpTool, toMcpTool } from "./tools.ts";
 
 /** What one URL serves: the whole catalog, or one service. Each part is prepared on first use. */
 export interface Endpoint {
   executor: Executor;
-  description: string;
+  /** A service is described only to a caller who may use some of it. */
+  describe(caller: Caller): string | undefined;
   shelf: Shelf;
   findTool(name: string): McpTool | undefined;
-  tools: Record<Era, (caller: Caller) => { listed: Tool[]; encoded: Uint8Array }>;
+  tools: Record<Era, (caller: Caller) => { listed: Tool[]; answer(id: unknown): Response }>;
 }
 
 const endpoints = new WeakMap<Executor, Map<string | undefined, Endpoint>>();
@@ -46,12 +47,17 @@ function createEndpoint(executor: Executor, serviceName: string | undefined): En
       );
       const listed = tools.map((tool) => listingOf(prepare(tool), era));
       if (tools.some(canWait)) listed.push(CALLS_GET_LISTING);
-      return { listed, encoded: Buffer.from(JSON.stringify(listed)) };
+      return { listed, answer: listAnswerer(listed, era) };
     });
 
   return {
     executor,
-    description: service?.description ?? catalog.description,
+    describe({ grants }) {
+      if (!service) return catalog.description;
+      const prefix = `call:${serviceName}.` as const;
+      const mayUse = may({ grants }, `${prefix}*`) || grants.some((one) => one.startsWith(prefix));
+      return mayUse ? service.description : undefined;
+    },
     shelf: createShelf(executor, serviceName),
     findTool(name) {
       const tool = catalog.find(name);

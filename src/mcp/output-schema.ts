@@ -25,9 +25,9 @@ export function orOutputError(schema: JsonSchema): JsonSchema {
   };
 }
 
-/** A zod pattern loses its flags as JSON Schema, and clients would then refuse valid outputs. */
+/** Clients read patterns without their flags, and formats more narrowly than zod does. */
 export function withoutPatterns(schema: JsonSchema): JsonSchema {
-  return mapSchema(schema, ({ pattern, ...node }) => node);
+  return mapSchema(schema, ({ pattern, format, ...node }) => node);
 }
 
 /** Before 2026-07-28, structured content is an object. Any other value goes in `{ result }`. */

@@ -4,7 +4,7 @@ import type { Scope } from "../calls/request.ts";
 import { ApiError, statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { readJson } from "../http/body.ts";
-import { continueTrace } from "../trace.ts";
+import { continueTrace, traceIdOf } from "../trace.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { asStream, takesOnlyStreams } from "./streams.ts";
@@ -41,7 +41,8 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Resp
     return refuse(400, INVALID_REQUEST, message);
   }
   const traceparent = body?.params?._meta?.traceparent;
-  if (typeof traceparent === "string") scope.trace = continueTrace(traceparent);
+  if (typeof traceparent === "string" && traceIdOf(traceparent))
+    scope.trace = continueTrace(traceparent);
 
   const request = c.req.raw;
   const response = await (answerDirectly(endpoint, scope, request, body) ??

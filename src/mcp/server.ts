@@ -23,7 +23,7 @@ export function buildServer(
   { caller, env, trace }: Omit<Scope, "trace"> & Partial<Scope>,
 ): McpServer {
   const mcp = new McpServer(SERVER_INFO, {
-    instructions: endpoint.description,
+    instructions: endpoint.describe(caller),
     cacheHints: {
       "server/discover": LIST_CACHING,
       "tools/list": LIST_CACHING,
@@ -59,7 +59,7 @@ export function buildServer(
         params,
         era: era(),
         headers: ctx.http?.req?.headers,
-        signal: ctx.mcpReq.signal,
+        connection: ctx.mcpReq,
         onProgress: progressTo(
           (notification) => ctx.mcpReq.notify(notification).catch(ignoreHangUp),
           params._meta?.progressToken,

@@ -1,7 +1,10 @@
 // What a failure means, whichever provider it came from and wherever in the exchange it came.
+
 import { isObject } from "../digest.ts";
 import { messageOf } from "../errors.ts";
-import { ModelError, type ModelErrorKind } from "./provider.ts";
+import { logException } from "../telemetry.ts";
+import { traceIdOf } from "../trace.ts";
+import { ModelError, type ModelErrorKind, type ModelRequest } from "./provider.ts";
 
 const OVERFLOW =
   /context[ _-]?(length|window|size)|(prompt|input) is too long|maximum prompt length|request_too_large|input token count.*exceeds|reduce the length of the messages|too large for model/i;
@@ -11,7 +14,11 @@ const HOPELESS = /insufficient_quota|billing_hard_limit|image input is not suppo
 const LASTING = /invalid|authentication|permission|not_found|billing|bad_?request|policy|filter/i;
 
 /** Any exception as a `ModelError`. One that says nothing of HTTP is logged and stays private. */
-export function classify(error: unknown, keyName?: string, apiKey?: string): ModelError {
+export function classify(
+  error: unknown,
+  { env, traceparent, apiKey }: Pick<ModelRequest, "env" | "traceparent" | "apiKey">,
+  keyName?: string,
+): ModelError {
   if (error instanceof ModelError) return error;
   const { status, headers, error: body, retryable } = isObject(error) ? error : ({} as never);
   if (typeof status === "number") {
@@ -24,7 +31,7 @@ export function classify(error: unknown, keyName?: string, apiKey?: string): Mod
   // The runtime marks its own network errors.
   if (retryable === true) return connectionFailure(error);
   const detail = (error instanceof Error && error.stack) || messageOf(error);
-  console.error({ event: "provider_threw", error: withoutSecrets(detail, apiKey) });
+  logException(withoutSecrets(detail, apiKey), env, { traceId: traceIdOf(traceparent) });
   return new ModelError("fatal", "The provider threw an exception, which is in the Worker's log.");
 }
 
@@ -44,6 +51,10 @@ export function reportedFailure(body: unknown, httpStatus?: number): ModelError 
     httpStatus ??
     [fields.status_code, fields.status, fields.code].map(Number).find((n) => n >= 400 && n < 600);
   return new ModelError(kindOf(status, `${fields.type} ${fields.code}`, message), message);
+}
+
+export function cutShort(): ModelError {
+  return new ModelError("transient", "The stream ended before the answer did.");
 }
 
 export function connectionFailure(error: unknown): ModelError {

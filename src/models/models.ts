@@ -1,13 +1,16 @@
 import { backoffMs, pause } from "../backoff.ts";
 import { settingOf } from "../env.ts";
 import type { Limits } from "../limits.ts";
+import { logLine } from "../telemetry.ts";
+import { traceIdOf } from "../trace.ts";
 import { attempt } from "./attempt.ts";
 import { BUILT_IN } from "./built-in.ts";
-import { classify, withoutSecrets } from "./failures.ts";
+import { classify, cutShort, withoutSecrets } from "./failures.ts";
 import {
   type Generation,
   type ModelAnswer,
   ModelError,
+  type ModelMessage,
   type Models,
   type Provider,
 } from "./provider.ts";
@@ -66,10 +69,15 @@ export function createModels(
         const answer = await attempt(provider, full, limits.modelIdleMs);
         if (!answer.unmarked || trustsUnmarked) return { ...answer, model };
         // A proxy turns a cut into a clean end, but a few servers end every stream that way.
+        if (hasMarkedAnEnd(model, request.messages)) throw cutShort();
         trustsUnmarked = true;
       } catch (error) {
         request.signal.throwIfAborted();
-        const { kind, message, retryAfterMs = 0 } = classify(error, keyName, apiKey);
+        const {
+          kind,
+          message,
+          retryAfterMs = 0,
+        } = classify(error, { ...request, apiKey }, keyName);
         const plainer = kind === "fatal" && withoutRefused(request.messages, message);
         if (plainer) {
           request.messages = plainer;
@@ -98,11 +106,17 @@ export function createModels(
         } catch (error) {
           if (!(error instanceof ModelError)) throw error;
           if (error.kind === "overflow" || error.kind === "bad_call") throw error;
-          console.warn({ event: "model_failed", model, message: error.message });
+          logLine({ event: "model_failed", model, traceId: traceIdOf(generation.traceparent) });
           failures.push(`${model}: ${error.message}`);
         }
       }
       throw new ModelError("fatal", failures.join("\n") || "The agent names no model.");
     },
   };
+}
+
+function hasMarkedAnEnd(model: string, messages: ModelMessage[]): boolean {
+  return messages.some(
+    (turn) => turn.role === "assistant" && turn.model === model && !turn.unmarked,
+  );
 }

@@ -17,6 +17,8 @@ export interface ModelTurn extends AssistantMessage {
   /** `provider/model`. Absent from history that a client supplied. */
   model?: string;
   replay?: Json;
+  /** The server did not mark the end of this answer. */
+  unmarked?: boolean;
 }
 
 /**

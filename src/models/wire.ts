@@ -108,10 +108,6 @@ export async function readEvents<Event>(
   return true;
 }
 
-export function cutShort(): ModelError {
-  return new ModelError("transient", "The stream ended before the answer did.");
-}
-
 function parse(json: string): unknown {
   try {
     return JSON.parse(json);

@@ -15,7 +15,7 @@ export interface Runner extends Ledger {
   /** Fires when the run is cancelled. */
   signal: AbortSignal;
   append(...events: JobEvent[]): void;
-  /** Passes text to listeners at once. It is stored with the next `append`. */
+  /** Passes text to listeners. It is stored with the next `append`. */
   say(delta: string): void;
   /** The tool contracts that the run began with. */
   contracts(): ToolContract[];

@@ -41,6 +41,7 @@ export interface Turn extends ModelWork {
   calls: (CallSpec & { name: string; providerId?: string })[];
   stopped?: "length" | "refusal";
   replay?: Json;
+  unmarked?: boolean;
 }
 
 export interface Feedback {

@@ -35,12 +35,12 @@ export function* messagesOf(
     yield [index, { role: "assistant", content: run.ending.draft }];
 }
 
-export function turnMessage({ text, calls, model, replay }: Turn): ModelTurn {
+export function turnMessage({ text, calls, model, replay, unmarked }: Turn): ModelTurn {
   const toolCalls =
     calls.length > 0
       ? calls.map(({ callId, name, input, providerId }) => ({ callId, name, input, providerId }))
       : undefined;
-  return { role: "assistant", content: text, toolCalls, model, replay };
+  return { role: "assistant", content: text, toolCalls, model, replay, unmarked };
 }
 
 /** A message without what only its provider may see. */

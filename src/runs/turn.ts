@@ -134,8 +134,9 @@ function recordTurn(
   answer: Answered,
   startedAt: number,
 ): void {
-  const { text, calls: requested = [], model, usage = {}, stopped, replay } = answer;
+  const { text, calls: requested = [], model, usage = {}, stopped, replay, unmarked } = answer;
   const turn: Turn = { type: "turn", text, calls: [], model, startedAt, usage, stopped, replay };
+  if (unmarked) turn.unmarked = true;
   const refusals: CallEvent[] = [];
   for (const call of requested) {
     const { name, providerId } = call;

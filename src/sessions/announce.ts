@@ -1,9 +1,11 @@
 // Tells the world outside a log about a job: the directory, and `onWaiting`. The job stays on the
 // agenda until both have heard, which makes it happen at least once.
+
 import type { Session } from "../api.ts";
 import { within } from "../backoff.ts";
 import { detailCall } from "../calls/ledger.ts";
 import { type CallRecord, isoTime, isWaiting } from "../calls/record.ts";
+import { copyJson } from "../digest.ts";
 import { isRunJob, type JobEvent, type JobState, viewRun } from "../runs/state.ts";
 import { directoryShard } from "./addresses.ts";
 import type { CallListing } from "./directory.ts";
@@ -48,7 +50,7 @@ export async function tellHook({ runtime, env }: Log, job: Job): Promise<void> {
     try {
       await within(
         limits.toolTimeoutMs,
-        hooks.onWaiting?.(structuredClone(detailCall(call, origin)), env),
+        hooks.onWaiting?.(copyJson(detailCall(call, origin)), env),
       );
       job.append({ type: "call.announced", callId: call.callId, phase });
     } catch (fault) {

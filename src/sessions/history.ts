@@ -25,14 +25,31 @@ export function resultSource({ store, runtime }: Log): ResultSource {
   return { limit: runtime.limits.resultChars, read: store.readValue };
 }
 
-/** Reads no further back than the latest summary reaches, however old the session is. */
+/** The window as it stood before run `job`, in the conversation that began with run `start`. */
+export interface Past {
+  start: number;
+  job: number;
+  window: Window;
+}
+
+/** Reads only the runs that the object has not seen since it woke, and none that a summary covers. */
 export function windowBefore(log: Log, job: number): Window {
-  const { store } = log;
-  const start = firstRun(store);
-  const summarised = store.lookup("summary") ?? 0;
+  const start = firstRun(log.store);
+  const known =
+    log.past?.start === start && log.past.job <= job ? log.past : summarisedPast(log, start);
+  const runs = known.job < job ? readRuns(log.store, known.job, job - 1) : [];
+  log.past = { start, job, window: extendWindow(known.window, runs, resultSource(log)) };
+  return log.past.window;
+}
+
+function summarisedPast(log: Log, start: number): Past {
+  const summarised = log.store.lookup("summary") ?? 0;
   const summary = summarised >= start ? log.peek(summarised)?.run?.summaries.at(-1) : undefined;
-  const runs = readRuns(store, summary?.until[0] ?? start, job - 1);
-  return extendWindow({ summary, entries: [], reportedTokens: 0 }, runs, resultSource(log));
+  return {
+    start,
+    job: summary?.until[0] ?? start,
+    window: { summary, entries: [], reportedTokens: 0 },
+  };
 }
 
 export function pageMessages(

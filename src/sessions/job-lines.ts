@@ -15,7 +15,8 @@ export function logEvent(state: JobState, event: JobEvent): void {
   } else if ((event.type === "run.ended" || event.type === "run.waiting") && isRunJob(state)) {
     const { sessionId, runId, traceId, agent, status, error, usage } = viewRun(state);
     const ms = Date.now() - state.createdAt;
-    logLine("run", {
+    logLine({
+      event: "run",
       sessionId,
       runId,
       traceId,

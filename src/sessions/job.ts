@@ -16,6 +16,9 @@ import type { Store } from "./store.ts";
 /** Deltas that listeners may have seen before they are stored. */
 export const MAX_UNSTORED_DELTAS = 1000;
 
+/** Each write to each listener costs CPU, so deltas that come faster than this go together. */
+const TEXT_PAUSE_MS = 30;
+
 /** Once a run holds this much in memory, only small outputs join it. */
 const KEPT_CHARS = 4_000_000;
 const SMALL_CHARS = 500;
@@ -55,6 +58,7 @@ export function createJob(host: JobHost, number: number, events: JobEvents, slic
   const { store } = host;
   let extent: Extent | undefined;
   let unstored: Stamped<JobEvent & { type: "text" }> | undefined;
+  let textTimer: ReturnType<typeof setTimeout> | undefined;
   let change: PromiseWithResolvers<void> | undefined;
 
   /** Stores an output aside if no model would be shown it whole, or the run holds too much already. */
@@ -87,6 +91,11 @@ export function createJob(host: JobHost, number: number, events: JobEvents, slic
     unstored = undefined;
   }
 
+  function passTextOn(): void {
+    textTimer = undefined;
+    job.notify();
+  }
+
   const job: Job = {
     number,
     events,
@@ -113,7 +122,7 @@ export function createJob(host: JobHost, number: number, events: JobEvents, slic
       }
       unstored.deltas.push(delta);
       applyEvent(job.state, { type: "text", deltas: [delta], at: unstored.at });
-      job.notify();
+      if (textTimer === undefined) textTimer = setTimeout(passTextOn, TEXT_PAUSE_MS);
     },
     changed() {
       change ??= Promise.withResolvers();

@@ -1,11 +1,13 @@
 // One Durable Object's log, and the jobs of it that are in memory. There is never more than one
 // copy of a job, so a check and an append in the same tick cannot be raced.
+
 import type { Awaitable } from "../catalog/tool.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import { type FirstEvent, type JobEvents, type JobState, stateOf } from "../runs/state.ts";
 import { type Agenda, createAgenda } from "./agenda.ts";
 import { createDriver, type Driver } from "./driver.ts";
+import type { Past } from "./history.ts";
 import { createJob, type Job, type JobHost } from "./job.ts";
 import { logFault } from "./job-lines.ts";
 import { hasWorkLeft, recoveryEvents } from "./recovery.ts";
@@ -19,6 +21,8 @@ export interface Log {
   runtime: Runtime;
   store: Store;
   agenda: Agenda;
+  /** Runs that have ended never change, so the next one can build on this. */
+  past?: Past;
   /** Stores a new job, together with `alongside`, and starts it. */
   create(number: number, first: FirstEvent, alongside?: () => void): Job;
   /**
@@ -148,6 +152,7 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
       for (const { job } of drivers.values())
         job.fault = new ApiError("not_found", "The session was deleted.");
       drivers.clear();
+      log.past = undefined;
     },
   };
   return log;

@@ -77,7 +77,7 @@ function bind({ runtime, env }: Log, job: Job, call: CallRecord): Invocation | u
     hooks: hooksFor(tool, runtime.hooks, agent?.definition.hooks),
     limits: runtime.limits,
     trace,
-    cancel: job.cancel.signal,
+    cancel: job.cancel,
     ctx: {
       env,
       caller: origin.owner,

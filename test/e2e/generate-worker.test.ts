@@ -64,6 +64,17 @@ test.each([
   expect(body.output ?? null).toEqual(output);
 });
 
+test("a result loses the fields that its type does not have", async () => {
+  expect((await worker.api("tools/shop.rows", {})).body.output).toEqual({
+    payments: [
+      { kind: "card", last4: "1234" },
+      { kind: "credit", cents: 5 },
+    ],
+    byName: { tea: { name: "tea", children: [{ name: "green" }] } },
+    raw: { name: "green", cost: 1 },
+  });
+});
+
 test("content blocks pass through", async () => {
   const { body } = await worker.api("tools/shop.greet", { email: "a@example.com", tags: ["vip"] });
   expect(JSON.stringify(body.output)).toContain("Hello, a@example.com");
@@ -92,7 +103,7 @@ test.each([
 test("the catalog has the public functions, with their comments and effects", async () => {
   const { tools } = (await worker.api("tools")).body;
   expect(Object.keys(tools).map((name) => name.replace("shop.", ""))).toEqual(
-    "count currency find forget greet isOpen join locate pay price quote refund repeat search total twice version".split(
+    "count currency find forget greet isOpen join locate pay price quote refund repeat rows search total twice version".split(
       " ",
     ),
   );

@@ -230,6 +230,16 @@ test.for(METHODS)(
   },
 );
 
+test("only a caller who may use a service is given its description", async () => {
+  const instructions = async (id) =>
+    (await mcp(worker, keyOf(id), "initialize", CLIENT, { path: "/mcp/orders" })).result
+      .instructions;
+  expect([await instructions("owner"), await instructions("narrow")]).toEqual([
+    "Orders.",
+    undefined,
+  ]);
+});
+
 test("an unknown path or method tells a stranger nothing", async () => {
   const statuses = (path, method) =>
     Promise.all(

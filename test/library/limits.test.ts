@@ -249,9 +249,11 @@ describe("rate limits", () => {
   test("an open Worker counts by address", async () => {
     const { worker } = await start({}, { auth: "none", env: { RATE_LIMIT: limiter(1) } });
     const status = async (ip) => (await worker.api("me", undefined, { headers: from(ip) })).status;
-    expect([await status("::1"), await status("::1"), await status("::2")]).toEqual([
-      200, 429, 200,
-    ]);
+    expect([
+      await status("::1"),
+      await status("0:0:0:0:7::2"),
+      await status("2001:db8:2::1"),
+    ]).toEqual([200, 429, 200]);
   });
 
   test("failed sign-ins are limited by address, and stop no valid key or renewal", async () => {
@@ -266,7 +268,7 @@ describe("rate limits", () => {
     expect([await send(worker.key), await consent(worker.key)]).toEqual([200, 302]);
     const expiredToken = `admin:${"a".repeat(16)}:${"a".repeat(32)}`;
     expect([await send(""), await send(expiredToken)]).toEqual([401, 401]);
-    expect((await oauth.consent(url, "wrong", from("::2"))).status).toBe(401);
+    expect((await oauth.consent(url, "wrong", from("2001:db8:2::1"))).status).toBe(401);
   });
 
   test("client registrations are limited by address", async () => {
@@ -275,6 +277,6 @@ describe("rate limits", () => {
     expect((await register("::1")).status).toBe(201);
     const { status, headers } = await register("::1");
     expect([status, headers.get("retry-after")]).toEqual([429, "60"]);
-    expect((await register("::2")).status).toBe(201);
+    expect((await register("2001:db8:2::1")).status).toBe(201);
   });
 });

@@ -117,9 +117,18 @@ describe("on the in-memory transport", () => {
 
     const callId = (await client.callTool({ name: "s_pay" }))._meta["toolpost/callId"];
     expect((await worker.api(`calls/${callId}/approve`, {})).body).toMatchObject({
-      owner: "ann",
+      owner: "server:ann",
       output: "paid",
     });
+    await client.close();
+  });
+
+  test("its caller is no key's, and has only real grants", async () => {
+    const worker = await testWorker(options);
+    const { callId } = (await worker.api("tools/s.pay", {})).body;
+    const client = await connectInMemory(options.services, { id: "admin", grants: ["a*"] });
+    const answer = await client.callTool({ name: "calls_get", arguments: { callId } });
+    expect(textOf(answer)).toMatch(/^not_found/);
     await client.close();
   });
 

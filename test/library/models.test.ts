@@ -93,3 +93,20 @@ test("limits come from the provider or a variable, and bad names are explained",
   expect(() => models.limitsOf("", {})).toThrow("No model is named");
   expect(() => createModels({ mine: {} }, resolveLimits())).toThrow('"mine" needs limits');
 });
+
+test("a model that has marked an end before is not believed when it does not", async () => {
+  const generate = async () => ({ text: "Paid ", unmarked: true });
+  const models = createModels({ mine: { limits, generate } }, resolveLimits({ retryDelayMs: 1 }));
+  const ask = (unmarked) =>
+    models.generate({
+      models: ["mine/a"],
+      messages: [{ role: "assistant", content: "Hello.", model: "mine/a", unmarked }],
+      env: {},
+      traceparent: "",
+      signal: new AbortController().signal,
+      onAttempt() {},
+      onText() {},
+    });
+  expect((await ask(true)).text).toBe("Paid ");
+  await expect(ask(undefined)).rejects.toThrow("ended before the answer did");
+});

@@ -5,8 +5,9 @@ import type {
   StopReason,
 } from "@anthropic-ai/sdk/resources/messages";
 import { decodeCalls, type RawCall } from "../arguments.ts";
+import { cutShort } from "../failures.ts";
 import { type ModelAnswer, ModelError, type ModelRequest } from "../provider.ts";
-import { cutShort, readEvents } from "../wire.ts";
+import { readEvents } from "../wire.ts";
 
 const STOPS: Partial<Record<StopReason, ModelAnswer["stopped"]>> = {
   max_tokens: "length",

@@ -1,8 +1,8 @@
 import type { JsonObject, Usage } from "../../api.ts";
 import { decodeCalls } from "../arguments.ts";
-import { reportedFailure } from "../failures.ts";
+import { cutShort, reportedFailure } from "../failures.ts";
 import { type ModelAnswer, ModelError, type ModelRequest } from "../provider.ts";
-import { cutShort, readEvents } from "../wire.ts";
+import { readEvents } from "../wire.ts";
 import { addDelta, type CallDelta, type Draft, finishCalls } from "./calls.ts";
 import type { ChatReplay } from "./messages.ts";
 import { addDetail, withoutThoughts } from "./reasoning.ts";

@@ -1,4 +1,5 @@
 // OpenAI's Responses API, with nothing stored on OpenAI's side.
+
 import { OpenAI } from "openai";
 import type {
   Response as FinalResponse,
@@ -7,11 +8,11 @@ import type {
   ResponseStreamEvent,
 } from "openai/resources/responses/responses";
 import { decodeCalls, type RawCall } from "../arguments.ts";
-import { reportedFailure } from "../failures.ts";
+import { cutShort, reportedFailure } from "../failures.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { portableSchema, toolEncoder } from "../schemas/adapt.ts";
 import { baseUrlOf } from "../settings.ts";
-import { cutShort, post, readEvents } from "../wire.ts";
+import { post, readEvents } from "../wire.ts";
 import { inputOf, replayOf } from "./input.ts";
 
 const DOES_NOT_REASON = /^(ft:)?(gpt-[34]|chatgpt)|-chat/;
