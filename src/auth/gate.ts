@@ -13,6 +13,14 @@ import { countRequest } from "./rate-limits.ts";
 
 export type Handler = (c: Context) => Promise<Response>;
 
+/** JSON that is not yet a `Response`. Adding a header to one costs more than making it with it. */
+export interface JsonAnswer {
+  text: string;
+  status: number;
+}
+
+export type Answer = Response | JsonAnswer;
+
 /**
  * A handler, not middleware, so that mounting our routes guards nothing else in the user's app.
  * `mcp` lets OAuth tokens in, and makes a 401 say where to get one.
@@ -21,7 +29,7 @@ export type Handler = (c: Context) => Promise<Response>;
  */
 export function guarded(
   executor: Executor,
-  handle: (c: Context, scope: Scope) => Awaitable<Response>,
+  handle: (c: Context, scope: Scope) => Awaitable<Answer>,
   { mcp = false }: { mcp?: boolean } = {},
 ): Handler {
   const { auth } = executor;
@@ -30,7 +38,7 @@ export function guarded(
     const env = c.env as Env;
     // A handler may replace the trace: MCP carries one in the body.
     const scope = { env, trace: continueTrace(request.headers.get("traceparent")) } as Scope;
-    let response: Response;
+    let response: Answer;
     try {
       scope.caller = await auth.identify(request, env, mcp);
       await countRequest(scope.caller, request, env);
@@ -42,7 +50,11 @@ export function guarded(
       }
     }
     const traceparent = traceparentOf(scope.trace);
-    return withHeaders(response, (headers) => headers.set("traceparent", traceparent));
+    if (response instanceof Response) {
+      return withHeaders(response, (headers) => headers.set("traceparent", traceparent));
+    }
+    const headers = { "content-type": "application/json", traceparent };
+    return new Response(response.text, { status: response.status, headers });
   });
 }
 

@@ -1,8 +1,10 @@
 // JSON-RPC 2.0 over the executor.
+
 import { waitUntil } from "cloudflare:workers";
 import { Buffer } from "node:buffer";
 import type { Context } from "hono";
 import type { Call } from "../api.ts";
+import type { Answer } from "../auth/gate.ts";
 import { withoutOutput } from "../calls/outcome.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
 import { digestOf, isObject, randomHex } from "../digest.ts";
@@ -38,7 +40,7 @@ export async function answerJsonRpc(
   executor: Executor,
   scope: Scope,
   options: CallOptions,
-): Promise<Response> {
+): Promise<Answer> {
   const { limits } = executor;
   let body: unknown;
   try {
@@ -67,7 +69,7 @@ export async function answerJsonRpc(
   return respond(answers.length > 0 ? `[${answers.join(",")}]` : undefined);
 }
 
-function respond(text: string | undefined): Response {
+function respond(text: string | undefined): Answer {
   return text === undefined ? new Response(null, { status: 204 }) : json(text);
 }
 

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import type * as z from "zod";
+import type { Answer, JsonAnswer } from "../auth/gate.ts";
 import type { Scope } from "../calls/request.ts";
 import type { Awaitable } from "../catalog/tool.ts";
 import { sha256 } from "../digest.ts";
@@ -19,7 +20,7 @@ export interface Route {
   parameters?: (keyof typeof PARAMETERS)[];
   body?: z.ZodType;
   answer?: keyof typeof ANSWERS;
-  handle(c: Context, scope: Scope): Awaitable<Response>;
+  handle(c: Context, scope: Scope): Awaitable<Answer>;
 }
 
 export type RouteTable = (executor: Executor) => Route[];
@@ -47,8 +48,8 @@ export function choiceOf<Choice extends string>(
   throw new ApiError("invalid_request", `${name} must be one of: ${choices.join(", ")}.`);
 }
 
-export function json(text: string, status = 200): Response {
-  return new Response(text, { status, headers: { "content-type": "application/json" } });
+export function json(text: string, status = 200): JsonAnswer {
+  return { text, status };
 }
 
 export function eventStream(stream: ReadableStream): Response {

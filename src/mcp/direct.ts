@@ -1,9 +1,12 @@
 // Building the SDK's server is most of a request's cost, so plain calls and lists skip it. This
 // route refuses nothing: a request that is not plainly valid is left to the SDK to judge.
+
 import * as z from "zod";
-import type { Scope } from "../calls/request.ts";
+import type { Answer } from "../auth/gate.ts";
+import type { DirectCall, Scope } from "../calls/request.ts";
 import type { Awaitable } from "../catalog/tool.ts";
 import { isObject } from "../digest.ts";
+import { json } from "../http/route.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { progressTo } from "./progress.ts";
@@ -50,7 +53,7 @@ export function answerDirectly(
   scope: Scope,
   connection: Request,
   body: unknown,
-): Awaitable<Response> | undefined {
+): Awaitable<Answer> | undefined {
   const { headers } = connection;
   if (!hasOnly(body, ["jsonrpc", "id", "method", "params"]) || body.jsonrpc !== "2.0") return;
   const { id, method, params = {} } = body;
@@ -68,16 +71,18 @@ export function answerDirectly(
   if (!served || served.tool.definition.mcp) return;
   if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
 
-  const token = takesStreams(headers) ? meta.progressToken : undefined;
-  return respondAfter(async (notify) => {
-    const onProgress = progressTo(notify, token);
+  const answer = async (onProgress?: DirectCall["onProgress"]): Promise<string> => {
     const request = { served, params, era, headers, connection, onProgress };
     const result = await callTool(endpoint.executor, scope, request);
     if (era === "modern") {
-      Object.assign(result, { resultType: "complete", _meta: { ...result._meta, ...SERVER_META } });
+      result.resultType = "complete";
+      result._meta = Object.assign(result._meta ?? {}, SERVER_META);
     }
     return JSON.stringify({ jsonrpc: "2.0", id, result });
-  });
+  };
+  const token = meta.progressToken;
+  if (token === undefined || !takesStreams(headers)) return answer().then(json);
+  return respondAfter((notify) => answer(progressTo(notify, token)));
 }
 
 function eraOf(headers: Headers, method: unknown, meta: Record<string, unknown>): Era | undefined {

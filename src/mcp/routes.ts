@@ -1,5 +1,5 @@
 import { type Context, Hono } from "hono";
-import { guarded } from "../auth/gate.ts";
+import { type Answer, guarded } from "../auth/gate.ts";
 import type { Scope } from "../calls/request.ts";
 import { ApiError, statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
@@ -22,7 +22,7 @@ export function mcpRoutes(executor: Executor): Hono {
   return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
 }
 
-async function serve(c: Context, executor: Executor, scope: Scope): Promise<Response> {
+async function serve(c: Context, executor: Executor, scope: Scope): Promise<Answer> {
   const endpoint = endpointOf(executor, c.req.param("service"));
   if (c.req.method !== "POST") {
     return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");

@@ -1,5 +1,7 @@
 // An answer is JSON or a stream of events, as the client's `Accept` and the call's progress decide.
+
 import type { Notification } from "@modelcontextprotocol/server";
+import type { Answer } from "../auth/gate.ts";
 import { eventStream, json } from "../http/route.ts";
 
 export function takesStreams(headers: Headers): boolean {
@@ -13,8 +15,8 @@ export function takesOnlyStreams(headers: Headers): boolean {
 /** Answers with JSON, unless `work` sends a notification first. `work` gives the answer's JSON. */
 export function respondAfter(
   work: (notify: (notification: Notification) => void) => Promise<string>,
-): Promise<Response> {
-  const { promise, resolve, reject } = Promise.withResolvers<Response>();
+): Promise<Answer> {
+  const { promise, resolve, reject } = Promise.withResolvers<Answer>();
   let writer: WritableStreamDefaultWriter<string> | undefined;
 
   function send(message: string): void {
@@ -38,10 +40,11 @@ export function respondAfter(
 }
 
 /** A successful JSON answer as a stream of one event. */
-export async function asStream(response: Response): Promise<Response> {
-  const isJson = response.headers.get("content-type")?.includes("json");
-  if (response.status !== 200 || !isJson) return response;
-  return eventStream(new Blob([eventOf(await response.text())]).stream());
+export async function asStream(answer: Answer): Promise<Answer> {
+  const isText = !(answer instanceof Response);
+  const isJson = isText || answer.headers.get("content-type")?.includes("json");
+  if (answer.status !== 200 || !isJson) return answer;
+  return eventStream(new Blob([eventOf(isText ? answer.text : await answer.text())]).stream());
 }
 
 /** A caller that has left does not stop a change. */

@@ -89,6 +89,19 @@ describe("POST tools/{name}", () => {
     expect([response.status, (await response.json()).error.code]).toEqual([status, code]);
   });
 
+  test.each(["application/json", "text/plain"])("as %s, only UTF-8 is read", async (type) => {
+    const send = async (body) => {
+      const headers = { "content-type": type, "content-length": String(body.length) };
+      return (await post("tools/s.save", body, headers)).status;
+    };
+    const json = '{"name":"Zoë"}';
+    expect(await send(Buffer.from(json, "latin1"))).toBe(400);
+    expect(await send(Buffer.from(`\uFEFF${json}`, "utf16le"))).toBe(400);
+    expect(await send(Buffer.from(`\uFEFF${json}`))).toBe(200);
+    expect(await send(Buffer.from('{"name":"\uFFFD"}'))).toBe(200);
+    expect(writes).toEqual([{ name: "Zoë" }, { name: "\uFFFD" }]);
+  });
+
   test("a read touches no Durable Object, even with an idempotency key", async () => {
     const before = await listDurableObjectIds(env.SESSIONS);
     await worker.api("tools/s.add", { a: 1, b: 2 }, { headers: { "idempotency-key": "k" } });
