@@ -12,14 +12,14 @@ const LIST = "MCP `tools/list`";
 const POST = "`POST tools/{name}`";
 const EXECUTE = "`POST execute`";
 
-/** Each row's request, and how many of it each contender gets in a sample. */
+/** Each row's request, and how many of it make a sample: enough to include its garbage collection. */
 const ROWS: [row: string, request: Request, counts: Record<string, number>][] = [
-  [`${CALL}, ${OLD}`, mcpCall(OLD), { Toolpost: 800, floor: 800, "mcp-lite": 800, SDK: 200 }],
-  [`${CALL}, ${NEW}`, mcpCall(NEW), { Toolpost: 800, SDK: 200, five: 800, fiveHundred: 800 }],
-  [`${LIST}, ${OLD}`, mcpList(OLD), { Toolpost: 200, floor: 200, "mcp-lite": 200, SDK: 30 }],
-  [`${LIST}, ${NEW}`, mcpList(NEW), { Toolpost: 200, SDK: 30 }],
-  [POST, post, { Toolpost: 800, floor: 800, five: 800, fiveHundred: 800 }],
-  [EXECUTE, execute, { Toolpost: 800, floor: 800 }],
+  [`${CALL}, ${OLD}`, mcpCall(OLD), { Toolpost: 4000, floor: 4000, "mcp-lite": 4000, SDK: 600 }],
+  [`${CALL}, ${NEW}`, mcpCall(NEW), { Toolpost: 4000, SDK: 600, five: 4000, fiveHundred: 4000 }],
+  [`${LIST}, ${OLD}`, mcpList(OLD), { Toolpost: 1000, floor: 1000, "mcp-lite": 1000, SDK: 100 }],
+  [`${LIST}, ${NEW}`, mcpList(NEW), { Toolpost: 1000, SDK: 100 }],
+  [POST, post, { Toolpost: 4000, floor: 4000, five: 4000, fiveHundred: 4000 }],
+  [EXECUTE, execute, { Toolpost: 4000, floor: 4000 }],
 ];
 
 export async function tools(): Promise<void> {
@@ -43,7 +43,7 @@ export async function tools(): Promise<void> {
       cases[`${row} ${name}`] = requests(servers[name] as Workerd, count, request);
     }
   }
-  const costs = await compare(cases, { warmUps: 5, rounds: 15 });
+  const costs = await compare(cases, { warmUps: 2, rounds: 11 });
   await Promise.all(Object.values(servers).map((server) => server.stop()));
 
   printTable(
