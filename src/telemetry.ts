@@ -1,4 +1,5 @@
 import { type Env, settingOf } from "./env.ts";
+import { ApiError } from "./errors.ts";
 
 type Fields = Record<string, string | number | undefined>;
 
@@ -11,6 +12,14 @@ export function logLine(fields: Fields & { event: string }): void {
 export function logException(error: unknown, env: Env, fields: Fields): void {
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
   console.error(JSON.stringify({ event: "exception", ...fields, error: redact(text, env, /./) }));
+}
+
+/** What the caller is told of an exception. One that is not meant for it is logged instead. */
+export function publicError(error: unknown, env: Env, fields: Fields): ApiError {
+  if (error instanceof ApiError) return error;
+  logException(error, env, fields);
+  const message = "The request failed unexpectedly. The Worker's log has the cause.";
+  return new ApiError("internal", message);
 }
 
 /** Replaces the value of each variable whose name matches with that name. */

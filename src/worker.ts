@@ -9,6 +9,7 @@ import { noRoute } from "./http/no-route.ts";
 import { httpRoutes } from "./http/routes.ts";
 import { mcpRoutes } from "./mcp/routes.ts";
 import { durableObjects, type ObjectClass } from "./sessions/objects.ts";
+import { DEFAULT_BASE_PATH, tidyPath } from "./urls.ts";
 
 export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
   /** Where the HTTP API is. By default, `/agents/api/v1`. */
@@ -37,7 +38,7 @@ export function createWorker(options: WorkerOptions): Worker {
 }
 
 export function createApp(executor: Executor, options: WorkerOptions): Hono {
-  const basePath = `/${options.basePath ?? "agents/api/v1"}/`.replace(/\/+/g, "/").slice(0, -1);
+  const basePath = tidyPath(options.basePath ?? DEFAULT_BASE_PATH);
 
   const app = new Hono({ strict: false });
   app.get(

@@ -3,9 +3,9 @@ import type { Context } from "hono";
 import type { Scope } from "../calls/request.ts";
 import type { Awaitable } from "../catalog/tool.ts";
 import type { Env } from "../env.ts";
-import { ApiError, statusOf } from "../errors.ts";
+import { statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
-import { logException } from "../telemetry.ts";
+import { publicError } from "../telemetry.ts";
 import { continueTrace, traceparentOf } from "../trace.ts";
 import { challengeOf } from "./oauth/resource.ts";
 import { allowOrigin, listedOrigin, preflightResponse } from "./origins.ts";
@@ -99,12 +99,8 @@ function withHeaders(response: Response, change: (headers: Headers) => void): Re
   }
 }
 
-export function errorResponse(error: unknown, env: Env, traceId?: string): Response {
-  if (!(error instanceof ApiError)) {
-    logException(error, env, { traceId });
-    const message = "The request failed unexpectedly. The Worker's log has the cause.";
-    return errorResponse(new ApiError("internal", message), env);
-  }
+function errorResponse(thrown: unknown, env: Env, traceId?: string): Response {
+  const error = publicError(thrown, env, { traceId });
   const response = Response.json({ error }, { status: statusOf(error.code) });
   if (response.status === 401) response.headers.set("www-authenticate", "Bearer");
   if (error.details?.retryAfter) response.headers.set("retry-after", error.details.retryAfter);

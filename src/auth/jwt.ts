@@ -3,8 +3,8 @@ import type { Awaitable } from "../catalog/tool.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
 import { logException } from "../telemetry.ts";
+import { isSecure } from "../urls.ts";
 import { callerFrom, type Source } from "./custom.ts";
-import { isSecure } from "./origins.ts";
 
 export interface JwtOptions {
   /** The URL of the issuer's JSON Web Key Set. */
@@ -29,8 +29,7 @@ export function jwtSource(given: JwtOptions | ((env: Env) => JwtOptions)): Sourc
   async function verify(token: string, options: JwtOptions, env: Env): Promise<JWTPayload | null> {
     const { createRemoteJWKSet, errors, jwtVerify } = await import("./jose.ts");
     const { jwks, issuer, audience } = options;
-    const keySet = keySets.get(jwks) ?? createRemoteJWKSet(new URL(jwks));
-    keySets.set(jwks, keySet);
+    const keySet = keySets.getOrInsertComputed(jwks, () => createRemoteJWKSet(new URL(jwks)));
     try {
       const rules = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: 5 };
       return (await jwtVerify(token, keySet, rules)).payload;

@@ -33,14 +33,6 @@ function isOwnOrigin(origin: string, url: URL): boolean {
   );
 }
 
-/** HTTPS, or HTTP that stays on the machine. */
-export function isSecure({ protocol, hostname }: URL): boolean {
-  return (
-    protocol === "https:" ||
-    (protocol === "http:" && /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname))
-  );
-}
-
 export function preflightResponse(request: Request): Response {
   const headers = {
     "access-control-allow-methods": "GET, POST, DELETE",

@@ -2,7 +2,7 @@ import type { Effect, JsonSchema, ToolInfo } from "../api.ts";
 import { digestOf, isObject } from "../digest.ts";
 import { messageOf } from "../errors.ts";
 import { withoutProse, withPlainRoot } from "./json-schema.ts";
-import { aliasOf, TOOL_NAME } from "./names.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "./names.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 import type { ServiceTool } from "./service.ts";
 import { createTidier } from "./tidy.ts";
@@ -77,7 +77,7 @@ export function describeTool({ definition: { description, returns } }: CatalogTo
 
 function problemOf(tool: ServiceTool): string | undefined {
   const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) > 0;
-  if (!TOOL_NAME.test(tool.name)) return "a name is 1 to 128 letters, digits, _, - or dots";
+  if (!TOOL_NAME.test(tool.name)) return TOOL_NAME_RULE;
   const stray = Object.keys(tool).find((field) => !FIELDS.test(field));
   if (stray) return `"${stray}" is not a field of a tool`;
   if (typeof tool.run !== "function") return "it needs a run function";

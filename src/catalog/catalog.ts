@@ -9,7 +9,7 @@ import {
   compileResource,
   type Material,
 } from "./material.ts";
-import { CALLS_GET, GROUP_NAME } from "./names.ts";
+import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "./names.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
 export interface CatalogOptions {
@@ -124,7 +124,7 @@ function register<T extends { name: string }>(known: Map<string, T>, kind: strin
     throw new Error(`Toolpost: the list of ${kind}s has an entry that ${kind}() did not make.`);
   }
   if (!GROUP_NAME.test(entry.name)) {
-    const rule = "A name is a letter, then up to 63 letters, digits, _ or -.";
+    const rule = `A name is ${GROUP_NAME_RULE}.`;
     throw new Error(`Toolpost: "${entry.name}" cannot name a ${kind}. ${rule}`);
   }
   if ((known.get(entry.name) ?? entry) !== entry) {
@@ -134,7 +134,7 @@ function register<T extends { name: string }>(known: Map<string, T>, kind: strin
 }
 
 /** Puts the definition's name on the error that preparing it throws. */
-export function naming<T>(definition: string, prepare: () => T): T {
+function naming<T>(definition: string, prepare: () => T): T {
   try {
     return prepare();
   } catch (cause) {

@@ -60,6 +60,15 @@ export function resolveRef(root: JsonSchema, ref: string): unknown {
     .reduce<unknown>((node, step) => (node as JsonSchema | undefined)?.[step], root);
 }
 
+/** A schema as it must read at `pointer` in another document: its `#` references move with it. */
+export function movedTo(pointer: string, schema: JsonSchema): JsonSchema {
+  return mapSchema(schema, (node) =>
+    typeof node.$ref === "string" && /^#(\/|$)/.test(node.$ref)
+      ? { ...node, $ref: pointer + node.$ref.slice(1) }
+      : node,
+  );
+}
+
 /** A schema's meaning without its prose, so that rewording a description changes no digest. */
 export function withoutProse(schema: JsonSchema): JsonSchema {
   return mapSchema(schema, ({ description, title, examples, $comment, ...rest }) => rest);

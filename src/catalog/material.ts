@@ -3,7 +3,7 @@ import type { JsonSchema } from "../api.ts";
 import { isObject } from "../digest.ts";
 import { allows, alternativesOf } from "./alternatives.ts";
 import { withPlainRoot } from "./json-schema.ts";
-import { aliasOf, TOOL_NAME } from "./names.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "./names.ts";
 import type { Completer, Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
@@ -73,7 +73,7 @@ function compileMaterial<Definition extends Prompt | Resource>(
   argumentNames: string[],
 ): Material<Definition> {
   const { description, timeout = 1, complete = {} } = definition;
-  if (!TOOL_NAME.test(key)) throw new Error("a name is 1 to 128 letters, digits, _, - or dots");
+  if (!TOOL_NAME.test(key)) throw new Error(TOOL_NAME_RULE);
   if (typeof description !== "string" || !description) throw new Error("it needs a description");
   if (!Number.isSafeInteger(timeout) || timeout < 1) {
     throw new Error("timeout must be a positive number of milliseconds");

@@ -7,9 +7,11 @@ export const CALLS_GET = "calls_get";
 
 /** Services and agents are named in URLs and grants, and a dot ends a service's name. */
 export const GROUP_NAME = /^[A-Za-z][\w-]{0,63}$/;
+export const GROUP_NAME_RULE = "a letter, then up to 63 letters, digits, _ or -";
 
 /** What MCP allows in a tool's name, so that any remote tool can keep its own. */
 export const TOOL_NAME = /^[\w.-]{1,128}$/;
+export const TOOL_NAME_RULE = "a name is 1 to 128 letters, digits, _, - or dots";
 
 /** A tool's name toward MCP clients and models, which take no dots and at most 64 characters. */
 export function aliasOf(name: string): string {

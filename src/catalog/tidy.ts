@@ -1,7 +1,7 @@
 // Forgives the two slips that models make in arguments: `null` for a field that they mean to leave
 // out, and JSON text where an object or an array belongs. Validation comes afterwards, in full.
 import type { JsonSchema } from "../api.ts";
-import { isObject } from "../digest.ts";
+import { isObject, parseOr } from "../digest.ts";
 import { isDeeperThan } from "../json-depth.ts";
 import { type Alternative, ANYTHING, allows, alternativesOf, combine } from "./alternatives.ts";
 
@@ -136,10 +136,6 @@ function undeclared(part: JsonSchema, named: Alternative[]): unknown {
 
 function decode(text: string): object | undefined {
   if (isDeeperThan(text, MAX_TEXT_DEPTH)) return undefined;
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseOr(text, null);
+  return typeof value === "object" && value !== null ? value : undefined;
 }

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { dirname, relative, sep } from "node:path";
 
 /** A file's text, byte order mark included, or `undefined` if there is no such file. */
 export async function readText(path: string): Promise<string | undefined> {
@@ -29,4 +30,15 @@ export function parseJson(text: string, source: string): unknown {
   } catch (error) {
     throw new Error(`${source} is not JSON: ${(error as Error).message}`);
   }
+}
+
+/** A relative path, with forward slashes on every system. */
+export function pathFrom(folder: string, file: string): string {
+  return relative(folder, file).replaceAll(sep, "/");
+}
+
+/** What the module `importer` writes to import `file`. */
+export function importPath(importer: string, file: string): string {
+  const path = pathFrom(dirname(importer), file);
+  return path.startsWith("../") ? path : `./${path}`;
 }

@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
-import { dirname, relative, resolve, sep } from "node:path";
-import { lineEndingOf, readText } from "./files.ts";
+import { resolve } from "node:path";
+import { importPath, lineEndingOf, readText } from "./files.ts";
 
 const INDEX = "tools/index.ts";
 const LINE_WIDTH = 100;
@@ -21,7 +21,7 @@ export async function listService(
   { dryRun = false }: { dryRun?: boolean } = {},
 ): Promise<"listed" | "present"> {
   const path = resolve(root, INDEX);
-  const from = specifierOf(path, resolve(root, file));
+  const from = importPath(path, resolve(root, file));
   const statement = `import { ${name} } from ${JSON.stringify(from)};`;
   const refusal = (reason: string) =>
     new Error(`${INDEX} ${reason}. Add \`${statement}\` and list \`${name}\` in its array.`);
@@ -45,11 +45,6 @@ export async function listService(
   const listed = withEntry(before, name);
   if (!dryRun) await writeFile(path, imported ? listed : withImport(listed, statement, from));
   return "listed";
-}
-
-function specifierOf(importer: string, file: string): string {
-  const path = relative(dirname(importer), file).replaceAll(sep, "/");
-  return path.startsWith("../") ? path : `./${path}`;
 }
 
 function sameModule(written: string | undefined, specifier: string): boolean {

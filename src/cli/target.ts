@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { LOOPBACK } from "../remote/endpoint.ts";
+import { isLoopback } from "../urls.ts";
 import { readDevVars } from "./dev-vars.ts";
 import { readText } from "./files.ts";
 
@@ -45,7 +45,7 @@ export async function resolveTarget(options: TargetOptions, root = process.cwd()
   const key =
     options.key ??
     (process.env.TOOLPOST_KEY ||
-      (LOOPBACK.test(url.hostname) ? (await readDevVars(root, server.env)).ADMIN_KEY : undefined));
+      (isLoopback(url) ? (await readDevVars(root, server.env)).ADMIN_KEY : undefined));
   return {
     url: url.origin + url.pathname.replace(/\/+$/, ""),
     key: key?.trim() || undefined,

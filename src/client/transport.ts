@@ -1,4 +1,5 @@
 import type { Failure } from "../api.ts";
+import { DEFAULT_BASE_PATH, tidyPath } from "../urls.ts";
 import { type ErrorDetails, ToolpostError } from "./error.ts";
 
 export interface ClientOptions {
@@ -112,17 +113,13 @@ export function createTransport(options: ClientOptions): Transport {
   };
 }
 
-function baseUrl({ url, basePath = "/agents/api/v1" }: ClientOptions): string {
+function baseUrl({ url, basePath = DEFAULT_BASE_PATH }: ClientOptions): string {
   if (!/^\s*https?:\/\//i.test(String(url)) || !URL.canParse(String(url))) {
     throw invalid("url must be the Worker's address, starting with https:// or http://.");
   }
   const { origin, pathname } = new URL(url);
   const [path, suffix] = [tidyPath(pathname), tidyPath(basePath)];
   return origin + (path.endsWith(suffix) ? path : path + suffix);
-}
-
-function tidyPath(path: string): string {
-  return `/${path}/`.replace(/\/+/g, "/").slice(0, -1);
 }
 
 function pathOf({ path, query }: ApiRequest): string {

@@ -70,12 +70,10 @@ export async function readBody<Schema extends z.ZodType>(
   limits: Limits,
   schema: Schema,
 ): Promise<z.output<Schema>> {
-  let rules = prepared.get(schema);
-  if (!rules) {
+  const rules = prepared.getOrInsertComputed(schema, () => {
     const compiled = compileSchema(schema, "input");
-    rules = { ...compiled, tidy: createTidier(compiled.json) };
-    prepared.set(schema, rules);
-  }
+    return { ...compiled, tidy: createTidier(compiled.json) };
+  });
   const checked = await rules.check(rules.tidy((await readJson(c, limits)) ?? {}));
   if (checked.problems !== undefined)
     throw new ApiError("invalid_request", `Invalid request: ${checked.problems}`);

@@ -1,14 +1,9 @@
 import type { Me, ToolList } from "../api.ts";
-import { type Caller, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
-import type { Catalog } from "../catalog/catalog.ts";
+import { agentsFor, toolsFor } from "../auth/visible.ts";
 import { type CatalogTool, describeTool } from "../catalog/catalog-tool.ts";
 import { portableSchema } from "../models/schemas/adapt.ts";
 import { cacheable, choiceOf, type RouteTable } from "./route.ts";
-
-export function toolsFor(catalog: Catalog, caller: Pick<Caller, "grants">): CatalogTool[] {
-  return catalog.tools.filter((tool) => may(caller, `call:${tool.name}`));
-}
 
 export const discoveryRoutes: RouteTable = ({ catalog }) => {
   const { description } = catalog;
@@ -42,12 +37,8 @@ export const discoveryRoutes: RouteTable = ({ catalog }) => {
       path: "/agents",
       operationId: "listAgents",
       summary: "The agents that the caller may run",
-      handle(_c, { caller }) {
-        const allowed = [...catalog.agents.values()].filter(({ name }) =>
-          may(caller, `run:${name}`),
-        );
-        return Response.json({ agents: allowed.map((agent) => agent.info) });
-      },
+      handle: (_c, { caller }) =>
+        Response.json({ agents: agentsFor(catalog, caller).map((agent) => agent.info) }),
     },
     {
       method: "GET",

@@ -12,16 +12,21 @@ import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { readJson } from "./body.ts";
 import type { CallOptions } from "./call-routes.ts";
+import {
+  failure,
+  type Id,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  PARSE_ERROR,
+} from "./json-rpc-errors.ts";
 import { json } from "./route.ts";
 
-const PARSE_ERROR = -32700;
-const INVALID_REQUEST = -32600;
-const METHOD_NOT_FOUND = -32601;
-const INVALID_PARAMS = -32602;
 const CODES: Record<string, number> = {
   invalid_input: INVALID_PARAMS,
   invalid_request: INVALID_REQUEST,
-  internal: -32603,
+  internal: INTERNAL_ERROR,
 };
 const CALL_FAILED = -32000;
 const CODES_BY_STATUS: Partial<Record<Call["status"], number>> = {
@@ -29,9 +34,6 @@ const CODES_BY_STATUS: Partial<Record<Call["status"], number>> = {
   running: -32001,
   unknown: -32002,
 };
-
-/** `undefined` for a notification, which is carried out and not answered. */
-type Id = string | number | null | undefined;
 
 type Entry = { id: Id; call: DirectCall } | { id: Id; call?: undefined; refusal: string };
 
@@ -180,8 +182,4 @@ function codeOf(code: string): number {
 
 function success(id: Id, resultJson: string): string {
   return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${resultJson}}`;
-}
-
-function failure(id: Id, code: number, message: string, data?: unknown): string {
-  return JSON.stringify({ jsonrpc: "2.0", id, error: { code, message, data } });
 }

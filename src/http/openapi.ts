@@ -1,10 +1,10 @@
 import type { JsonSchema } from "../api.ts";
 import { perGrants } from "../auth/per-grants.ts";
+import { toolsFor } from "../auth/visible.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { type CatalogTool, describeTool } from "../catalog/catalog-tool.ts";
-import { mapSchema } from "../catalog/json-schema.ts";
+import { mapSchema, movedTo } from "../catalog/json-schema.ts";
 import { compileSchema } from "../catalog/schema.ts";
-import { toolsFor } from "./discovery-routes.ts";
 import { ANSWERS, PARAMETERS, ref } from "./openapi-parts.ts";
 import { cacheable, type Route } from "./route.ts";
 
@@ -118,13 +118,9 @@ function asJson(schema: JsonSchema): object {
   return { content: { "application/json": { schema } } };
 }
 
-/** Moves a schema into the document. Its `#` references were relative to itself, so they move too. */
+/** Moves a schema into the document, which becomes the root of its references. */
 function register(schemas: Schemas, name: string, schema: JsonSchema): JsonSchema {
   const home = ref(name);
-  schemas[name] = mapSchema(schema, ({ $id, ...node }) =>
-    typeof node.$ref === "string" && /^#(\/|$)/.test(node.$ref)
-      ? { ...node, $ref: `${home.$ref}${node.$ref.slice(1)}` }
-      : node,
-  );
+  schemas[name] = mapSchema(movedTo(`${home.$ref}`, schema), ({ $id, ...node }) => node);
   return home;
 }

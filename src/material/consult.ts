@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { TimeoutError, within } from "../backoff.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
 import type { Material } from "../catalog/material.ts";
 import type { ReadContext } from "../catalog/prompt.ts";
@@ -25,25 +26,22 @@ export async function consult<T>(
   const timeoutMs = definition.timeout ?? toolTimeoutMs;
   const controller = new AbortController();
   const signal = connection ? AbortSignal.any([controller.signal, connection]) : controller.signal;
-  const late = Promise.withResolvers<never>();
-  const timer = setTimeout(() => {
-    late.reject(new ApiError("timeout", `${name} gave no answer within ${timeoutMs} ms.`));
-    controller.abort();
-  }, timeoutMs);
 
   try {
     const ctx = { env, caller, traceId, traceparent: traceparentOf(trace), meta, signal, mcp };
-    const value = await Promise.race([late.promise, code(ctx)]);
+    const value = await within(timeoutMs, code(ctx));
     if (Buffer.byteLength(JSON.stringify(value)) <= outputBytes) return value;
     throw new ApiError("output_too_large", `${name} is over the limit of ${outputBytes} bytes.`);
   } catch (error) {
     if (error instanceof ApiError) throw error;
+    if (error instanceof TimeoutError) {
+      controller.abort();
+      throw new ApiError("timeout", `${name} gave no answer within ${timeoutMs} ms.`);
+    }
     if (error instanceof ToolError) throw new ApiError(error.code, redact(error.message, env));
     if (connection?.aborted) throw new ApiError("cancelled", "The request was cancelled.");
     logException(error, env, { name, traceId });
     const message = `${name} failed unexpectedly; the Worker's log has the cause under ${traceId}.`;
     throw new ApiError("internal", message);
-  } finally {
-    clearTimeout(timer);
   }
 }

@@ -8,7 +8,7 @@ import type {
 import * as z from "zod";
 import { BLOCK } from "../catalog/blocks.ts";
 import type { CatalogPrompt, Material } from "../catalog/material.ts";
-import { isObject } from "../digest.ts";
+import { isObject, parseOr } from "../digest.ts";
 import { ApiError } from "../errors.ts";
 import { consult, type Reader } from "./consult.ts";
 import type { Shelf } from "./shelf.ts";
@@ -58,16 +58,8 @@ function decodeArguments(prompt: CatalogPrompt, given: Strings): Record<string, 
   return Object.fromEntries(
     Object.entries(given)
       .filter(([name]) => !isSkipped(name))
-      .map(([name, text]) => [name, prompt.encoded.has(name) ? decode(text) : text]),
+      .map(([name, text]) => [name, prompt.encoded.has(name) ? parseOr(text, text) : text]),
   );
-}
-
-function decode(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }
 
 export function readResource(

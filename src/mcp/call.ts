@@ -2,10 +2,9 @@
 import type { CallToolResult, InputRequiredResult } from "@modelcontextprotocol/server";
 import type { JsonObject } from "../api.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
-import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { forwardable } from "../remote/meta.ts";
-import { logException } from "../telemetry.ts";
+import { publicError } from "../telemetry.ts";
 import { callsGet } from "./calls-get.ts";
 import type { Era } from "./protocol.ts";
 import { refusalOf, resultOf } from "./result.ts";
@@ -42,9 +41,7 @@ export async function callTool(
     if (call.outputType === "input_required") return call.output as InputRequiredResult;
     return await resultOf(call, served, era);
   } catch (error) {
-    if (error instanceof ApiError) return refusalOf(error);
-    logException(error, scope.env, { tool: served?.tool.name, traceId: scope.trace.traceId });
-    const message = "The request failed unexpectedly. The Worker's log has the cause.";
-    return refusalOf(new ApiError("internal", message));
+    const fields = { tool: served?.tool.name, traceId: scope.trace.traceId };
+    return refusalOf(publicError(error, scope.env, fields));
   }
 }

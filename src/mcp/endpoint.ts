@@ -1,6 +1,7 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import { type Caller, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
+import { toolsFor } from "../auth/visible.ts";
 import type { CatalogTool } from "../catalog/catalog-tool.ts";
 import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
@@ -42,9 +43,7 @@ function createEndpoint(executor: Executor, serviceName: string | undefined): En
 
   const toolsIn = (era: Era): Endpoint["tools"][Era] =>
     perGrants((caller) => {
-      const tools = catalog.tools.filter(
-        (tool) => serves(tool) && may(caller, `call:${tool.name}`),
-      );
+      const tools = toolsFor(catalog, caller).filter(serves);
       const listed = tools.map((tool) => listingOf(prepare(tool), era));
       if (tools.some(canWait)) listed.push(CALLS_GET_LISTING);
       return { listed, answer: listAnswerer(listed, era) };

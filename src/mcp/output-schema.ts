@@ -1,7 +1,7 @@
 // Clients throw on a successful result that does not fit the tool's `outputSchema`, so the schema
 // that is advertised covers every success that the tool can have.
 import type { JsonSchema } from "../api.ts";
-import { mapSchema } from "../catalog/json-schema.ts";
+import { mapSchema, movedTo } from "../catalog/json-schema.ts";
 
 /** The one field of the structured content of a call that succeeded and has no fitting output. */
 export const OUTPUT_ERROR = "toolpost/outputError";
@@ -13,7 +13,7 @@ const PLAIN = /^(type|properties|required|additionalProperties|title|description
 export function orOutputError(schema: JsonSchema): JsonSchema {
   const lacking = { type: "object", required: [OUTPUT_ERROR] };
   if (schema.type !== "object" || !Object.keys(schema).every((keyword) => PLAIN.test(keyword))) {
-    const anyOf = [movedTo("#/anyOf/0", schema), lacking];
+    const anyOf = [nestedAt("#/anyOf/0", schema), lacking];
     return schema.type === "object" ? { type: "object", anyOf } : { anyOf };
   }
   // The fields stay at the top, where clients look for them.
@@ -32,15 +32,11 @@ export function withoutPatterns(schema: JsonSchema): JsonSchema {
 
 /** Before 2026-07-28, structured content is an object. Any other value goes in `{ result }`. */
 export function wrapped(schema: JsonSchema): JsonSchema {
-  const result = movedTo("#/properties/result", schema);
+  const result = nestedAt("#/properties/result", schema);
   return { type: "object", properties: { result }, required: ["result"] };
 }
 
-function movedTo(pointer: string, schema: JsonSchema): JsonSchema {
-  if (schema.$id) return schema;
-  return mapSchema(schema, (node) =>
-    typeof node.$ref === "string"
-      ? { ...node, $ref: node.$ref.replace(/^#(?=\/|$)/, pointer) }
-      : node,
-  );
+/** A schema with an `$id` is the root of its own references, wherever it is. */
+function nestedAt(pointer: string, schema: JsonSchema): JsonSchema {
+  return schema.$id ? schema : movedTo(pointer, schema);
 }

@@ -4,13 +4,11 @@ import type { Scope } from "../calls/request.ts";
 import { ApiError, statusOf } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { readJson } from "../http/body.ts";
+import { failure, INVALID_REQUEST, PARSE_ERROR } from "../http/json-rpc-errors.ts";
 import { continueTrace, traceIdOf } from "../trace.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { asStream, takesOnlyStreams } from "./streams.ts";
-
-const PARSE_ERROR = -32700;
-const INVALID_REQUEST = -32600;
 
 /**
  * The MCP server: every service at `/mcp`, and each one alone at `/mcp/{service}`.
@@ -51,6 +49,6 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Answ
 }
 
 function refuse(status: number, code: number, message: string): Response {
-  const headers = status === 405 ? { allow: "POST" } : undefined;
-  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status, headers });
+  const headers = { "content-type": "application/json", ...(status === 405 && { allow: "POST" }) };
+  return new Response(failure(null, code, message), { status, headers });
 }

@@ -6,7 +6,7 @@ import type { ModelRequest, ModelTurn } from "./provider.ts";
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
 
-export interface AnsweredCall {
+interface AnsweredCall {
   id: string;
   name: string;
   input: Record<string, unknown>;

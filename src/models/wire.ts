@@ -1,6 +1,6 @@
 // The SDKs make the request. Its body and the stream are handled here, at a fraction of their cost.
 import { createParser } from "eventsource-parser";
-import { isObject } from "../digest.ts";
+import { isObject, parseOr } from "../digest.ts";
 import { messageOf } from "../errors.ts";
 import { connectionFailure, reportedFailure } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
@@ -63,12 +63,13 @@ export async function readEvents<Event>(
     onEvent({ event, data }) {
       unframed = undefined;
       if (isDone || !data || event === "ping") return;
-      if (event === "error") throw reportedFailure(parse(data) ?? data);
-      isDone = data.startsWith("[DONE]") || take(parse(data));
+      if (event === "error") throw reportedFailure(parseOr(data, undefined) ?? data);
+      isDone = data.startsWith("[DONE]") || take(data);
     },
   });
 
-  function take(event: unknown): boolean {
+  function take(json: string): boolean {
+    const event = parseOr(json, undefined);
     if (!isObject(event)) throw new ModelError("transient", "The stream held a broken event.");
     if (event.error || event.object === "error") throw reportedFailure(event);
     return onEvent(event as Event);
@@ -104,14 +105,6 @@ export async function readEvents<Event>(
   if (unframed.trimStart().startsWith("<")) {
     throw new ModelError("fatal", "The server answered with a web page. Check its base URL.");
   }
-  take(parse(unframed));
+  take(unframed);
   return true;
-}
-
-function parse(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,7 +1,7 @@
+import { isSecure } from "../urls.ts";
 import type { Address } from "./lock.ts";
 
 export const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
-export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 /** A shorter value, or part of a URL, may well be an ordinary word. */
 const KEY_LENGTH = 16;
 
@@ -35,7 +35,7 @@ export function endpointOf(
     throw new Error("its URL must start with https:// or http://");
   }
   if (url.username || url.password) throw new Error("its URL has a password, which needs a header");
-  if (sendsSecrets && url.protocol === "http:" && !LOOPBACK.test(url.hostname)) {
+  if (sendsSecrets && !isSecure(url)) {
     throw new Error("secrets are sent only over https, or to this machine");
   }
   // A URL that is itself a secret has its key in the path or query, and servers quote just those.

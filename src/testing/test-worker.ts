@@ -11,6 +11,7 @@ import { createClient } from "../client/index.ts";
 import { bindingOf } from "../env.ts";
 import { createExecutor } from "../executor.ts";
 import type { Provider } from "../models/provider.ts";
+import { DEFAULT_BASE_PATH } from "../urls.ts";
 import { createApp, type WorkerOptions } from "../worker.ts";
 import { deployToObjects, interceptCommits } from "./objects.ts";
 
@@ -65,7 +66,7 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
 
   const fetch: TestWorker["fetch"] = async (input, init) =>
     serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
-  const { basePath = "/agents/api/v1" } = options;
+  const { basePath = DEFAULT_BASE_PATH } = options;
   return {
     url: ORIGIN,
     key: ADMIN_KEY,

@@ -1,9 +1,9 @@
 // The MCP routes as OAuth resources. Every URL follows from the request, so none is configured.
 import { GROUP_NAME } from "../../catalog/names.ts";
 import { bindingOf, type Env } from "../../env.ts";
+import { isSecure } from "../../urls.ts";
 import type { Auth } from "../auth.ts";
 import { keyringOf } from "../keys.ts";
-import { isSecure } from "../origins.ts";
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 

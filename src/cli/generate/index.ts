@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { pathFrom } from "../files.ts";
 import { listService } from "../listing.ts";
 import { describeTools } from "./describe.ts";
 import type { GenerateOptions, GenerateResult } from "./options.ts";
-import { pathFrom, placeOf } from "./problem.ts";
+import { placeOf } from "./problem.ts";
 import { compile, findSources } from "./program.ts";
 import { isGenerated, render } from "./render.ts";
 import { type Target, targetOf } from "./target.ts";

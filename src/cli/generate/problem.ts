@@ -1,5 +1,5 @@
-import { relative, sep } from "node:path";
 import type { ts } from "ts-json-schema-generator";
+import { pathFrom } from "../files.ts";
 
 /** Why a function cannot be a tool, and the code to change. */
 export class Problem extends Error {
@@ -9,11 +9,6 @@ export class Problem extends Error {
     super(reason);
     this.node = node;
   }
-}
-
-/** A relative path, with forward slashes on every system. */
-export function pathFrom(folder: string, file: string): string {
-  return relative(folder, file).replaceAll(sep, "/");
 }
 
 /** `lib/billing.ts:12` */

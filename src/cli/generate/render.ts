@@ -1,8 +1,7 @@
-import { dirname } from "node:path";
 import type { ts } from "ts-json-schema-generator";
+import { importPath } from "../files.ts";
 import { isData, type Parameter } from "./parameters.ts";
 import { access, Code, print } from "./print.ts";
-import { pathFrom } from "./problem.ts";
 import { camelCase, stemOf, type Target } from "./target.ts";
 import type { GeneratedTool } from "./tool-reader.ts";
 
@@ -70,7 +69,7 @@ function moduleNames(tools: GeneratedTool[], target: Target): Map<string, string
 }
 
 function specifierOf(file: string, target: Target, options: ts.CompilerOptions): string {
-  const path = pathFrom(dirname(target.file), file).replace(/^(?!\.\.\/)/, "./");
+  const path = importPath(target.file, file);
   const keepsExtension =
     options.allowImportingTsExtensions || options.rewriteRelativeImportExtensions;
   return keepsExtension ? path : path.replace(/tsx?$/, "js");

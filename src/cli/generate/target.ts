@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { ts } from "ts-json-schema-generator";
-import { GROUP_NAME } from "../../catalog/names.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
 import { FORMATS, type Format, type GenerateOptions } from "./options.ts";
 
 /** The module to write. */
@@ -27,7 +27,7 @@ export function targetOf(root: string, options: GenerateOptions): Target {
   const name = options.name ?? stemOf(resolve(root, out ?? options.const ?? sources[0] ?? ""));
   if (!GROUP_NAME.test(name)) {
     throw new Error(
-      `"${name}" cannot name a service: use a letter, then up to 63 letters, digits, _ or -. Set one with --name.`,
+      `"${name}" cannot name a service: use ${GROUP_NAME_RULE}. Set one with --name.`,
     );
   }
   const camel = camelCase(name);

@@ -8,7 +8,7 @@ import { ABSENT, ANYTHING, patternOf, primitiveOf } from "./primitives.ts";
 import { isForeign, Problem } from "./problem.ts";
 
 /** Where a type was met, for errors: `order.lines[].price`, and the nearest code of the user's. */
-export interface Place {
+interface Place {
   path: string;
   node: ts.Node;
 }

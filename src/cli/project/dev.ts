@@ -5,6 +5,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { findPackageJSON } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { DEFAULT_BASE_PATH } from "../../urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
@@ -93,7 +94,7 @@ async function basePathOf(url: string): Promise<string> {
     (response) => response.text(),
     () => "",
   );
-  return /data-base-path="([^"]*)"/.exec(page)?.[1] ?? "/agents/api/v1";
+  return /data-base-path="([^"]*)"/.exec(page)?.[1] ?? DEFAULT_BASE_PATH;
 }
 
 function welcome({ url, basePath }: DevServer, key: string): string {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { GROUP_NAME } from "../../catalog/names.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
 import { targetOf } from "../generate/target.ts";
 import { listService } from "../listing.ts";
 import { print } from "../output.ts";
@@ -11,9 +11,7 @@ const TAKEN = ["z", "test", "expect", "client", "output", "call", "testWorker"];
 
 export async function newService(name: string, options: { json?: boolean }): Promise<void> {
   if (!GROUP_NAME.test(name)) {
-    throw new Error(
-      `"${name}" cannot name a service: use a letter, then up to 63 letters, digits, _ or -.`,
-    );
+    throw new Error(`"${name}" cannot name a service: use ${GROUP_NAME_RULE}.`);
   }
   const suggested = targetOf(".", { name, sources: [] }).exportName;
   const exportName = TAKEN.includes(suggested) ? `${suggested}Tools` : suggested;

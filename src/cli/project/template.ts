@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { join } from "node:path";
+import { pathFrom } from "../files.ts";
 import type { Manifest } from "./manifest.ts";
 
 const PACKAGE_ROOT = join(import.meta.dirname, "../../..");
@@ -52,7 +53,7 @@ export function filesAt(root: string, path: string): string[] {
   if (!found?.isDirectory()) return found ? [path] : [];
   return readdirSync(join(root, path), { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
-    .map((entry) => relative(root, join(entry.parentPath, entry.name)).replaceAll(sep, "/"));
+    .map((entry) => pathFrom(root, join(entry.parentPath, entry.name)));
 }
 
 function read(path: string): string {

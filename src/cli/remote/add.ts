@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { Script } from "node:vm";
 import type { Effect } from "../../api.ts";
-import { GROUP_NAME } from "../../catalog/names.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
 import { PLACEHOLDER } from "../../remote/endpoint.ts";
 import type { Lock, LockedTool } from "../../remote/lock.ts";
 import { listService } from "../listing.ts";
@@ -18,7 +18,7 @@ export async function add(
   options: AddressOptions & { trustHints?: boolean },
 ): Promise<void> {
   if (!GROUP_NAME.test(name)) {
-    throw new Error("A service's name is a letter, then up to 63 letters, digits, _ or -.");
+    throw new Error(`A service's name is ${GROUP_NAME_RULE}.`);
   }
   const { trustHints = false } = options;
   const file = `tools/${name}.ts`;

@@ -1,6 +1,6 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { compileTool } from "../../catalog/catalog-tool.ts";
-import { aliasOf, TOOL_NAME } from "../../catalog/names.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../catalog/names.ts";
 import { service } from "../../catalog/service.ts";
 import { messageOf } from "../../errors.ts";
 import { connect, disconnect, list } from "../../remote/connection.ts";
@@ -43,7 +43,7 @@ export async function discover(name: string, source: Source): Promise<Discovery>
     const kept = entries.toSorted(byName).flatMap((entry) => {
       try {
         if (!TOOL_NAME.test(entry.name) || entry.name === "__proto__") {
-          throw new Error("a name is 1 to 128 letters, digits, _, - or dots");
+          throw new Error(TOOL_NAME_RULE);
         }
         const alias = aliasOf(`${name}.${entry.name}`);
         if (taken.has(alias)) throw new Error(`another ${kind} is already called ${alias}`);

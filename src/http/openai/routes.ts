@@ -1,6 +1,7 @@
 // Each agent as a model, for any OpenAI client.
 import type { Context } from "hono";
 import { actionsForRun, demand, may } from "../../auth/grants.ts";
+import { agentsFor } from "../../auth/visible.ts";
 import type { Scope } from "../../calls/request.ts";
 import type { CatalogAgent } from "../../catalog/catalog-agent.ts";
 import { ApiError } from "../../errors.ts";
@@ -20,12 +21,8 @@ export const openAiRoutes: RouteTable = (executor) => [
     path: "/models",
     operationId: "listModels",
     summary: "The agents that the caller may run, as OpenAI models",
-    handle(_c, { caller }) {
-      const agents = [...executor.catalog.agents.values()].filter(({ name }) =>
-        may(caller, `run:${name}`),
-      );
-      return Response.json({ object: "list", data: agents.map(modelOf) });
-    },
+    handle: (_c, { caller }) =>
+      Response.json({ object: "list", data: agentsFor(executor.catalog, caller).map(modelOf) }),
   },
   {
     method: "GET",

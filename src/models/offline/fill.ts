@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../../api.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { isObject } from "../../digest.ts";
+import { isObject, parseOr } from "../../digest.ts";
 import { requiredOf } from "../schemas/flatten.ts";
 import { candidatesFor, isIdentifier, isNumeric, numbersIn, subjectOf } from "./values.ts";
 import { wordsOf } from "./words.ts";
@@ -98,12 +98,13 @@ function spelledOut(
   fields: Record<string, JsonSchema>,
 ): { given: Record<string, unknown>; text: string } {
   const json = request.slice(request.indexOf("{"), request.lastIndexOf("}") + 1);
-  const inline = decode(json);
+  const inline = parseOr(json, undefined);
   const given = isObject(inline) ? inline : {};
   const rest = isObject(inline) ? request.replace(json, "") : request;
   const text = rest.replace(PAIR, (_pair, key: string, value: string) => {
     const name = Object.keys(fields).find((n) => n.toLowerCase() === key.toLowerCase()) ?? key;
-    given[name] = fields[name]?.type === "string" && value[0] !== '"' ? value : decode(value);
+    given[name] =
+      fields[name]?.type === "string" && value[0] !== '"' ? value : parseOr(value, value);
     return "";
   });
   return { given, text };
@@ -111,12 +112,4 @@ function spelledOut(
 
 function mentionsField(text: string, name: string): boolean {
   return wordsOf(text).includes(wordsOf(name)[0] ?? "");
-}
-
-function decode(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }
