@@ -1,30 +1,69 @@
+// Everything that `toolpost` exports: what a Worker is made with, and the types that go with it.
+
 export type * from "./api.ts";
-export * from "./auth/index.ts";
-export { type Agent, agent, type ModelSettings, type RunContext } from "./catalog/agent.ts";
-export { type Catalog, createCatalog } from "./catalog/catalog.ts";
+export type { AuthOptions } from "./auth/auth.ts";
+export type { Identify, Identity, Refresh } from "./auth/custom.ts";
+export { corsPreflight, guarded } from "./auth/gate.ts";
+export type { Caller } from "./auth/grants.ts";
+export type { JwtOptions } from "./auth/jwt.ts";
+export { oauthRoutes } from "./auth/oauth/routes.ts";
+export type { Scope } from "./calls/request.ts";
+export {
+  type Agent,
+  type AgentDefinition,
+  agent,
+  type ModelSettings,
+  type RunContext,
+} from "./catalog/agent.ts";
+export { type Catalog, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
+export type { ToolContract } from "./catalog/catalog-agent.ts";
 export { type Content, type ContentBlock, content } from "./catalog/content.ts";
 export type { FinishedCall, Hooks, PlannedCall, WorkerHooks } from "./catalog/hooks.ts";
-export { type Service, type ServiceTool, service } from "./catalog/service.ts";
+export {
+  type Completer,
+  type Prompt,
+  type PromptMessage,
+  prompt,
+  type ReadContext,
+} from "./catalog/prompt.ts";
+export { type Resource, resource } from "./catalog/resource.ts";
+export {
+  type Service,
+  type ServiceDefinition,
+  type ServiceTool,
+  service,
+} from "./catalog/service.ts";
 export {
   type Reconciliation,
+  type Schema,
   type Tool,
   type ToolContext,
   ToolError,
   tool,
 } from "./catalog/tool.ts";
 export type { Env } from "./env.ts";
-export { createExecutor, type Executor } from "./executor.ts";
+export { createExecutor, type Executor, type ExecutorOptions } from "./executor.ts";
 export { httpRoutes } from "./http/routes.ts";
 export type { Limits } from "./limits.ts";
-export * from "./mcp/index.ts";
+export { createMcpServer, type McpServerOptions } from "./mcp/create-server.ts";
+export { mcpRoutes } from "./mcp/routes.ts";
 export { compatible, type Preset } from "./models/presets.ts";
 export {
   type ModelAnswer,
   ModelError,
+  type ModelErrorKind,
+  type ModelLimits,
   type ModelMessage,
   type ModelRequest,
   type Provider,
+  type RequestedCall,
 } from "./models/provider.ts";
-export * from "./remote/index.ts";
+export type { Lock } from "./remote/lock.ts";
+export {
+  type RemoteDefinition,
+  type RemoteService,
+  type RemoteToolOptions,
+  remote,
+} from "./remote/remote.ts";
 export { durableObjects } from "./sessions/objects.ts";
-export { createWorker, type WorkerOptions } from "./worker.ts";
+export { createWorker, type Worker, type WorkerOptions } from "./worker.ts";

@@ -20,6 +20,7 @@ export type {
   ToolInput,
   ToolName,
   ToolOutput,
+  ToolsetOptions,
 };
 export { ToolpostError };
 

@@ -35,8 +35,6 @@ function unpack(gzip: string): ReadableStream {
 /**
  * The console: its page at `/` and its files under `/console/`. They hold no data and are open to
  * all. The page signs in to the API at `basePath` like any other client.
- *
- * @example app.route("/", consoleRoutes({ basePath: "/agents/api/v1" }))
  */
 export function consoleRoutes({ basePath }: { basePath: string }): Hono {
   return new Hono()

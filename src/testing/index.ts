@@ -3,5 +3,10 @@
 export { checkTool, type ToolCheck } from "./check-tool.ts";
 export { forEachCrash } from "./crashes.ts";
 export { Directory, Session } from "./objects.ts";
-export { type ScriptedModel, type ScriptedTurn, scriptedModel } from "./scripted-model.ts";
-export { type TestOptions, type TestWorker, testWorker } from "./test-worker.ts";
+export {
+  type ScriptedAnswer,
+  type ScriptedModel,
+  type ScriptedTurn,
+  scriptedModel,
+} from "./scripted-model.ts";
+export { type ApiOptions, type TestOptions, type TestWorker, testWorker } from "./test-worker.ts";

@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
 import * as z from "zod";
-import { remote } from "../../src/remote/index.ts";
+import { remote } from "../../src/remote/remote.ts";
 import { ADMIN_KEY } from "../support/worker.ts";
 import { startDevWorker } from "./fixtures/remote/dev-worker.ts";
 import { connectTo, createProject, until, workerSource } from "./fixtures/remote/project.ts";
