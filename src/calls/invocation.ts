@@ -44,7 +44,7 @@ export function runUserCode<T>(
   code: (ctx: ToolContext) => Awaitable<T>,
   { attempt = 1, cancel }: { attempt?: number; cancel?: Invocation["cancel"] } = {},
 ): Awaitable<Answer<T> | Silence<T>> {
-  const stop: Stop = {};
+  const stop: Stop = { cancel };
   let result: Awaitable<T>;
   try {
     result = code(contextOf(call, attempt, stop));
@@ -59,18 +59,31 @@ export function runUserCode<T>(
   );
   return race(answer, timeoutOf(call), cancel?.signal).then((first) => {
     if (!("code" in first)) return first;
-    stop.reason = new DOMException(
-      first.message,
-      first === CANCELLED ? "AbortError" : "TimeoutError",
-    );
-    stop.controller?.abort(stop.reason);
+    interrupt(stop, first);
     return { silence: first, late: answer };
   });
 }
 
+/** What stands behind one attempt's `ctx.signal`, which is made only if the code looks at it. */
 interface Stop {
+  cancel: Invocation["cancel"];
   controller?: AbortController;
+  cause?: Failure;
   reason?: DOMException;
+}
+
+function interrupt(stop: Stop, cause: Failure): void {
+  const name = cause === CANCELLED ? "AbortError" : "TimeoutError";
+  stop.cause ??= cause;
+  stop.reason ??= new DOMException(cause.message, name);
+  stop.controller?.abort(stop.reason);
+}
+
+function signalOf(stop: Stop): AbortSignal {
+  stop.controller ??= new AbortController();
+  const cause = stop.cause ?? (stop.cancel?.signal.aborted ? CANCELLED : undefined);
+  if (cause) interrupt(stop, cause);
+  return stop.controller.signal;
 }
 
 function contextOf({ ctx }: Invocation, attempt: number, stop: Stop): ToolContext {
@@ -89,9 +102,7 @@ function contextOf({ ctx }: Invocation, attempt: number, stop: Stop): ToolContex
     mcp: ctx.mcp,
     attempt,
     get signal() {
-      stop.controller ??= new AbortController();
-      if (stop.reason) stop.controller.abort(stop.reason);
-      return stop.controller.signal;
+      return signalOf(stop);
     },
   };
 }
@@ -124,14 +135,13 @@ function race<T>(
 function classify(
   { ctx }: Invocation,
   error: unknown,
-  { reason }: Stop,
+  { cause, reason }: Stop,
 ): Answer<never> | Silence<never> {
   if (error instanceof ToolError) {
     return { refusal: { code: error.code, message: redact(error.message, ctx.env) } };
   }
-  if (!reason || error !== reason) {
-    logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool, traceId: ctx.traceId });
-  }
+  if (cause && error === reason) return { silence: cause };
+  logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool, traceId: ctx.traceId });
   const message = `The tool threw an exception; the Worker's log has it under ${ctx.callId}.`;
   return { silence: { code: "internal", message } };
 }

@@ -5,7 +5,7 @@ import type { Limits } from "../limits.ts";
 import { logLine } from "../telemetry.ts";
 import { traceparentOf } from "../trace.ts";
 import { hooksFor } from "./invocation.ts";
-import type { Outcome } from "./outcome.ts";
+import { CANCELLED, type Outcome } from "./outcome.ts";
 import { runPipeline } from "./pipeline.ts";
 import type { DirectCall, Scope } from "./request.ts";
 
@@ -13,12 +13,17 @@ import type { DirectCall, Scope } from "./request.ts";
 export async function runUnlogged(
   { hooks, limits }: { hooks: Hooks; limits: Limits },
   { caller, env, trace }: Scope,
-  { tool, meta = {}, connection, onProgress = ignore, mcp }: DirectCall,
+  { tool, batch, meta = {}, connection, onProgress = ignore, mcp }: DirectCall,
   input: unknown,
 ): Promise<Call | "needs_approval"> {
   const callId = `call_${randomHex(16)}`;
   const { traceId } = trace;
   const startedAt = Date.now();
+  // Looking at the signal is dear, so only a call that has queued in its batch does.
+  const hasQueued = batch !== undefined && batch.position >= limits.concurrency;
+  if (hasQueued && connection?.signal.aborted) {
+    return { callId, tool: tool.name, status: "error", error: CANCELLED, traceId };
+  }
   const result = await runPipeline(
     {
       tool,

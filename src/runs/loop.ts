@@ -34,7 +34,7 @@ async function step(runner: Runner): Promise<Ending | undefined> {
   const { agent } = runner;
   const { run } = runner.state;
   const owner = await runner.vouch();
-  if (owner === "later") return undefined;
+  if (owner === "later" || run.ending) return undefined;
   if (!owner) return { status: "failed", error: OWNER_GONE };
   if (!agent) return failure("binding_changed", `The agent "${run.agent}" has been removed.`);
 

@@ -34,7 +34,7 @@ export interface Log {
   hold(job: Job, work: Promise<unknown>): void;
   /** A job's state, to read only. */
   peek(number: number): JobState | undefined;
-  /** Does whatever the job is due for. */
+  /** Does whatever the job is due for. If that throws, the job is unharmed and can be woken again. */
   wake(number: number, slice: Slice): void;
   /** Resolves when no job is being worked on or announced. */
   drained(): Promise<void>;
@@ -142,7 +142,7 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
     },
     wake(number, slice) {
       const job = log.open(number);
-      if (job) orDiscard(driverOf(job), () => driverOf(job).wake(slice));
+      if (job) driverOf(job).wake(slice);
       else store.commit(() => agenda.remove(number));
     },
     async drained() {

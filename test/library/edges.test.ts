@@ -3,6 +3,7 @@ import { ToolError } from "toolpost";
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
+import { interceptCommits } from "../../src/testing/objects.ts";
 import {
   dumpSession,
   dumpTables,
@@ -162,6 +163,118 @@ describe("the user's code outside a handler", () => {
     const worker = await testWorker(withTools({}, { agent: { model } }));
     const { status, error } = await startRun(worker);
     expect([status, error.code]).toEqual(["failed", "model_error"]);
+  });
+});
+
+test("a run that is reset while its owner is being checked is not shown to the next", async () => {
+  const gate = gateOfTest();
+  const model = scriptedModel(({ messages }) =>
+    messages.at(-1).content === "Go." ? [["s.ask"]] : "Done.",
+  );
+  const auth = {
+    identify: () => ({ id: "ann", grants: ["*"] }),
+    refresh: () => gate.pass().then(() => ["*"]),
+  };
+  const { api } = await testWorker(
+    withTools({ ask: { approval: true, run: () => 1 } }, { model, auth }),
+  );
+  const post = async (path, body = {}) => (await api(path, body, { key: "token" })).body;
+  const [callId] = (await post("sessions/s/runs", { agent: "a", input: "Go." })).waitingOn;
+  await post(`calls/${callId}/reject`);
+  await gate.reached();
+  await post("sessions/s/reset");
+  gate.open();
+  await expect.poll(async () => (await inLogOf(callId, dumpTables)).agenda).toEqual([]);
+
+  await post("sessions/s/runs", { agent: "a", input: "Afresh." });
+  expect(model.requests.at(-1).messages).toEqual([{ role: "user", content: "Afresh." }]);
+});
+
+describe("a caller's disconnect", () => {
+  const send = (worker, path, body, { signal }) =>
+    worker.fetch(`/agents/api/v1/${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${worker.key}` },
+      body: JSON.stringify(body),
+      signal,
+    });
+
+  test("fires the signal of a read in flight, which is not tried again", async () => {
+    const gate = gateOfTest();
+    const run = vi.fn(() => gate.pass());
+    const connection = new AbortController();
+    const answer = send(
+      await testWorker(withTools({ look: { run } })),
+      "tools/s.look",
+      {},
+      connection,
+    );
+    await gate.reached();
+    connection.abort();
+    expect((await (await answer).json()).error.code).toBe("cancelled");
+    expect(run.mock.calls.map(([, ctx]) => ctx.signal.aborted)).toEqual([true]);
+  });
+
+  test("shows at once in the signal of a read that begins after it", async () => {
+    const connection = new AbortController();
+    const input = z.object({}).refine(() => !connection.abort());
+    const work = vi.fn();
+    const run = (_, { signal }) => {
+      signal.throwIfAborted();
+      work();
+    };
+    const worker = await testWorker(withTools({ look: { input, run } }));
+    const { error } = await (await send(worker, "tools/s.look", {}, connection)).json();
+    expect(work).not.toHaveBeenCalled();
+    expect(error.code).toBe("cancelled");
+  });
+
+  test("keeps the rest of a batch's reads from beginning, but not its changes", async () => {
+    const gate = gateOfTest();
+    const [look, pay] = [vi.fn(() => gate.pass()), vi.fn()];
+    const tools = { look: { run: look }, pay: { effect: "write", run: pay } };
+    const worker = await testWorker(withTools(tools, { limits: { concurrency: 1 } }));
+    const methods = ["s.look", "s.look", "s.look", "s.pay"];
+    const batch = methods.map((method, id) => ({ jsonrpc: "2.0", id, method, params: {} }));
+    const connection = new AbortController();
+    const answer = send(worker, "execute", batch, connection);
+    await gate.reached();
+    connection.abort();
+    await answer;
+    expect([look.mock.calls.length, pay.mock.calls.length]).toEqual([1, 1]);
+  });
+});
+
+describe("a passing fault in storage as the alarm rings", () => {
+  /** Fails the first commit for which `isDue` holds. */
+  function failOnce(isDue) {
+    const fault = vi.fn(() => {
+      throw new Error("disk busy");
+    });
+    interceptCommits((commit, { storage }) =>
+      fault.mock.calls.length === 0 && isDue(storage) ? fault() : commit(),
+    );
+    return fault;
+  }
+
+  test("does not strand the caller of a run that is between two slices", async () => {
+    const look = vi.fn(() => 1);
+    const model = scriptedModel([Array(40).fill(["s.look"]), "Done."]);
+    const worker = await testWorker(withTools({ look: { run: look } }, { model }));
+    const isShelved = ({ sql }) => sql.exec("SELECT busy FROM agenda").one().busy === 0;
+    const fault = failOnce((storage) => look.mock.calls.length > 0 && isShelved(storage));
+    expect((await startRun(worker)).status).toBe("completed");
+    expect(fault).toHaveBeenCalled();
+  });
+
+  test("does not lose the result of a change in flight", async () => {
+    const gate = gateOfTest();
+    const { api } = await testWorker(withTools({ pay: { effect: "write", run: gate.pass } }));
+    const fault = failOnce(() => gate.waiting > 0);
+    const answer = api("tools/s.pay", {});
+    await expect.poll(() => fault).toHaveBeenCalled();
+    gate.open();
+    expect((await answer).body.status).toBe("ok");
   });
 });
 
