@@ -3,7 +3,7 @@
 export type * from "./api.ts";
 export type { AuthOptions } from "./auth/auth.ts";
 export type { Identify, Identity, Refresh } from "./auth/custom.ts";
-export { corsPreflight, guarded } from "./auth/gate.ts";
+export { corsPreflight, guarded, type Handler } from "./auth/gate.ts";
 export type { Caller } from "./auth/grants.ts";
 export type { JwtOptions } from "./auth/jwt.ts";
 export { oauthRoutes } from "./auth/oauth/routes.ts";
@@ -65,5 +65,5 @@ export {
   type RemoteToolOptions,
   remote,
 } from "./remote/remote.ts";
-export { durableObjects } from "./sessions/objects.ts";
+export { durableObjects, type ObjectClass } from "./sessions/objects.ts";
 export { createWorker, type Worker, type WorkerOptions } from "./worker.ts";

@@ -16,6 +16,7 @@ export type {
   LoopTool,
   OkCall,
   PageOptions,
+  Services,
   SessionClient,
   ToolInput,
   ToolName,
