@@ -5,7 +5,7 @@ import { ITEMS } from "./breadth/items.ts";
 import { breadth } from "./breadth/run.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
-import { runs } from "./parts/runs.ts";
+import { cold, runs } from "./parts/runs.ts";
 import { size } from "./parts/size.ts";
 import { tools } from "./parts/tools.ts";
 
@@ -14,6 +14,7 @@ const PARTS: Record<string, (only?: string[]) => Promise<void>> = {
   runs,
   rows,
   size,
+  cold,
   breadth,
 };
 

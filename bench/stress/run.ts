@@ -15,6 +15,8 @@ const SHORT = { sessions: 30, writes: 800, kills: 5, limitMs: 180_000 };
 
 /** Long enough for the alarm, due two seconds after a crash, and a model's retries. */
 const QUIET_MS = 8000;
+/** HTTP, JSON-RPC, MCP and runs. */
+const INTERFACES = 4;
 const FAULTS_SHOWN = 20;
 
 program.name("npm run stress --").option("--short", "a smaller load, for CI").parse();
@@ -59,6 +61,11 @@ finish();
 function finish(): never {
   const { effects, faults, tally } = record;
   const byInterface = Map.groupBy(effects, ({ op }) => /^(run|[^/]+)/.exec(op)?.[0]);
+  // A Worker that refused everything would repeat nothing, and prove nothing.
+  if (byInterface.size < INTERFACES) faults.push("Some interface made no write.");
+  if ((tally.get("runs completed") ?? 0) <= (tally.get("runs failed") ?? 0)) {
+    faults.push("No more runs completed than failed.");
+  }
   printTable(
     "Stress",
     ["what", "count"],

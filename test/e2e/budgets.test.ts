@@ -24,6 +24,7 @@ const LAZY = [
   "openai",
   "@anthropic-ai/sdk",
   "@modelcontextprotocol/client",
+  "@modelcontextprotocol/server",
   "@cloudflare/workers-oauth-provider",
   "jose",
 ];
