@@ -5,8 +5,9 @@ import { within } from "../backoff.ts";
 import type { ToolContext } from "../catalog/tool.ts";
 import { copyJson } from "../digest.ts";
 import { logException } from "../telemetry.ts";
-import { type Invocation, runUserCode, timeoutOf } from "./invocation.ts";
+import { type Invocation, timeoutOf } from "./invocation.ts";
 import { CANCELLED } from "./outcome.ts";
+import { runUserCode } from "./user-code.ts";
 
 export type Admission =
   { args: never; needsApproval?: boolean; refusal?: undefined } | { refusal: Failure };

@@ -3,10 +3,10 @@
 import type { Reconciliation } from "../catalog/tool.ts";
 import { validate } from "./admit.ts";
 import { conclude } from "./conclude.ts";
-import { type Answer, runUserCode } from "./invocation.ts";
 import { type Ledger, OWNER_GONE, reportEvent, stopEvent } from "./ledger.ts";
 import { type Result, runPipeline } from "./pipeline.ts";
 import { type CallRecord, isRunning } from "./record.ts";
+import { type Answer, runUserCode } from "./user-code.ts";
 
 const MAX_CHECKS = 8;
 
@@ -26,8 +26,9 @@ export async function advanceCalls(ledger: Ledger): Promise<void> {
   while (true) {
     for (const call of ledger.open) {
       if (inFlight.size >= ledger.limits.concurrency || faults.length > 0) break;
-      if (inFlight.has(call) || dueAt(ledger, call) > Date.now() || !ledger.slice.hasRoom())
+      if (inFlight.has(call) || dueAt(ledger, call) > Date.now() || !ledger.slice.hasRoom()) {
         continue;
+      }
       inFlight.add(call);
       advanceCall(ledger, call)
         .catch((fault) => faults.push(fault))

@@ -1,23 +1,12 @@
 // What turns a tool's answer into the call's outcome: output checks, then the after hooks.
 
-import { Buffer } from "node:buffer";
-import * as z from "zod";
-import { within } from "../backoff.ts";
-import { BLOCK } from "../catalog/blocks.ts";
-import { Content } from "../catalog/content.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
 import type { ToolContext } from "../catalog/tool.ts";
 import { isObject } from "../digest.ts";
-import { isDeeperThan } from "../json-depth.ts";
-import { type Answer, type Invocation, runUserCode, timeoutOf } from "./invocation.ts";
+import type { Invocation } from "./invocation.ts";
 import { failed, type Outcome, withoutOutput } from "./outcome.ts";
-
-/** Far deeper than real data, and shallow enough for every recursive reader. */
-const MAX_DEPTH = 500;
-
-const OPAQUE = [Map, Set, Promise, Response, ArrayBuffer, Blob, ReadableStream];
-
-const BLOCKS = z.array(BLOCK);
+import { asJson, checkOutput } from "./output.ts";
+import { type Answer, runUserCode } from "./user-code.ts";
 
 /** Every answer passes through here, late and reconciled ones too. Never rejects. */
 export async function conclude(call: Invocation, args: unknown, answer: Answer): Promise<Outcome> {
@@ -47,65 +36,6 @@ function asksForInput(value: unknown): boolean {
   return isObject(value) && value.resultType === "input_required";
 }
 
-export async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
-  const schema = call.tool.output;
-  if (!schema) return asJson(call, value);
-  const rich = value instanceof Content;
-  try {
-    const given = rich ? value.metadata : value;
-    const checked = await within(timeoutOf(call), schema.check(given ?? null));
-    if (checked.problems !== undefined) return invalid(call, checked.problems);
-    return asJson(call, rich ? new Content(value.content, checked.value) : checked.value);
-  } catch {
-    return invalid(call, "it could not be checked");
-  }
-}
-
-/** A copy that is plain JSON, so that what is answered is exactly what is stored. */
-function asJson(call: Invocation, value: unknown): Outcome {
-  const rich = value instanceof Content;
-  const blocks = rich ? BLOCKS.safeParse(value.content) : undefined;
-  if (blocks?.error)
-    return invalid(
-      call,
-      `a content block is wrong: ${z.prettifyError(blocks.error).slice(0, 500)}`,
-    );
-  let json: string;
-  try {
-    json =
-      JSON.stringify(blocks ? { ...(value as Content), content: blocks.data } : value) ?? "null";
-  } catch {
-    return invalid(call, "it is not JSON");
-  }
-  const { outputBytes } = call.limits;
-  // No character takes more than three bytes, so most outputs need no counting.
-  if (json.length * 3 > outputBytes && Buffer.byteLength(json) > outputBytes) {
-    const message = `The output is larger than the limit of ${outputBytes} bytes.`;
-    return withoutOutput(call.tool.effect, { code: "output_too_large", message });
-  }
-  if (isDeeperThan(json, MAX_DEPTH))
-    return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
-  const emptied = json.includes("{}") && emptiedByJson(value);
-  if (emptied) return invalid(call, `JSON cannot hold a ${emptied}`);
-  const output: unknown = JSON.parse(json);
-  return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
-}
-
-/** The kind of the first value, such as a Map, that `JSON.stringify` turns into `{}`. */
-function emptiedByJson(value: unknown): string | undefined {
-  let kind: string | undefined;
-  JSON.stringify(value, (_key, member: unknown) => {
-    kind ??= OPAQUE.find((type) => member instanceof type)?.name;
-    return member;
-  });
-  return kind;
-}
-
-function invalid({ tool }: Invocation, problem: string): Outcome {
-  const message = `The output of ${tool.name} is invalid: ${problem}`;
-  return withoutOutput(tool.effect, { code: "invalid_output", message });
-}
-
 async function consultHooks(
   call: Invocation,
   input: unknown,
@@ -130,8 +60,9 @@ function replace(
 ): Outcome {
   const { effect } = call.tool;
   const said = "output" in replacement ? replacement.output : replacement.error;
-  if ("output" in replacement && (outcome.status === "ok" || effect === "read"))
+  if ("output" in replacement && (outcome.status === "ok" || effect === "read")) {
     return asJson(call, said);
+  }
   const message = typeof said === "string" ? said : (JSON.stringify(said) ?? "The call failed.");
   if (outcome.status === "error") return failed(outcome.error.code, message);
   return withoutOutput(effect, { code: "tool_error", message });

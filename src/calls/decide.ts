@@ -4,9 +4,10 @@ import type { Resolution } from "../api.ts";
 import { ApiError } from "../errors.ts";
 import { admit, validate } from "./admit.ts";
 import { expire } from "./advance.ts";
-import { checkOutput, conclude } from "./conclude.ts";
+import { conclude } from "./conclude.ts";
 import { type Ledger, reportEvent, stopEvent } from "./ledger.ts";
 import type { Outcome } from "./outcome.ts";
+import { checkOutput } from "./output.ts";
 import { type CallRecord, isRunning } from "./record.ts";
 
 export async function approve(

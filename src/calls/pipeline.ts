@@ -4,8 +4,9 @@ import { backoffMs, pause } from "../backoff.ts";
 import { isSampled, toolSpan, traced } from "../spans.ts";
 import { admit, validate } from "./admit.ts";
 import { conclude } from "./conclude.ts";
-import { type Answer, type Invocation, runUserCode, type Silence } from "./invocation.ts";
+import type { Invocation } from "./invocation.ts";
 import { CANCELLED, doubtOf, type Outcome } from "./outcome.ts";
+import { type Answer, runUserCode, type Silence } from "./user-code.ts";
 
 const DEFAULT_ATTEMPTS = 3;
 
@@ -61,21 +62,20 @@ async function attemptUntilAnswered(
   const { definition, effect } = call.tool;
   const { cancel } = call;
   const attempts = effect === "write" ? 1 : (definition.retry?.attempts ?? DEFAULT_ATTEMPTS);
+  const firstDelayMs = definition.retry?.delayMs ?? call.limits.retryDelayMs;
   const late: Promise<Answer | Silence>[] = [];
   let unanswered = journal.lostAttempts ?? 0;
   let reason = INTERRUPTED;
 
   while (unanswered < attempts) {
     if (unanswered > 0) {
-      await pause(
-        backoffMs(definition.retry?.delayMs ?? call.limits.retryDelayMs, unanswered),
-        cancel?.signal,
-      );
+      await pause(backoffMs(firstDelayMs, unanswered), cancel?.signal);
       const again = await validate(call, input);
       if (again.refusal) break;
       args = again.args;
     }
     if (journal.beforeAttempt && !cancel?.signal.aborted) await journal.beforeAttempt();
+    // Looking at a connection's signal is dear, so an unlogged first attempt does not.
     if ((journal.beforeAttempt || unanswered > 0) && cancel?.signal.aborted) {
       reason = CANCELLED;
       break;

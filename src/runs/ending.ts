@@ -1,6 +1,7 @@
 import { stopEvent } from "../calls/ledger.ts";
 import { CANCELLED } from "../calls/outcome.ts";
-import type { Ending, JobEvent, RunJob } from "./state.ts";
+import type { Ending, JobEvent } from "./events.ts";
+import type { RunJob } from "./state.ts";
 
 /** The one commit that ends a run: each open call gets a result, or is left `unknown`. */
 export function endingEvents({ run, open }: RunJob, ending: Ending): JobEvent[] {

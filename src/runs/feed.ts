@@ -3,15 +3,8 @@
 import type { AssistantMessage, RunEvent } from "../api.ts";
 import { viewCall } from "../calls/ledger.ts";
 import type { CallRecord } from "../calls/record.ts";
-import {
-  applyEvent,
-  type JobEvent,
-  type JobEvents,
-  type RunJob,
-  type Stamped,
-  stateOf,
-  viewRun,
-} from "./state.ts";
+import type { JobEvent, JobEvents, Stamped } from "./events.ts";
+import { applyEvent, type RunJob, stateOf, viewRun } from "./state.ts";
 import { publicMessage, turnMessage } from "./transcript.ts";
 
 export type NumberedEvent = [id: number, event: RunEvent];

@@ -5,8 +5,8 @@ import { ToolError } from "../catalog/tool.ts";
 import { logException, redact } from "../telemetry.ts";
 import { traceparentOf } from "../trace.ts";
 import { failure } from "./ending.ts";
+import type { Ending } from "./events.ts";
 import type { Runner } from "./runner.ts";
-import type { Ending } from "./state.ts";
 
 /** Asks the agent's `instructions` function, and stores its answer for the rest of the run. */
 export async function fetchInstructions(
@@ -39,8 +39,9 @@ export async function fetchInstructions(
     if (typeof instructions !== "string") throw new ToolError("They are not text.");
   } catch (error) {
     const isPublic = error instanceof ToolError || error instanceof TimeoutError;
-    if (!isPublic && !signal.aborted)
+    if (!isPublic && !signal.aborted) {
       logException(error, env, { sessionId, runId, traceId: trace.traceId });
+    }
     const reason = isPublic ? redact(error.message, env) : "The Worker's log has the cause.";
     const code =
       error instanceof ToolError && error.code !== "tool_error"

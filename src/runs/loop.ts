@@ -7,9 +7,10 @@ import { isRunning } from "../calls/record.ts";
 import type { CatalogAgent } from "../catalog/catalog-agent.ts";
 import { ModelError } from "../models/provider.ts";
 import { endingEvents, failure } from "./ending.ts";
+import type { Ending, Turn } from "./events.ts";
 import { fetchInstructions } from "./instructions.ts";
 import type { Runner } from "./runner.ts";
-import type { Ending, RunState, Turn } from "./state.ts";
+import type { RunState } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
 /** How often in a run the model is told that its output or its call was malformed. */
@@ -63,8 +64,9 @@ async function judgeAnswer(
   { output }: CatalogAgent,
   { text, stopped }: Turn,
 ): Promise<Ending | undefined> {
-  if (stopped === "length")
+  if (stopped === "length") {
     return failure("max_output_tokens", "The answer was cut at the model's output limit.");
+  }
   if (stopped === "refusal") return failure("model_refused", "The model refused to answer.");
   if (!output) return { status: "completed" };
 

@@ -8,7 +8,8 @@ import {
   usageAttributes,
 } from "../spans.ts";
 import { childSpan, type Trace } from "../trace.ts";
-import type { RunJob, Stamped, Summary, Turn } from "./state.ts";
+import type { Stamped, Summary, Turn } from "./events.ts";
+import type { RunJob } from "./state.ts";
 
 type Timing = Pick<Span, "kind" | "start" | "end"> & { error?: string };
 

@@ -1,89 +1,24 @@
-// A job is a run or a direct call. These are its events, which are stored, and the state that they
-// add up to. Changing an event's shape changes the stored format: see sessions/format.ts.
-import type { Failure, Json, Message, Part, Run, RunStatus, Usage } from "../api.ts";
+// The state that a job's events add up to.
+import type { Run, Usage } from "../api.ts";
 import type { Origin } from "../calls/ledger.ts";
 import {
   applyCallEvent,
-  type CallEvent,
   type CallRecord,
   type CallSpec,
   isoTime,
   isWaiting,
   newCall,
 } from "../calls/record.ts";
-
-/** A message's place in a session: the job of its run, and its index in that run's messages. */
-export type Position = [job: number, index: number];
-
-export interface RunStart {
-  agent: string;
-  input: string | Part[];
-  /** Earlier messages that the caller supplied. */
-  history?: Message[];
-  /** Absent until the agent's `instructions` function has answered. */
-  instructions?: string;
-  /** The caller wrote the instructions, and so needs the grants of the tools. */
-  steered?: boolean;
-  /** The ID of the tool contracts that the run keeps across deploys. */
-  toolset: string;
-  maxTurns: number;
-}
-
-interface ModelWork {
-  model: string;
-  startedAt: number;
-  usage: Partial<Usage>;
-}
-
-export interface Turn extends ModelWork {
-  type: "turn";
-  text: string;
-  calls: (CallSpec & { name: string; providerId?: string })[];
-  stopped?: "length" | "refusal";
-  replay?: Json;
-  unmarked?: boolean;
-}
-
-export interface Feedback {
-  type: "feedback";
-  text: string;
-}
-
-export interface Summary extends ModelWork {
-  type: "summary";
-  text: string;
-  /** The first message that the summary does not cover. */
-  until: Position;
-}
-
-export interface Ending {
-  status: Exclude<RunStatus, "running" | "waiting">;
-  output?: unknown;
-  error?: Failure;
-  /** What the model had written of a message that it never finished. */
-  draft?: string;
-}
-
-export type FirstEvent = { origin: Origin; key: string } & (
-  | { type: "call.opened"; call: CallSpec; fingerprint: string; repeatKey?: string }
-  | ({ type: "run.started" } & RunStart)
-);
-
-export type JobEvent =
-  | CallEvent
-  | Turn
-  | Feedback
-  | Summary
-  | { type: "run.instructed"; instructions: string }
-  | { type: "text"; deltas: string[] }
-  /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
-  | { type: "text.reset"; skip?: number }
-  | { type: "run.waiting" }
-  | ({ type: "run.ended" } & Ending)
-  | { type: "recovered" };
-
-export type Stamped<Event> = Event & { at: number };
-export type JobEvents = [Stamped<FirstEvent>, ...Stamped<JobEvent>[]];
+import type {
+  Ending,
+  Feedback,
+  JobEvent,
+  JobEvents,
+  RunStart,
+  Stamped,
+  Summary,
+  Turn,
+} from "./events.ts";
 
 export interface RunState extends RunStart {
   steps: Stamped<Turn | Feedback>[];
@@ -125,8 +60,9 @@ export function stateOf([first, ...rest]: JobEvents): JobState {
     recoveries: 0,
     stalls: 0,
   };
-  if (first.type === "call.opened") addCall(state, first.call, at);
-  else {
+  if (first.type === "call.opened") {
+    addCall(state, first.call, at);
+  } else {
     const { agent, input, history, instructions, steered, toolset, maxTurns } = first;
     const usage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
     state.run = {
@@ -215,6 +151,11 @@ export function addUsage(
   total.outputTokens += outputTokens;
   total.cachedTokens += cachedTokens;
   return inputTokens + outputTokens;
+}
+
+/** The call of a job that is a direct call. */
+export function onlyCall({ calls }: JobState): CallRecord {
+  return calls.values().next().value as CallRecord;
 }
 
 export function isRunJob(state: JobState): state is RunJob {

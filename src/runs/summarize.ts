@@ -1,7 +1,8 @@
 // Shortens a window that has outgrown the model. The stored transcript is not touched.
 import type { Usage } from "../api.ts";
 import { type ModelAnswer, ModelError, type ModelMessage } from "../models/provider.ts";
-import { addUsage, type Position, type Summary } from "./state.ts";
+import type { Position, Summary } from "./events.ts";
+import { addUsage } from "./state.ts";
 import type { Entry, Window } from "./window.ts";
 
 export const SUMMARY_INSTRUCTIONS = `You keep the notes of an assistant whose conversation has grown too long.
@@ -79,8 +80,9 @@ function render(message: ModelMessage): string {
       ? content
       : content.map((part) => (part.type === "text" ? part.text : "[image]")).join("\n");
   if (message.role === "user") return `User: ${text}`;
-  if (message.role === "tool")
+  if (message.role === "tool") {
     return `${message.isError ? "Error from" : "Result of"} ${message.name}: ${text}`;
+  }
   const calls = (message.toolCalls ?? []).map(
     (call) => `\nCalled ${call.name} with ${JSON.stringify(call.input)}`,
   );

@@ -1,8 +1,9 @@
 import type { Message } from "../api.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { ModelMessage, ModelTurn } from "../models/provider.ts";
+import type { Turn } from "./events.ts";
 import { type ResultSource, resultMessage } from "./results.ts";
-import type { RunJob, Turn } from "./state.ts";
+import type { RunJob } from "./state.ts";
 
 /**
  * A run's messages from number `from`, each with its number. Once the run has ended they never
@@ -31,8 +32,9 @@ export function* messagesOf(
       if (isWanted()) yield [index, resultMessage(call, name, abandoned, source)];
     }
   }
-  if (run.ending?.draft && isWanted())
+  if (run.ending?.draft && isWanted()) {
     yield [index, { role: "assistant", content: run.ending.draft }];
+  }
 }
 
 export function turnMessage({ text, calls, model, replay, unmarked }: Turn): ModelTurn {

@@ -1,20 +1,13 @@
 // One turn: fit the history to the model, ask it, and store its answer with the calls that it makes.
 
-import type { Failure } from "../api.ts";
-import type { CallEvent } from "../calls/record.ts";
 import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
-import {
-  type Generation,
-  type ModelAnswer,
-  ModelError,
-  type RequestedCall,
-} from "../models/provider.ts";
+import { type Generation, type ModelAnswer, ModelError } from "../models/provider.ts";
 import { modelSpan, traced, usageAttributes } from "../spans.ts";
 import { logException } from "../telemetry.ts";
 import { childSpan, traceparentOf } from "../trace.ts";
 import { createDraftWriter } from "./draft.ts";
+import { recordTurn } from "./record-turn.ts";
 import type { Runner } from "./runner.ts";
-import type { Turn } from "./state.ts";
 import { SUMMARY_INSTRUCTIONS, summarize } from "./summarize.ts";
 import { messagesIn, tokensIn, type Window } from "./window.ts";
 
@@ -89,8 +82,9 @@ export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<voi
   };
 
   let window = runner.window();
-  if (sizeOf(window, preamble) > room * NEARLY_FULL && (await shorten(window)))
+  if (sizeOf(window, preamble) > room * NEARLY_FULL && (await shorten(window))) {
     window = runner.window();
+  }
   const question = { purpose: "turn", instructions, tools, outputSchema } as const;
   const startedAt = Date.now();
   const answer = await ask({ ...question, messages: messagesIn(window) }).catch(
@@ -108,8 +102,9 @@ export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<voi
 function modelsOf({ env, state }: Runner, { name, definition: { model } }: CatalogAgent): string[] {
   try {
     const models = [typeof model === "function" ? model(env) : model].flat();
-    if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry))
+    if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry)) {
       return models;
+    }
   } catch (error) {
     logException(error, env, { runId: state.origin.runId, traceId: state.origin.trace.traceId });
   }
@@ -125,46 +120,4 @@ function sizeOf({ summary, entries, reportedTokens }: Window, preamble: number):
     tokensIn(summary?.text ?? ""),
   );
   return Math.max(estimate, reportedTokens - preamble);
-}
-
-/** Calls that cannot run get their results in the same commit as the turn. */
-function recordTurn(
-  runner: Runner,
-  agent: CatalogAgent,
-  answer: Answered,
-  startedAt: number,
-): void {
-  const { text, calls: requested = [], model, usage = {}, stopped, replay, unmarked } = answer;
-  const turn: Turn = { type: "turn", text, calls: [], model, startedAt, usage, stopped, replay };
-  if (unmarked) turn.unmarked = true;
-  const refusals: CallEvent[] = [];
-  for (const call of requested) {
-    const { name, providerId } = call;
-    const callId = runner.newCallId();
-    const contract = runner.contracts().find((tool) => tool.name === name || tool.tool === name);
-    // A name that the model made up is its own text, and must not reach a log line.
-    const { tool = "unknown", digest = "" } = contract ?? {};
-    const given = call.input ?? {};
-    const input = agent.tools.get(tool)?.tidy(given) ?? given;
-    turn.calls.push({ callId, tool, digest, input, name, providerId });
-    const error = refusalOf(call, contract, requested.length, runner.limits.batchSize);
-    if (error) refusals.push({ type: "call.ended", callId, outcome: { status: "error", error } });
-  }
-  runner.append(turn, ...refusals);
-}
-
-function refusalOf(
-  call: RequestedCall,
-  contract: ToolContract | undefined,
-  count: number,
-  limit: number,
-): Failure | undefined {
-  if (count > limit) {
-    return {
-      code: "too_many_calls",
-      message: `A turn may make ${limit} calls, not ${count}. None was made.`,
-    };
-  }
-  if (!contract) return { code: "unknown_tool", message: `There is no tool named "${call.name}".` };
-  return call.problem ? { code: "invalid_input", message: call.problem } : undefined;
 }

@@ -2,8 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import type { ModelMessage } from "../models/provider.ts";
+import type { Position, Summary } from "./events.ts";
 import type { ResultSource } from "./results.ts";
-import type { Position, RunJob, Summary } from "./state.ts";
+import type { RunJob } from "./state.ts";
 import { messagesOf } from "./transcript.ts";
 
 const BYTES_PER_TOKEN = 3.5;
@@ -66,8 +67,9 @@ export function tokensIn(text: string): number {
 function tokensOf(message: ModelMessage): number {
   const { content } = message;
   let tokens = 4;
-  if (typeof content === "string") tokens += tokensIn(content);
-  else {
+  if (typeof content === "string") {
+    tokens += tokensIn(content);
+  } else {
     // A large image counts for more than it costs, which also bounds the window's bytes.
     for (const part of content) {
       if (part.type === "text") tokens += tokensIn(part.text);

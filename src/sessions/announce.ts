@@ -6,7 +6,8 @@ import { within } from "../backoff.ts";
 import { detailCall } from "../calls/ledger.ts";
 import { type CallRecord, isoTime, isWaiting } from "../calls/record.ts";
 import { copyJson } from "../digest.ts";
-import { isRunJob, type JobEvent, type JobState, viewRun } from "../runs/state.ts";
+import type { JobEvent } from "../runs/events.ts";
+import { isRunJob, type JobState, viewRun } from "../runs/state.ts";
 import { directoryShard } from "./addresses.ts";
 import type { CallListing } from "./directory.ts";
 import type { Job } from "./job.ts";
@@ -18,8 +19,9 @@ const PREVIEW_CHARS = 120;
 
 export function isNewsworthy({ calls, run, origin }: JobState, event: JobEvent): boolean {
   if (event.type === "run.waiting" || event.type === "run.ended") return true;
-  if (!("callId" in event) || event.type === "call.announced" || event.type === "call.checked")
+  if (!("callId" in event) || event.type === "call.announced" || event.type === "call.checked") {
     return false;
+  }
   const endsInSession = !run && origin.sessionId !== undefined && event.type === "call.ended";
   return endsInSession || calls.get(event.callId)?.hasWaited === true;
 }

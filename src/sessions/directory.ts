@@ -45,8 +45,9 @@ export const directoryOperations = {
   ): void {
     if (session) updateSession(sql, log, session);
     for (const { id, status, at, owner, tool, size } of calls) {
-      if (!status) sql.exec("DELETE FROM calls WHERE id = ?", id);
-      else {
+      if (!status) {
+        sql.exec("DELETE FROM calls WHERE id = ?", id);
+      } else {
         sql.exec(
           `INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET status = excluded.status WHERE status != excluded.status`,

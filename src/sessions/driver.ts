@@ -1,18 +1,18 @@
 // Keeps one job moving. Its three lanes run side by side, so that neither the directory nor a slow
 // `onWaiting` holds up the work. While any is active the job is `busy` on the agenda, with the
 // alarm as its watchdog.
-import { advanceCalls, dueAt } from "../calls/advance.ts";
-import { ApiError } from "../errors.ts";
+import { advanceCalls } from "../calls/advance.ts";
+import type { JobEvent } from "../runs/events.ts";
 import { advanceRun } from "../runs/loop.ts";
-import { isAtRest, isRunJob, type JobEvent } from "../runs/state.ts";
+import { isAtRest, isRunJob } from "../runs/state.ts";
 import { runSpan, traced } from "../spans.ts";
-import { SESSION_EXPIRY } from "./agenda.ts";
 import { isNewsworthy, tellDirectory, tellHook } from "./announce.ts";
 import type { Job } from "./job.ts";
 import { logEvent, logFault } from "./job-lines.ts";
 import { createLane, type Lane } from "./lane.ts";
 import type { Log } from "./log.ts";
 import { hasWorkLeft } from "./recovery.ts";
+import { shelve, workDueAt } from "./shelve.ts";
 import { nextTryAt, type Slice } from "./slice.ts";
 import { ledgerOf, runnerOf } from "./wiring.ts";
 
@@ -80,6 +80,7 @@ export function createDriver(log: Log, job: Job, onIdle: () => void): Driver {
     onIdle();
   }
 
+  /** Commits `write` together with a watchdog that rings by `due`. */
   function watched<T>(due: number, write: () => T): T {
     const isSooner = due < watchdogAt;
     const result = store.commit(() => {
@@ -93,53 +94,26 @@ export function createDriver(log: Log, job: Job, onIdle: () => void): Driver {
     return result;
   }
 
+  function watch(due: number): void {
+    if (due < watchdogAt) watched(due, () => {});
+  }
+
+  /** A lane has stopped. After the last, the job is shelved until it is next due. */
   function rest(): void {
     job.notify();
     if (working.active || job.fault) return;
     try {
-      const due = workDueAt();
+      const due = workDueAt(log, job);
       if (isActive()) {
-        if (due < watchdogAt) watched(due, () => {});
+        watch(due);
       } else {
-        store.commit(() => shelve(Math.min(due, retryAt.directory, retryAt.hook)));
+        store.commit(() => shelve(log, job, Math.min(due, retryAt.directory, retryAt.hook)));
         watchdogAt = Infinity;
         onIdle();
       }
     } catch (error) {
       fail(error);
     }
-  }
-
-  function workDueAt(): number {
-    const soonest = job.slice.resumeAt ?? Date.now();
-    if (hasWorkLeft(state)) return soonest;
-    let due = Infinity;
-    for (const call of state.open) due = Math.min(due, dueAt(ledgerOf(log, job), call));
-    return Math.max(due, soonest);
-  }
-
-  function shelve(due: number): void {
-    const { retentionMs = Infinity } = runtime;
-    if (sessionId !== undefined && runtime.retentionMs)
-      schedule(SESSION_EXPIRY, Date.now() + retentionMs);
-    if (due < Infinity || state.open.size > 0) schedule(job.number, due);
-    else finish(sessionId === undefined ? state.updatedAt + retentionMs : Infinity);
-  }
-
-  function finish(eraseAt: number): void {
-    const [first] = job.events;
-    if (first.type === "call.opened" && first.repeatKey) store.unbind(first.repeatKey);
-    if (eraseAt <= Date.now()) {
-      store.deleteJob(job.number, first.key);
-      job.fault = new ApiError("not_found", "The call was erased.");
-    }
-    if (job.fault || eraseAt === Infinity) agenda.remove(job.number);
-    else schedule(job.number, eraseAt);
-  }
-
-  function schedule(entry: number, due: number): void {
-    agenda.set(entry, due, false);
-    agenda.ringBy(due);
   }
 
   return {
@@ -158,10 +132,7 @@ export function createDriver(log: Log, job: Job, onIdle: () => void): Driver {
     wake(slice) {
       watchdogAt = Infinity;
       // With no work left, a crash is not counted as a recovery. So the pauses grow instead.
-      watched(
-        hasWorkLeft(state) ? Date.now() + recoveryMs : nextTryAt(state.updatedAt, recoveryMs),
-        () => {},
-      );
+      watch(hasWorkLeft(state) ? Date.now() + recoveryMs : nextTryAt(state.updatedAt, recoveryMs));
       if (working.active && hasWorkLeft(state)) return;
       job.slice = slice;
       job.owner = undefined;

@@ -46,8 +46,9 @@ export function migrate(
   if (version === migrations.length) return;
   const { sql } = storage;
   storage.transactionSync(() => {
-    if (version === 0)
+    if (version === 0) {
       sql.exec("CREATE TABLE keys (key TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID");
+    }
     for (const step of migrations.slice(version)) step(sql);
     sql.exec("INSERT OR REPLACE INTO keys VALUES ('format', ?)", migrations.length);
   });

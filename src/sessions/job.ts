@@ -1,15 +1,9 @@
 // A job in memory: its events, their state, and the one way to add to them.
 import type { Progress } from "../api.ts";
 import type { Ledger } from "../calls/ledger.ts";
+import type { JobEvent, JobEvents, Stamped } from "../runs/events.ts";
 import { showOutcome } from "../runs/results.ts";
-import {
-  applyEvent,
-  type JobEvent,
-  type JobEvents,
-  type JobState,
-  type Stamped,
-  stateOf,
-} from "../runs/state.ts";
+import { applyEvent, type JobState, stateOf } from "../runs/state.ts";
 import type { Slice } from "./slice.ts";
 import type { Store } from "./store.ts";
 
@@ -66,9 +60,8 @@ export function createJob(host: JobHost, number: number, events: JobEvents, slic
     if (!job.state.run || !("outcome" in event) || event.outcome.status !== "ok") return;
     const { output, ...rest } = event.outcome;
     const chars = JSON.stringify(output)?.length ?? 0;
-    if (
-      chars <= (end.chars < KEPT_CHARS ? host.resultChars : Math.min(SMALL_CHARS, host.resultChars))
-    ) {
+    const isFull = end.chars >= KEPT_CHARS;
+    if (chars <= host.resultChars && (!isFull || chars <= SMALL_CHARS)) {
       end.chars += chars;
       return;
     }

@@ -23,8 +23,9 @@ export async function listSessions(
     SHARDS.map((shard) => askDirectory(env, shard, "sessions", query)),
   );
   const pager = createPager<Session>(limit);
-  for (const { at, id, session } of found.flat().sort(oldestFirst).reverse())
+  for (const { at, id, session } of found.flat().sort(oldestFirst).reverse()) {
     pager.offer([at, id], () => session, 0);
+  }
   return { sessions: pager.items, nextCursor: pager.nextCursor };
 }
 
@@ -38,8 +39,9 @@ export async function listInbox(
   const query = { caller, statuses, from, count: limit + 1 };
   const found = await Promise.all(SHARDS.map((shard) => askDirectory(env, shard, "calls", query)));
   const pager = createPager<string>(limit);
-  for (const { at, id, size } of found.flat().sort(oldestFirst))
+  for (const { at, id, size } of found.flat().sort(oldestFirst)) {
     pager.offer([at, id], () => id, size);
+  }
 
   const byLog = Map.groupBy(pager.items, (callId) => locateCall(callId).log);
   const read = await Promise.all(

@@ -4,12 +4,13 @@
 import type { Awaitable } from "../catalog/tool.ts";
 import type { Env } from "../env.ts";
 import { ApiError } from "../errors.ts";
-import { type FirstEvent, type JobEvents, type JobState, stateOf } from "../runs/state.ts";
+import type { FirstEvent, JobEvents } from "../runs/events.ts";
+import { type JobState, stateOf } from "../runs/state.ts";
 import { type Agenda, createAgenda } from "./agenda.ts";
 import { createDriver, type Driver } from "./driver.ts";
-import type { Past } from "./history.ts";
 import { createJob, type Job, type JobHost } from "./job.ts";
 import { logFault } from "./job-lines.ts";
+import type { Past } from "./past.ts";
 import { hasWorkLeft, recoveryEvents } from "./recovery.ts";
 import type { Runtime } from "./runtime.ts";
 import { newSlice, type Slice } from "./slice.ts";
@@ -149,8 +150,9 @@ export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Lo
       for (const driver of drivers.values()) await driver.job.until(() => !driver.isActive());
     },
     forget() {
-      for (const { job } of drivers.values())
+      for (const { job } of drivers.values()) {
         job.fault = new ApiError("not_found", "The session was deleted.");
+      }
       drivers.clear();
       log.past = undefined;
     },

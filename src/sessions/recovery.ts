@@ -2,7 +2,8 @@ import { stopEvent } from "../calls/ledger.ts";
 import { INTERRUPTED } from "../calls/pipeline.ts";
 import { isRunning } from "../calls/record.ts";
 import { endingEvents } from "../runs/ending.ts";
-import { isAtRest, isRunJob, type JobEvent, type JobState } from "../runs/state.ts";
+import type { JobEvent } from "../runs/events.ts";
+import { isAtRest, isRunJob, type JobState } from "../runs/state.ts";
 import { MAX_UNSTORED_DELTAS } from "./job.ts";
 
 /** Deploys interrupt work that advances, so it gets many tries. Work that crashes the object does not. */

@@ -68,12 +68,8 @@ export function prepareRun(
 ): RunStarter {
   const { input, history, instructions, maxTurns, context, meta } = run;
   const agent = catalog.agents.get(run.agent);
-  for (const action of actionsForRun(
-    run.agent,
-    instructions === undefined ? [] : agent?.tools.keys(),
-  )) {
-    demand(caller, action);
-  }
+  const steeredTools = instructions === undefined ? [] : agent?.tools.keys();
+  for (const action of actionsForRun(run.agent, steeredTools)) demand(caller, action);
   if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
 
   const runId = checkId("runId", run.runId ?? `run_${randomHex(12)}`);

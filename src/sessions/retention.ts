@@ -16,9 +16,9 @@ export function adoptIntoRetention(log: Log): void {
 export async function expireSession(log: Log): Promise<void> {
   const { store, agenda } = log;
   const due = expiryOf(log);
-  if (due === Infinity || agenda.jobs().length > 0)
+  if (due === Infinity || agenda.jobs().length > 0) {
     store.commit(() => agenda.remove(SESSION_EXPIRY));
-  else if (due > Date.now()) store.commit(() => agenda.set(SESSION_EXPIRY, due, false));
+  } else if (due > Date.now()) store.commit(() => agenda.set(SESSION_EXPIRY, due, false));
   else await erase(log);
 }
 

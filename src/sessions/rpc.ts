@@ -49,21 +49,19 @@ async function ask(
   argument: unknown,
 ): Promise<unknown> {
   const namespace = bindingOf<{ getByName(name: string): { invoke: Invoke } }>(env, binding);
-  if (!namespace)
+  if (!namespace) {
     throw new ApiError(
       "misconfigured",
       `The Durable Object binding ${binding} is missing from wrangler.toml.`,
     );
+  }
   for (let attempt = 1; ; attempt++) {
     let reply: Reply;
     try {
       reply = await namespace.getByName(String(address)).invoke(RPC_VERSION, operation, argument);
     } catch (error) {
-      if (
-        attempt === ATTEMPTS ||
-        SENT_ONCE.has(operation) ||
-        (error as { overloaded?: boolean }).overloaded
-      ) {
+      const { overloaded } = error as { overloaded?: boolean };
+      if (attempt === ATTEMPTS || SENT_ONCE.has(operation) || overloaded) {
         logException(error, env, { operation });
         const message =
           "Storage failed, and the request may or may not have been carried out. Read its state, or repeat it with the same idempotency key or runId.";

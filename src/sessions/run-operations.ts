@@ -4,14 +4,15 @@ import type { Run, Span } from "../api.ts";
 import type { Origin } from "../calls/ledger.ts";
 import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
+import type { FirstEvent, RunStart } from "../runs/events.ts";
 import { spansOf } from "../runs/spans.ts";
-import { type FirstEvent, isAtRest, type RunJob, type RunStart, viewRun } from "../runs/state.ts";
+import { isAtRest, type RunJob, viewRun } from "../runs/state.ts";
 import { streamEvents } from "./event-stream.ts";
-import { saveToolset } from "./history.ts";
 import type { Job } from "./job.ts";
 import type { Log } from "./log.ts";
 import { stillDeploying } from "./rpc.ts";
 import { SHELF } from "./store.ts";
+import { saveToolset } from "./toolsets.ts";
 
 export interface StartRequest
   extends Pick<RunStart, "agent" | "input" | "history" | "instructions"> {

@@ -4,10 +4,9 @@ import { detailCall } from "../calls/ledger.ts";
 import { isoTime } from "../calls/record.ts";
 import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
-import { type JobState, type RunJob, viewRun } from "../runs/state.ts";
+import { type JobState, onlyCall, type RunJob, viewRun } from "../runs/state.ts";
 import { directoryShard } from "./addresses.ts";
 import { describeSession } from "./announce.ts";
-import { onlyCall } from "./call-operations.ts";
 import { markReset, pageMessages } from "./history.ts";
 import type { Log } from "./log.ts";
 import { createPager, decodeCursor, type PageRequest, type Pager } from "./paging.ts";
@@ -87,11 +86,8 @@ function pageShelf<Item>(
   demandSession(log);
   const [from = Infinity] = decodeCursor<[number]>(cursor, ["number"]) ?? [];
   const pager = createPager<Item>(limit);
-  for (
-    let job = log.store.lastJob(shelf, from + 1) ?? shelf;
-    job > shelf && !pager.nextCursor;
-    job--
-  ) {
+  const newest = log.store.lastJob(shelf, from + 1) ?? shelf;
+  for (let job = newest; job > shelf && !pager.nextCursor; job--) {
     pager.offer([job], () => view(log.peek(job) as JobState));
   }
   return pager;

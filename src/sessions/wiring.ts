@@ -10,11 +10,13 @@ import type { RunJob } from "../runs/state.ts";
 import { extendWindow, type Window } from "../runs/window.ts";
 import { childSpan, traceparentOf } from "../trace.ts";
 import { newCallId } from "./addresses.ts";
-import { contractsOf, resultSource, windowBefore } from "./history.ts";
+import { resultSource } from "./history.ts";
 import type { Job } from "./job.ts";
 import { logFault } from "./job-lines.ts";
 import type { Log } from "./log.ts";
+import { windowBefore } from "./past.ts";
 import { nextTryAt, pausedUntil } from "./slice.ts";
+import { contractsOf } from "./toolsets.ts";
 
 export function ledgerOf(log: Log, job: Job): Ledger {
   return {

@@ -70,8 +70,9 @@ test("a run with reads, writes and an approval survives a crash at every step", 
                 : await worker.api(`calls/${call.callId}/resolve`, {
                     status: happened ? "ok" : "error",
                   });
-            if (status === 200 && body.status !== "unknown")
+            if (status === 200 && body.status !== "unknown") {
               acknowledged.set(call.callId, body.status);
+            }
           }
           return (await read(worker, "sessions")).sessions[0]?.status;
         })

@@ -352,8 +352,9 @@ describe("unknown", () => {
           storage.sql.exec(
             "UPDATE events SET json = json_set(json, '$.at', 0) WHERE type = 'call.checked'",
           );
-          if (storage.sql.exec("UPDATE agenda SET due = 1 WHERE due IS NOT NULL").rowsWritten)
+          if (storage.sql.exec("UPDATE agenda SET due = 1 WHERE due IS NOT NULL").rowsWritten) {
             await storage.setAlarm(Date.now());
+          }
         });
         return inLogOf(callId, (storage) => storage.sql.exec("SELECT due FROM agenda").one().due);
       })

@@ -105,8 +105,9 @@ describe("sessions", () => {
         ? [...page[name], ...(await all(`${path.split("&")[0]}&cursor=${page.nextCursor}`, name))]
         : page[name];
     };
-    for (let n = 0; n < 7; n++)
+    for (let n = 0; n < 7; n++) {
       await worker.api(`sessions/n${n}/runs`, { agent: "a", input: `Number ${n}` });
+    }
     for (const runId of ["r1", "r2", "r3"]) await run(worker, { runId });
 
     const listed = async () =>
@@ -267,8 +268,9 @@ describe("events", () => {
     expect(live.map(({ type }) => type).join()).toBe("run,message,call,text,text,text,message,run");
     expect(live.map(({ id }) => id)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
     await worker.redeploy();
-    for (let after = 0; after <= live.length; after++)
+    for (let after = 0; after <= live.length; after++) {
       expect(await events(worker, after)).toEqual(live.slice(after));
+    }
   });
 
   test("listeners that join late, never read or vanish do not disturb the run or each other", async () => {
@@ -287,8 +289,9 @@ describe("events", () => {
     await gone.body.cancel();
     gate.open();
     await statusOf(worker, RUN).toBe("completed");
-    for (const response of [...readers, idle])
+    for (const response of [...readers, idle]) {
       expect(textOf(parseEvents(await response.text()))).toBe(words.join(""));
+    }
   });
 
   test.each([
