@@ -51,7 +51,8 @@ export async function readJson(c: Context, limits: Limits): Promise<unknown> {
 async function readUtf8(request: Request): Promise<string | undefined> {
   const { headers } = request;
   const stated = Number(headers.get("content-length"));
-  // `text()` saves a tenth of a small call's cost. What it replaced shows in the length.
+  // `text()` saves a tenth of a small call's cost. What it replaced shows in the length, except for
+  // an emoji that the sender had already cut short, which stays the "\uFFFD" that it amounts to.
   if (stated && headers.get("content-type") === "application/json") {
     const text = await request.text();
     const isIntact =
