@@ -1,9 +1,11 @@
 // Moves logged calls on from whatever phase the log says they are in. A first try, an approval and
 // a recovery after a crash are all the same code.
+
 import type { Reconciliation } from "../catalog/tool.ts";
 import { validate } from "./admit.ts";
 import { conclude } from "./conclude.ts";
-import { type Ledger, OWNER_GONE, reportEvent, stopEvent } from "./ledger.ts";
+import { holdEvent, type Ledger, OWNER_GONE, reportEvent, stopEvent } from "./ledger.ts";
+import { NOT_APPLIED } from "./outcome.ts";
 import { type Result, runPipeline } from "./pipeline.ts";
 import { type CallRecord, isRunning } from "./record.ts";
 import { type Answer, runUserCode } from "./user-code.ts";
@@ -89,8 +91,7 @@ function record(ledger: Ledger, call: CallRecord, result: Result, startedAt: num
   const { callId } = call;
   const running = isRunning(call);
   if (result.status === "pending") {
-    const expiresAt = Date.now() + ledger.limits.approvalMs;
-    if (running) ledger.append({ type: "call.held", callId, expiresAt });
+    if (running) ledger.append(holdEvent(callId, ledger.limits));
   } else if (result.status === "unknown") {
     if (running) ledger.append({ type: "call.unknown", callId, error: result.error });
     for (const late of result.late) {
@@ -124,6 +125,6 @@ function answerOf(finding: Reconciliation | undefined): Answer | undefined {
   if (finding?.status === "done") return { value: finding.output };
   if (finding?.status !== "never") return undefined;
   return {
-    refusal: { code: "not_applied", message: finding.reason ?? "The change did not happen." },
+    refusal: { ...NOT_APPLIED, message: finding.reason ?? NOT_APPLIED.message },
   };
 }

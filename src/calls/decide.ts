@@ -6,9 +6,9 @@ import { admit, validate } from "./admit.ts";
 import { expire } from "./advance.ts";
 import { conclude } from "./conclude.ts";
 import { type Ledger, reportEvent, stopEvent } from "./ledger.ts";
-import type { Outcome } from "./outcome.ts";
+import { NOT_APPLIED, type Outcome } from "./outcome.ts";
 import { checkOutput } from "./output.ts";
-import { type CallRecord, isRunning } from "./record.ts";
+import { type CallRecord, statusOfCall } from "./record.ts";
 
 export async function approve(
   ledger: Ledger,
@@ -61,7 +61,7 @@ async function outcomeOf(
   { status, output, error }: Resolution,
 ): Promise<Outcome> {
   const given = typeof error === "string" ? { message: error } : error;
-  const refusal = { code: "not_applied", message: "The change did not happen.", ...given };
+  const refusal = { ...NOT_APPLIED, ...given };
   const invocation = ledger.bind(call);
   if (!invocation || (status === "ok" && output === undefined)) {
     return status === "ok" ? { status, output: output ?? null } : { status, error: refusal };
@@ -83,6 +83,5 @@ function demandPhase(ledger: Ledger, call: CallRecord, phase: "pending" | "unkno
   if (outcome?.status === "error" && outcome.error.code === "expired") {
     throw new ApiError("expired", outcome.error.message);
   }
-  const status = outcome?.status ?? (isRunning(call) ? "running" : call.phase);
-  throw new ApiError("conflict", `The call is ${status}, not ${phase}.`);
+  throw new ApiError("conflict", `The call is ${statusOfCall(call)}, not ${phase}.`);
 }

@@ -4,7 +4,7 @@ import type { Limits } from "../limits.ts";
 import type { Trace } from "../trace.ts";
 import type { Invocation } from "./invocation.ts";
 import { doubtOf, type Outcome } from "./outcome.ts";
-import { type CallEvent, type CallRecord, isoTime, isWaiting } from "./record.ts";
+import { type CallEvent, type CallRecord, isoTime, statusOfCall } from "./record.ts";
 
 /** Who asked for a run or a direct call, and what they sent along. */
 export interface Origin {
@@ -48,6 +48,11 @@ export const OWNER_GONE: Failure = {
   message: "The caller who began this work is gone or has lost the grant for it.",
 };
 
+/** The event that makes a call wait for approval. */
+export function holdEvent(callId: string, { approvalMs }: Limits): CallEvent {
+  return { type: "call.held", callId, expiresAt: Date.now() + approvalMs };
+}
+
 /** The event that stops a call short. A change that was already under way is `unknown`. */
 export function stopEvent({ callId, attempts }: CallRecord, error: Failure): CallEvent {
   return attempts > 0
@@ -73,7 +78,7 @@ export function viewCall(call: CallRecord, { sessionId, runId, trace }: Origin):
     return { callId, tool, ...outcome, ...ids };
   }
   if (phase === "unknown") return { callId, tool, status: phase, error: call.doubt, ...ids };
-  return { callId, tool, status: isWaiting(call) ? "pending" : "running", ...ids };
+  return { callId, tool, status: statusOfCall(call), ...ids };
 }
 
 export function detailCall(call: CallRecord, origin: Origin): CallDetail {

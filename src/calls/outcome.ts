@@ -7,6 +7,8 @@ export type Outcome =
 
 export const CANCELLED: Failure = { code: "cancelled", message: "The call was cancelled." };
 
+export const NOT_APPLIED: Failure = { code: "not_applied", message: "The change did not happen." };
+
 export function failed(code: string, message: string): Outcome & { status: "error" } {
   return { status: "error", error: { code, message } };
 }

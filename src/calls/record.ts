@@ -1,5 +1,5 @@
 // A logged call: its events, which are stored, and the state that they add up to.
-import type { Decision, Effect, Evidence, Failure } from "../api.ts";
+import type { CallStatus, Decision, Effect, Evidence, Failure } from "../api.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** A large output stays out of memory. `aside` has the rows of it, and of what a model is shown. */
@@ -125,6 +125,10 @@ export function isWaiting({ phase }: CallRecord): boolean {
 
 export function isRunning(call: CallRecord): boolean {
   return call.phase !== "ended" && !isWaiting(call);
+}
+
+export function statusOfCall({ phase, outcome }: CallRecord): CallStatus {
+  return outcome?.status ?? (phase === "pending" || phase === "unknown" ? phase : "running");
 }
 
 export function isoTime(at: number): string {

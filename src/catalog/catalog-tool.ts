@@ -70,6 +70,11 @@ export function compileTool(definition: ServiceTool): CatalogTool {
   };
 }
 
+/** Whether a call to it can be `pending` or `unknown`. */
+export function canWait({ effect, info }: CatalogTool): boolean {
+  return effect !== "read" || info.approval !== "never";
+}
+
 /** A tool's description, with the prose about its output. */
 export function describeTool({ definition: { description, returns } }: CatalogTool): string {
   return returns ? `${description}\n\nReturns: ${returns}` : description;

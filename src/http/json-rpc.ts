@@ -7,9 +7,11 @@ import type { Call } from "../api.ts";
 import type { Answer } from "../auth/gate.ts";
 import { withoutOutput } from "../calls/outcome.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
-import { digestOf, isObject, randomHex } from "../digest.ts";
+import { canWait } from "../catalog/catalog-tool.ts";
+import { isObject, randomHex } from "../digest.ts";
 import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
+import { fingerprintOf } from "../sessions/requests.ts";
 import { readJson } from "./body.ts";
 import type { CallOptions } from "./call-routes.ts";
 import {
@@ -119,8 +121,7 @@ async function answerBatch(
   const seen = new Map<string, number>();
   entries.forEach(({ call }, position) => {
     if (!call) return;
-    const isLogged = call.tool.effect !== "read" || call.tool.info.approval !== "never";
-    const same = isLogged ? digestOf([call.tool.name, call.tool.tidy(call.input)]) : "";
+    const same = canWait(call.tool) ? fingerprintOf(call.tool, call.tool.tidy(call.input)) : "";
     call.batch = { id, position, occurrence: seen.get(same) ?? 0 };
     seen.set(same, call.batch.occurrence + 1);
   });

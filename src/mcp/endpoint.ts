@@ -2,14 +2,14 @@ import type { Tool } from "@modelcontextprotocol/server";
 import { type Caller, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
 import { toolsFor } from "../auth/visible.ts";
-import type { CatalogTool } from "../catalog/catalog-tool.ts";
+import { type CatalogTool, canWait } from "../catalog/catalog-tool.ts";
 import { ApiError } from "../errors.ts";
 import type { Executor } from "../executor.ts";
 import { createShelf, type Shelf } from "../material/shelf.ts";
 import { CALLS_GET_LISTING } from "./calls-get.ts";
 import { listAnswerer } from "./list-answer.ts";
 import type { Era } from "./protocol.ts";
-import { canWait, listingOf, type McpTool, toMcpTool } from "./tools.ts";
+import { listingOf, type McpTool, toMcpTool } from "./tools.ts";
 
 /** What one URL serves: the whole catalog, or one service. Each part is prepared on first use. */
 export interface Endpoint {

@@ -57,7 +57,3 @@ export function listingOf({ tool, outputSchema }: McpTool, era: Era): Tool {
 export function isWrapped(outputSchema: JsonSchema, era: Era): boolean {
   return era === "legacy" && outputSchema.type !== "object";
 }
-
-export function canWait({ effect, info }: CatalogTool): boolean {
-  return effect !== "read" || info.approval !== "never";
-}

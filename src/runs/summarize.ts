@@ -1,5 +1,7 @@
 // Shortens a window that has outgrown the model. The stored transcript is not touched.
+
 import type { Usage } from "../api.ts";
+import { textOf } from "../models/parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage } from "../models/provider.ts";
 import type { Position, Summary } from "./events.ts";
 import { addUsage } from "./state.ts";
@@ -74,11 +76,7 @@ function cutPoint(entries: Entry[], room: number): number {
 }
 
 function render(message: ModelMessage): string {
-  const { content } = message;
-  const text =
-    typeof content === "string"
-      ? content
-      : content.map((part) => (part.type === "text" ? part.text : "[image]")).join("\n");
+  const text = textOf(message.content, "[image]");
   if (message.role === "user") return `User: ${text}`;
   if (message.role === "tool") {
     return `${message.isError ? "Error from" : "Result of"} ${message.name}: ${text}`;

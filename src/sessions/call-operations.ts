@@ -3,7 +3,7 @@
 import type { Call, CallDetail, Resolution } from "../api.ts";
 import { type Caller, demandDecider, maySeeCall } from "../auth/grants.ts";
 import { approve, reject, resolve } from "../calls/decide.ts";
-import { detailCall, type Ledger, viewCall } from "../calls/ledger.ts";
+import { detailCall, holdEvent, type Ledger, viewCall } from "../calls/ledger.ts";
 import { type CallRecord, isRunning, isWaiting } from "../calls/record.ts";
 import type { JobState } from "../runs/state.ts";
 import { onlyCall } from "../runs/state.ts";
@@ -69,13 +69,7 @@ function begin(log: Log, request: CallRequest): Job {
     { type: "call.opened", ...first },
     () => repeatKey && log.store.bind(repeatKey, number),
   );
-  if (held) {
-    job.append({
-      type: "call.held",
-      callId,
-      expiresAt: Date.now() + log.runtime.limits.approvalMs,
-    });
-  }
+  if (held) job.append(holdEvent(callId, log.runtime.limits));
   // The caller may have gone, and that must not disturb the call.
   job.onProgress = onProgress && ((update) => void onProgress(update).catch(() => {}));
   return job;

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { ApiError } from "../errors.ts";
 
 /** A page ends early once it holds this much JSON, so that it always fits in memory. */
-export const PAGE_CHARS = 4 * 1024 * 1024;
+const PAGE_CHARS = 4 * 1024 * 1024;
 
 export interface PageRequest {
   limit: number;

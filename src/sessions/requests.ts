@@ -1,7 +1,9 @@
 // The Worker's side of starting work in a log: who may, and which log it belongs in.
+
 import type { Call, Message, Run, RunRequest } from "../api.ts";
 import { actionsForRun, demand } from "../auth/grants.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
+import type { CatalogTool } from "../catalog/catalog-tool.ts";
 import { digestOf, randomHex } from "../digest.ts";
 import { ApiError } from "../errors.ts";
 import { checkId } from "../ids.ts";
@@ -9,6 +11,11 @@ import { callerLog, sessionLog } from "./addresses.ts";
 import { askLog } from "./rpc.ts";
 import type { StartRequest } from "./run-operations.ts";
 import type { Runtime } from "./runtime.ts";
+
+/** What identical calls have in common. `input` has been tidied. */
+export function fingerprintOf({ name }: CatalogTool, input: unknown): string {
+  return digestOf([name, input]);
+}
 
 /** `held` says that the call has been admitted already, and needs approval. */
 export function callInLog(
@@ -19,7 +26,7 @@ export function callInLog(
   const { tool, input, idempotencyKey, batch, meta, onProgress } = call;
   const sessionId =
     call.sessionId === undefined ? undefined : checkId("The session ID", call.sessionId);
-  const fingerprint = digestOf([tool.name, input]);
+  const fingerprint = fingerprintOf(tool, input);
   const given =
     idempotencyKey === undefined
       ? undefined

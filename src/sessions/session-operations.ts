@@ -1,7 +1,7 @@
 // What a log can be asked about its session as a whole.
 import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../api.ts";
 import { detailCall } from "../calls/ledger.ts";
-import { isoTime } from "../calls/record.ts";
+import { isoTime, statusOfCall } from "../calls/record.ts";
 import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
 import { type JobState, onlyCall, type RunJob, viewRun } from "../runs/state.ts";
@@ -98,8 +98,9 @@ function demandErasable(log: Log): void {
   const active = activeRun(log);
   if (active) throw sessionBusy(active);
   for (const job of log.agenda.jobs()) {
-    for (const { callId, phase } of log.peek(job)?.open ?? []) {
-      const status = phase === "pending" || phase === "unknown" ? phase : "running";
+    for (const call of log.peek(job)?.open ?? []) {
+      const { callId } = call;
+      const status = statusOfCall(call);
       throw new ApiError(
         "conflict",
         `The session's call ${callId} is ${status}. Settle it first.`,

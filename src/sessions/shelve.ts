@@ -11,8 +11,9 @@ import { ledgerOf } from "./wiring.ts";
 export function workDueAt(log: Log, job: Job): number {
   const soonest = job.slice.resumeAt ?? Date.now();
   if (hasWorkLeft(job.state)) return soonest;
+  const ledger = ledgerOf(log, job);
   let due = Infinity;
-  for (const call of job.state.open) due = Math.min(due, dueAt(ledgerOf(log, job), call));
+  for (const call of job.state.open) due = Math.min(due, dueAt(ledger, call));
   return Math.max(due, soonest);
 }
 
