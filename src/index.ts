@@ -1,12 +1,11 @@
 // Everything that `toolpost` exports: what a Worker is made with, and the types that go with it.
 
-export type * from "./api.ts";
+export type { Limits } from "./api/limits.ts";
+export type * from "./api/types.ts";
 export type { AuthOptions } from "./auth/auth.ts";
 export type { Identify, Identity, Refresh } from "./auth/custom.ts";
-export { corsPreflight, guarded, type Handler } from "./auth/gate.ts";
 export type { Caller } from "./auth/grants.ts";
 export type { JwtOptions } from "./auth/jwt.ts";
-export { oauthRoutes } from "./auth/oauth/routes.ts";
 export type { Scope } from "./calls/request.ts";
 export {
   type Agent,
@@ -35,18 +34,12 @@ export {
 } from "./catalog/service.ts";
 export {
   type Reconciliation,
-  type Schema,
   type Tool,
   type ToolContext,
   ToolError,
   tool,
 } from "./catalog/tool.ts";
-export type { Env } from "./env.ts";
-export { createExecutor, type Executor, type ExecutorOptions } from "./executor.ts";
-export { httpRoutes } from "./http/routes.ts";
-export type { Limits } from "./limits.ts";
-export { createMcpServer, type McpServerOptions } from "./mcp/create-server.ts";
-export { mcpRoutes } from "./mcp/routes.ts";
+export { createExecutor, type Executor, type ExecutorOptions } from "./executor/executor.ts";
 export { compatible, type Preset } from "./models/presets.ts";
 export {
   type ModelAnswer,
@@ -58,12 +51,18 @@ export {
   type Provider,
   type RequestedCall,
 } from "./models/provider.ts";
-export type { Lock } from "./remote/lock.ts";
+export type { Schema } from "./schema/compile.ts";
+export { corsPreflight, guarded, type Handler } from "./serve/gate.ts";
+export { httpRoutes } from "./serve/http/routes.ts";
+export { createMcpServer, type McpServerOptions, mcpRoutes } from "./serve/mcp/routes.ts";
+export { oauthRoutes } from "./serve/oauth/routes.ts";
+export { durableObjects, type ObjectClass } from "./sessions/objects.ts";
+export type { Lock } from "./upstream/mcp/lock.ts";
 export {
   type RemoteDefinition,
   type RemoteService,
   type RemoteToolOptions,
   remote,
-} from "./remote/remote.ts";
-export { durableObjects, type ObjectClass } from "./sessions/objects.ts";
+} from "./upstream/mcp/remote.ts";
+export type { Env } from "./util/env.ts";
 export { createWorker, type Worker, type WorkerOptions } from "./worker.ts";

@@ -1,15 +1,14 @@
 import { Hono } from "hono";
-import { guarded, unguarded } from "./auth/gate.ts";
-import { oauthRoutes } from "./auth/oauth/routes.ts";
 import { type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
-import type { Env } from "./env.ts";
-import { createExecutor, type Executor, type ExecutorOptions } from "./executor.ts";
-import { noRoute } from "./http/no-route.ts";
-import { httpRoutes } from "./http/routes.ts";
-import { mcpRoutes } from "./mcp/routes.ts";
+import { createExecutor, type Executor, type ExecutorOptions } from "./executor/executor.ts";
+import { guarded, unguarded } from "./serve/gate.ts";
+import { httpRoutes, noRoute } from "./serve/http/routes.ts";
+import { mcpRoutes } from "./serve/mcp/routes.ts";
+import { oauthRoutes } from "./serve/oauth/routes.ts";
 import { durableObjects, type ObjectClass } from "./sessions/objects.ts";
-import { DEFAULT_BASE_PATH, tidyPath } from "./urls.ts";
+import type { Env } from "./util/env.ts";
+import { DEFAULT_BASE_PATH, normalizePath } from "./util/urls.ts";
 
 export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
   /** Where the HTTP API is. By default, `/agents/api/v1`. */
@@ -38,7 +37,7 @@ export function createWorker(options: WorkerOptions): Worker {
 }
 
 export function createApp(executor: Executor, options: WorkerOptions): Hono {
-  const basePath = tidyPath(options.basePath ?? DEFAULT_BASE_PATH);
+  const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
 
   const app = new Hono({ strict: false });
   app.get(

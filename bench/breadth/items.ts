@@ -1,6 +1,6 @@
 import { equal } from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import type { Call, Run } from "../../src/api.ts";
+import type { Call, Run } from "../../src/api/types.ts";
 import { API, ask, readInbox, repeat } from "../harness/http.ts";
 import { askMcp } from "../harness/mcp.ts";
 import { ADMIN_KEY } from "../harness/workerd.ts";

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import type { CallDetail, Page } from "../../src/api.ts";
+import type { CallDetail, Page } from "../../src/api/types.ts";
 import { ADMIN_KEY } from "./workerd.ts";
 
 export const API = "/agents/api/v1";

@@ -1,6 +1,6 @@
 // Compares what the Worker now says with what the counter and the clients saw.
 import { isDeepStrictEqual } from "node:util";
-import type { CallDetail, Run } from "../../src/api.ts";
+import type { CallDetail, Run } from "../../src/api/types.ts";
 import { API, readInbox, repeat, send } from "../harness/http.ts";
 import { count, record } from "./record.ts";
 

@@ -1,7 +1,7 @@
 // Clients that write over every interface, repeat what got no answer, and sometimes vanish.
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import type { Call, Run } from "../../src/api.ts";
+import type { Call, Run } from "../../src/api/types.ts";
 import { API, ask, lastData, send } from "../harness/http.ts";
 import { askMcp, REVISIONS } from "../harness/mcp.ts";
 import {

@@ -1,6 +1,6 @@
 // The person at the inbox.
 import { setTimeout } from "node:timers/promises";
-import type { CallDetail } from "../../src/api.ts";
+import type { CallDetail } from "../../src/api/types.ts";
 import { API, readInbox, repeat, send } from "../harness/http.ts";
 import { noteUnlessCutOff } from "./clients.ts";
 import { chance, count, isLeftWaiting, record } from "./record.ts";

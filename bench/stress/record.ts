@@ -1,5 +1,5 @@
 // What the world outside the Worker saw. The audit holds the Worker to it.
-import type { Call, Run } from "../../src/api.ts";
+import type { Call, Run } from "../../src/api/types.ts";
 
 export interface Receipt {
   callId: string;

@@ -1,11 +1,11 @@
-import type { Awaitable } from "../catalog/tool.ts";
-import type { Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
 import { type Caller, isGrant } from "./grants.ts";
 import { type JwtOptions, jwtSource } from "./jwt.ts";
 import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
-import { ACCESS_TOKEN, callerOfToken } from "./oauth/tokens.ts";
+import { ACCESS_TOKEN, callerOfToken } from "./oauth.ts";
 import { countFailure } from "./rate-limits.ts";
 
 /** API keys work beside a JWT issuer or a function. Only `"none"` switches them off. */

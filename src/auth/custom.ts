@@ -1,6 +1,7 @@
 // Callers that the user's own code or issuer vouches for.
-import type { Awaitable } from "../catalog/tool.ts";
-import type { Env } from "../env.ts";
+
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import { type Caller, isGrant } from "./grants.ts";
 
 export interface Identity {

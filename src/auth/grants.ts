@@ -1,4 +1,4 @@
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
 
 /** Who is asking. It is stored with their work, so it holds no secret. */
 export interface Caller {

@@ -1,9 +1,9 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
-import type { Awaitable } from "../catalog/tool.ts";
-import type { Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
-import { logException } from "../telemetry.ts";
-import { isSecure } from "../urls.ts";
+import { ApiError } from "../api/errors.ts";
+import { logException } from "../telemetry/log.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
+import { isSecure } from "../util/urls.ts";
 import { callerFrom, type Source } from "./custom.ts";
 
 export interface JwtOptions {

@@ -1,6 +1,7 @@
-import { isObject, sha256 } from "../digest.ts";
-import { bindingOf, type Env, settingOf } from "../env.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
+import { bindingOf, type Env, settingOf } from "../util/env.ts";
+import { sha256 } from "../util/hash.ts";
+import { isObject } from "../util/json.ts";
 import { type Caller, GRANT_FORMS, isGrant, KEY_ID, viaOAuth } from "./grants.ts";
 
 /** Callers by the SHA-256 of their key. The time a lookup takes says nothing about a key. */

@@ -1,8 +1,8 @@
 // Cloudflare's rate limiting bindings. Each is optional, and does not tell its period, so the waits
 // are the periods in wrangler.toml.
 import { expandIPv6 } from "hono/utils/ipaddr";
-import { bindingOf, type Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
+import { bindingOf, type Env } from "../util/env.ts";
 import type { Caller } from "./grants.ts";
 
 /** Counts a request of a known caller. Without the binding there is nothing to wait for. */

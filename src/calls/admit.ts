@@ -1,10 +1,10 @@
 // What comes before a call may run: validation, the before hooks and the approval rule.
 
-import type { Failure } from "../api.ts";
-import { within } from "../backoff.ts";
+import type { Failure } from "../api/types.ts";
 import type { ToolContext } from "../catalog/tool.ts";
-import { copyJson } from "../digest.ts";
-import { logException } from "../telemetry.ts";
+import { logException } from "../telemetry/log.ts";
+import { copyJson } from "../util/json.ts";
+import { within } from "../util/time.ts";
 import { type Invocation, timeoutOf } from "./invocation.ts";
 import { CANCELLED } from "./outcome.ts";
 import { runUserCode } from "./user-code.ts";

@@ -2,7 +2,7 @@
 
 import type { FinishedCall } from "../catalog/hooks.ts";
 import type { ToolContext } from "../catalog/tool.ts";
-import { isObject } from "../digest.ts";
+import { isObject } from "../util/json.ts";
 import type { Invocation } from "./invocation.ts";
 import { failed, type Outcome, withoutOutput } from "./outcome.ts";
 import { asJson, checkOutput } from "./output.ts";

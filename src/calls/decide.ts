@@ -1,7 +1,8 @@
 // A person's word on a waiting call. Each function checks the phase again after its last await,
 // in the same tick as its append, so that of many racing decisions exactly one is stored.
-import type { Resolution } from "../api.ts";
-import { ApiError } from "../errors.ts";
+
+import { ApiError } from "../api/errors.ts";
+import type { Resolution } from "../api/types.ts";
 import { admit, validate } from "./admit.ts";
 import { expire } from "./advance.ts";
 import { conclude } from "./conclude.ts";
@@ -19,7 +20,7 @@ export async function approve(
   demandPhase(ledger, call, "pending");
   // If the tool has changed there is nothing to check an edit against; the call will end unrun.
   const invocation = edit === undefined ? undefined : ledger.bind(call);
-  const input = invocation?.tool.tidy(edit);
+  const input = invocation?.tool.coerce(edit);
   if (invocation) {
     const { refusal } = await admit(invocation, input);
     if (refusal) throw new ApiError(refusal.code, refusal.message);

@@ -1,8 +1,8 @@
+import type { Limits } from "../api/limits.ts";
 import type { CatalogTool } from "../catalog/catalog-tool.ts";
 import type { Hooks } from "../catalog/hooks.ts";
 import type { ToolContext } from "../catalog/tool.ts";
-import type { Limits } from "../limits.ts";
-import type { Trace } from "../trace.ts";
+import type { Trace } from "../telemetry/trace.ts";
 
 /** One call to one tool, with all that its steps need. */
 export interface Invocation {

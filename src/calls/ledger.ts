@@ -1,7 +1,7 @@
-import type { Call, CallDetail, Evidence, Failure, Json, JsonObject } from "../api.ts";
+import type { Limits } from "../api/limits.ts";
+import type { Call, CallDetail, Evidence, Failure, Json, JsonObject } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
-import type { Limits } from "../limits.ts";
-import type { Trace } from "../trace.ts";
+import type { Trace } from "../telemetry/trace.ts";
 import type { Invocation } from "./invocation.ts";
 import { doubtOf, type Outcome } from "./outcome.ts";
 import { type CallEvent, type CallRecord, isoTime, statusOfCall } from "./record.ts";

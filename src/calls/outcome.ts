@@ -1,4 +1,4 @@
-import type { Call, Effect, Failure } from "../api.ts";
+import type { Call, Effect, Failure } from "../api/types.ts";
 
 /** How a call ended. */
 export type Outcome =

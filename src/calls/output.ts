@@ -1,10 +1,9 @@
 // Holds a tool's output to its schema, to JSON and to the limits.
 import { Buffer } from "node:buffer";
 import * as z from "zod";
-import { within } from "../backoff.ts";
-import { BLOCK } from "../catalog/blocks.ts";
-import { Content } from "../catalog/content.ts";
-import { isDeeperThan } from "../json-depth.ts";
+import { BLOCK, Content } from "../catalog/content.ts";
+import { isDeeperThan } from "../util/json.ts";
+import { within } from "../util/time.ts";
 import { type Invocation, timeoutOf } from "./invocation.ts";
 import { type Outcome, withoutOutput } from "./outcome.ts";
 

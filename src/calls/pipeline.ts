@@ -1,7 +1,7 @@
 // The one path of every call: validate → before hooks → approval → record intent → run → after hooks.
-import type { Failure } from "../api.ts";
-import { backoffMs, pause } from "../backoff.ts";
-import { isSampled, toolSpan, traced } from "../spans.ts";
+import type { Failure } from "../api/types.ts";
+import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
+import { backoffMs, pause } from "../util/time.ts";
 import { admit, validate } from "./admit.ts";
 import { conclude } from "./conclude.ts";
 import type { Invocation } from "./invocation.ts";

@@ -1,5 +1,5 @@
 // A logged call: its events, which are stored, and the state that they add up to.
-import type { CallStatus, Decision, Effect, Evidence, Failure } from "../api.ts";
+import type { CallStatus, Decision, Effect, Evidence, Failure } from "../api/types.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** A large output stays out of memory. `aside` has the rows of it, and of what a model is shown. */

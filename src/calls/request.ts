@@ -1,9 +1,9 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import type { JsonObject, Progress } from "../api.ts";
+import type { JsonObject, Progress } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
 import type { CatalogTool } from "../catalog/catalog-tool.ts";
-import type { Env } from "../env.ts";
-import type { Trace } from "../trace.ts";
+import type { Trace } from "../telemetry/trace.ts";
+import type { Env } from "../util/env.ts";
 
 /** Who is asking, where, and in which trace. */
 export interface Scope {

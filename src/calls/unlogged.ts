@@ -1,9 +1,9 @@
-import type { Call } from "../api.ts";
+import type { Limits } from "../api/limits.ts";
+import type { Call } from "../api/types.ts";
 import type { Hooks } from "../catalog/hooks.ts";
-import { randomHex } from "../digest.ts";
-import type { Limits } from "../limits.ts";
-import { logLine } from "../telemetry.ts";
-import { traceparentOf } from "../trace.ts";
+import { logLine } from "../telemetry/log.ts";
+import { traceparentOf } from "../telemetry/trace.ts";
+import { randomHex } from "../util/hash.ts";
 import { hooksFor } from "./invocation.ts";
 import { CANCELLED, type Outcome } from "./outcome.ts";
 import { runPipeline } from "./pipeline.ts";

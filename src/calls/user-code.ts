@@ -1,6 +1,7 @@
-import type { Failure } from "../api.ts";
-import { type Awaitable, type ToolContext, ToolError } from "../catalog/tool.ts";
-import { logException, redact } from "../telemetry.ts";
+import type { Failure } from "../api/types.ts";
+import { type ToolContext, ToolError } from "../catalog/tool.ts";
+import { logException, redact } from "../telemetry/log.ts";
+import type { Awaitable } from "../util/time.ts";
 import { type Invocation, timeoutOf } from "./invocation.ts";
 import { CANCELLED } from "./outcome.ts";
 

@@ -1,10 +1,10 @@
 import type * as z from "zod";
-import type { Json, JsonObject } from "../api.ts";
+import type { Json, JsonObject } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
-import type { Env } from "../env.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import type { Hooks } from "./hooks.ts";
 import type { Service, ServiceTool } from "./service.ts";
-import type { Awaitable } from "./tool.ts";
 
 export interface ModelSettings {
   maxOutputTokens?: number;

@@ -1,8 +1,9 @@
-import type { AgentInfo, Effect, JsonSchema } from "../api.ts";
-import { digestOf } from "../digest.ts";
+import type { AgentInfo, Effect, JsonSchema } from "../api/types.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { compileSchema } from "../schema/compile.ts";
+import { digestOf } from "../util/hash.ts";
 import type { Agent } from "./agent.ts";
 import { type CatalogTool, describeTool } from "./catalog-tool.ts";
-import { type CompiledSchema, compileSchema } from "./schema.ts";
 
 /** A tool as a model is told of it, and as a run remembers it. */
 export interface ToolContract {

@@ -1,12 +1,14 @@
-import type { Effect, JsonSchema, ToolInfo } from "../api.ts";
-import { digestOf, isObject } from "../digest.ts";
-import { messageOf } from "../errors.ts";
-import { withoutProse, withPlainRoot } from "./json-schema.ts";
-import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "./names.ts";
-import { type CompiledSchema, compileSchema } from "./schema.ts";
+import { messageOf } from "../api/errors.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../api/names.ts";
+import type { Effect, JsonSchema, ToolInfo } from "../api/types.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { createCoercer } from "../schema/coerce.ts";
+import type { Schema } from "../schema/compile.ts";
+import { compileSchema } from "../schema/compile.ts";
+import { withoutProse, withPlainRoot } from "../schema/walk.ts";
+import { digestOf } from "../util/hash.ts";
+import { isObject } from "../util/json.ts";
 import type { ServiceTool } from "./service.ts";
-import { createTidier } from "./tidy.ts";
-import type { Schema } from "./tool.ts";
 
 /** A tool as the pipeline and the adapters use it. Local, generated and remote ones are alike. */
 export interface CatalogTool {
@@ -19,7 +21,7 @@ export interface CatalogTool {
   info: ToolInfo;
   input: CompiledSchema;
   output?: CompiledSchema;
-  tidy(input: unknown): unknown;
+  coerce(input: unknown): unknown;
   /** Changes when the schemas (but for their prose), the effect or the `identity` do. */
   digest(): string;
 }
@@ -48,7 +50,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
     definition,
     input: input.json.type === "object" ? input : onlyObjects(input),
     output,
-    tidy: createTidier(parameters),
+    coerce: createCoercer(parameters),
     info: {
       name,
       description,

@@ -1,4 +1,5 @@
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../api/errors.ts";
+import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
 import type { Agent } from "./agent.ts";
 import { type CatalogAgent, compileAgent } from "./catalog-agent.ts";
 import { type CatalogTool, compileTool } from "./catalog-tool.ts";
@@ -9,7 +10,6 @@ import {
   compileResource,
   type Material,
 } from "./material.ts";
-import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "./names.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
 export interface CatalogOptions {

@@ -1,6 +1,7 @@
-import type { CallDetail, Effect, Failure } from "../api.ts";
-import type { Env } from "../env.ts";
-import type { Awaitable, ToolContext } from "./tool.ts";
+import type { CallDetail, Effect, Failure } from "../api/types.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
+import type { ToolContext } from "./tool.ts";
 
 export interface PlannedCall {
   tool: string;

@@ -1,12 +1,14 @@
 // A service's material is its prompts and resources: things to read, as opposed to tools to call.
-import type { JsonSchema } from "../api.ts";
-import { isObject } from "../digest.ts";
-import { allows, alternativesOf } from "./alternatives.ts";
-import { withPlainRoot } from "./json-schema.ts";
-import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "./names.ts";
+
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../api/names.ts";
+import type { JsonSchema } from "../api/types.ts";
+import { allows, alternativesOf } from "../schema/alternatives.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { compileSchema } from "../schema/compile.ts";
+import { withPlainRoot } from "../schema/walk.ts";
+import { isObject } from "../util/json.ts";
 import type { Completer, Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
-import { type CompiledSchema, compileSchema } from "./schema.ts";
 import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
 
 export interface Material<Definition extends Prompt | Resource = Prompt | Resource> {

@@ -1,5 +1,7 @@
 import type { InputRequiredResult, PromptMessage } from "@modelcontextprotocol/server";
-import type { Awaitable, InputOf, Schema, ToolContext } from "./tool.ts";
+import type { Schema } from "../schema/compile.ts";
+import type { Awaitable } from "../util/time.ts";
+import type { InputOf, ToolContext } from "./tool.ts";
 
 export type { PromptMessage };
 

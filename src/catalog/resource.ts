@@ -1,5 +1,5 @@
+import type { Awaitable } from "../util/time.ts";
 import type { Completer, ReadContext } from "./prompt.ts";
-import type { Awaitable } from "./tool.ts";
 
 type Names<List> = List extends `${infer Name},${infer Rest}` ? Name | Names<Rest> : List;
 

@@ -1,13 +1,12 @@
 import type { InputRequiredResult, ServerContext } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import type { Effect, Json, JsonObject, JsonSchema, Progress } from "../api.ts";
+import type { Effect, Json, JsonObject, Progress } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
-import type { Env } from "../env.ts";
+import type { Schema } from "../schema/compile.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import type { Content } from "./content.ts";
 
-export type Awaitable<T> = T | Promise<T>;
-
-export type Schema = z.core.$ZodType | JsonSchema;
 export type InputOf<S> = S extends z.core.$ZodType ? z.output<S> : JsonObject;
 type OutputOf<S> = S extends z.core.$ZodType ? z.input<S> | Content<z.input<S>> : unknown;
 

@@ -1,4 +1,4 @@
-import type { Failure } from "../api.ts";
+import type { Failure } from "../api/types.ts";
 
 const UNPRINTABLE = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { isLoopback } from "../urls.ts";
+import { isLoopback } from "../util/urls.ts";
 import { readDevVars } from "./dev-vars.ts";
 import { readText } from "./files.ts";
 

@@ -1,4 +1,4 @@
-import type { Call, CallDetail, Failure } from "../api.ts";
+import type { Call, CallDetail, Failure } from "../api/types.ts";
 import { type Abortable, backoff, randomId, sleep, type Transport } from "./transport.ts";
 
 export interface CallOptions extends Abortable {

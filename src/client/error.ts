@@ -1,4 +1,4 @@
-import type { Call, Failure, Run } from "../api.ts";
+import type { Call, Failure, Run } from "../api/types.ts";
 
 export interface ErrorDetails {
   /** The HTTP status of a refusal. */

@@ -1,5 +1,5 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import type { Run, RunEvent } from "../api.ts";
+import type { Run, RunEvent } from "../api/types.ts";
 import { ToolpostError } from "./error.ts";
 import { type ApiRequest, backoff, sleep, type Transport } from "./transport.ts";
 

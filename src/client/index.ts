@@ -1,4 +1,12 @@
-import type { AgentInfo, CallDetail, Me, Page, Resolution, Session, ToolList } from "../api.ts";
+import type {
+  AgentInfo,
+  CallDetail,
+  Me,
+  Page,
+  Resolution,
+  Session,
+  ToolList,
+} from "../api/types.ts";
 import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
@@ -6,7 +14,7 @@ import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts"
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
 import { type ClientOptions, createTransport, randomId } from "./transport.ts";
 
-export type * from "../api.ts";
+export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
 export type { RunOptions } from "./session.ts";
 export type {

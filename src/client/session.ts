@@ -6,7 +6,7 @@ import type {
   Session,
   Span,
   TranscriptMessage,
-} from "../api.ts";
+} from "../api/types.ts";
 import { completed } from "./error.ts";
 import { follow, type RunUpdate } from "./events.ts";
 import { type Abortable, type ApiRequest, randomId, type Transport } from "./transport.ts";

@@ -1,4 +1,4 @@
-import type { Failure, JsonSchema, ToolInfo, ToolList } from "../api.ts";
+import type { Failure, JsonSchema, ToolInfo, ToolList } from "../api/types.ts";
 import { type CallOptions, callTool } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import type { Abortable, Transport } from "./transport.ts";

@@ -1,5 +1,5 @@
-import type { Failure } from "../api.ts";
-import { DEFAULT_BASE_PATH, tidyPath } from "../urls.ts";
+import type { Failure } from "../api/types.ts";
+import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { type ErrorDetails, ToolpostError } from "./error.ts";
 
 export interface ClientOptions {
@@ -118,7 +118,7 @@ function baseUrl({ url, basePath = DEFAULT_BASE_PATH }: ClientOptions): string {
     throw invalid("url must be the Worker's address, starting with https:// or http://.");
   }
   const { origin, pathname } = new URL(url);
-  const [path, suffix] = [tidyPath(pathname), tidyPath(basePath)];
+  const [path, suffix] = [normalizePath(pathname), normalizePath(basePath)];
   return origin + (path.endsWith(suffix) ? path : path + suffix);
 }
 

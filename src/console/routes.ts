@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { html } from "hono/html";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
 
 /** No inline code, no other host and no frame. A tool's images and audio are `data:` URLs. */
 const POLICY = [

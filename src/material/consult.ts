@@ -1,13 +1,13 @@
 import { Buffer } from "node:buffer";
-import { TimeoutError, within } from "../backoff.ts";
+import { ApiError } from "../api/errors.ts";
+import type { Limits } from "../api/limits.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
 import type { Material } from "../catalog/material.ts";
 import type { ReadContext } from "../catalog/prompt.ts";
-import { type Awaitable, ToolError } from "../catalog/tool.ts";
-import { ApiError } from "../errors.ts";
-import type { Limits } from "../limits.ts";
-import { logException, redact } from "../telemetry.ts";
-import { traceparentOf } from "../trace.ts";
+import { ToolError } from "../catalog/tool.ts";
+import { logException, redact } from "../telemetry/log.ts";
+import { traceparentOf } from "../telemetry/trace.ts";
+import { type Awaitable, TimeoutError, within } from "../util/time.ts";
 
 /** Who is reading, and over what. */
 export type Reader = Scope & Pick<DirectCall, "meta" | "mcp"> & { signal?: AbortSignal };

@@ -6,10 +6,10 @@ import type {
   ReadResourceResult,
 } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import { BLOCK } from "../catalog/blocks.ts";
+import { ApiError } from "../api/errors.ts";
+import { BLOCK } from "../catalog/content.ts";
 import type { CatalogPrompt, Material } from "../catalog/material.ts";
-import { isObject, parseOr } from "../digest.ts";
-import { ApiError } from "../errors.ts";
+import { isObject, parseOr } from "../util/json.ts";
 import { consult, type Reader } from "./consult.ts";
 import type { Shelf } from "./shelf.ts";
 

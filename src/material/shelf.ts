@@ -1,10 +1,10 @@
+import { ApiError } from "../api/errors.ts";
+import type { Limits } from "../api/limits.ts";
+import { aliasOf } from "../api/names.ts";
 import { type Caller, demand, may } from "../auth/grants.ts";
 import { perGrants } from "../auth/per-grants.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogPrompt, CatalogResource, Material } from "../catalog/material.ts";
-import { aliasOf } from "../catalog/names.ts";
-import { ApiError } from "../errors.ts";
-import type { Limits } from "../limits.ts";
 
 /** Bounds the work of matching templates. */
 const MAX_URI_LENGTH = 4096;

@@ -1,4 +1,4 @@
-import { isObject } from "../digest.ts";
+import { isObject } from "../util/json.ts";
 import type { ModelAnswer, RequestedCall } from "./provider.ts";
 
 export interface RawCall {

@@ -1,9 +1,9 @@
 // What a failure means, whichever provider it came from and wherever in the exchange it came.
 
-import { isObject } from "../digest.ts";
-import { messageOf } from "../errors.ts";
-import { logException } from "../telemetry.ts";
-import { traceIdOf } from "../trace.ts";
+import { messageOf } from "../api/errors.ts";
+import { logException } from "../telemetry/log.ts";
+import { traceIdOf } from "../telemetry/trace.ts";
+import { isObject } from "../util/json.ts";
 import { ModelError, type ModelErrorKind, type ModelRequest } from "./provider.ts";
 
 const OVERFLOW =

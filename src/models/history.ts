@@ -1,6 +1,6 @@
 // Brings a stored history into the form that all three APIs demand, whoever wrote it.
-import type { Json } from "../api.ts";
-import { isObject } from "../digest.ts";
+import type { Json } from "../api/types.ts";
+import { isObject } from "../util/json.ts";
 import { acceptable, type Content, partsOf } from "./parts.ts";
 import type { ModelRequest, ModelTurn } from "./provider.ts";
 

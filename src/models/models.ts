@@ -1,8 +1,8 @@
-import { backoffMs, pause } from "../backoff.ts";
-import { settingOf } from "../env.ts";
-import type { Limits } from "../limits.ts";
-import { logLine } from "../telemetry.ts";
-import { traceIdOf } from "../trace.ts";
+import type { Limits } from "../api/limits.ts";
+import { logLine } from "../telemetry/log.ts";
+import { traceIdOf } from "../telemetry/trace.ts";
+import { settingOf } from "../util/env.ts";
+import { backoffMs, pause } from "../util/time.ts";
 import { attempt } from "./attempt.ts";
 import { BUILT_IN } from "./built-in.ts";
 import { classify, cutShort, withoutSecrets } from "./failures.ts";

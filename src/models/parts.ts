@@ -1,4 +1,4 @@
-import type { ImagePart, Part } from "../api.ts";
+import type { ImagePart, Part } from "../api/types.ts";
 
 export type Content = string | Part[];
 

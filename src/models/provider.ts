@@ -6,10 +6,10 @@ import type {
   ToolMessage,
   Usage,
   UserMessage,
-} from "../api.ts";
+} from "../api/types.ts";
 import type { ModelSettings } from "../catalog/agent.ts";
 import type { ToolContract } from "../catalog/catalog-agent.ts";
-import type { Env } from "../env.ts";
+import type { Env } from "../util/env.ts";
 
 /** An assistant message as it is stored: the public one, and what its provider needs back. */
 export interface ModelTurn extends AssistantMessage {

@@ -1,5 +1,5 @@
 // The variables that every built-in provider has, named after it: GROQ_BASE_URL, GROQ_CONTEXT_TOKENS.
-import { type Env, settingOf } from "../env.ts";
+import { type Env, settingOf } from "../util/env.ts";
 import { ModelError, type ModelLimits, type ModelRequest } from "./provider.ts";
 
 /** An endpoint's whole URL is often pasted where its base belongs. */

@@ -1,7 +1,7 @@
 // The SDKs make the request. Its body and the stream are handled here, at a fraction of their cost.
 import { createParser } from "eventsource-parser";
-import { isObject, parseOr } from "../digest.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../api/errors.ts";
+import { isObject, parseOr } from "../util/json.ts";
 import { connectionFailure, reportedFailure } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
 import { variableOf } from "./settings.ts";

@@ -1,6 +1,6 @@
 // A job is a run or a direct call. These are its events, which are stored. Changing an event's shape
 // changes the stored format: see sessions/format.ts.
-import type { Failure, Json, Message, Part, RunStatus, Usage } from "../api.ts";
+import type { Failure, Json, Message, Part, RunStatus, Usage } from "../api/types.ts";
 import type { Origin } from "../calls/ledger.ts";
 import type { CallEvent, CallSpec } from "../calls/record.ts";
 

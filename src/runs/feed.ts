@@ -1,6 +1,6 @@
 // A run's public events, read from its stored ones. Their numbers follow from the log alone, so
 // they are the same for every listener, now and after a restart.
-import type { AssistantMessage, RunEvent } from "../api.ts";
+import type { AssistantMessage, RunEvent } from "../api/types.ts";
 import { viewCall } from "../calls/ledger.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { JobEvent, JobEvents, Stamped } from "./events.ts";

@@ -1,9 +1,9 @@
 import type { Caller } from "../auth/grants.ts";
-import { TimeoutError, within } from "../backoff.ts";
 import type { CatalogAgent } from "../catalog/catalog-agent.ts";
 import { ToolError } from "../catalog/tool.ts";
-import { logException, redact } from "../telemetry.ts";
-import { traceparentOf } from "../trace.ts";
+import { logException, redact } from "../telemetry/log.ts";
+import { traceparentOf } from "../telemetry/trace.ts";
+import { TimeoutError, within } from "../util/time.ts";
 import { failure } from "./ending.ts";
 import type { Ending } from "./events.ts";
 import type { Runner } from "./runner.ts";

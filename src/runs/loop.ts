@@ -1,11 +1,12 @@
 // The agent loop. It keeps nothing of its own: each pass reads the run's state and takes one step,
 // so it picks up after an approval, a deploy or a crash exactly as it goes on after a turn.
-import { within } from "../backoff.ts";
+
 import { advanceCalls } from "../calls/advance.ts";
 import { OWNER_GONE } from "../calls/ledger.ts";
 import { isRunning } from "../calls/record.ts";
 import type { CatalogAgent } from "../catalog/catalog-agent.ts";
 import { ModelError } from "../models/provider.ts";
+import { within } from "../util/time.ts";
 import { endingEvents, failure } from "./ending.ts";
 import type { Ending, Turn } from "./events.ts";
 import { fetchInstructions } from "./instructions.ts";

@@ -1,4 +1,4 @@
-import type { Failure } from "../api.ts";
+import type { Failure } from "../api/types.ts";
 import type { CallEvent } from "../calls/record.ts";
 import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
 import type { ModelAnswer, RequestedCall } from "../models/provider.ts";
@@ -23,7 +23,7 @@ export function recordTurn(
     // A name that the model made up is its own text, and must not reach a log line.
     const { tool = "unknown", digest = "" } = contract ?? {};
     const given = call.input ?? {};
-    const input = agent.tools.get(tool)?.tidy(given) ?? given;
+    const input = agent.tools.get(tool)?.coerce(given) ?? given;
     turn.calls.push({ callId, tool, digest, input, name, providerId });
     const error = refusalOf(call, contract, requested.length, runner.limits.batchSize);
     if (error) refusals.push({ type: "call.ended", callId, outcome: { status: "error", error } });

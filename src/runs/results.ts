@@ -1,5 +1,5 @@
 // A call's result as a model reads it.
-import type { Part, ToolMessage } from "../api.ts";
+import type { Part, ToolMessage } from "../api/types.ts";
 import type { Outcome } from "../calls/outcome.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { Content, ContentBlock } from "../catalog/content.ts";

@@ -1,7 +1,7 @@
 import type { Ledger } from "../calls/ledger.ts";
 import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
-import type { Env } from "../env.ts";
 import type { Models } from "../models/provider.ts";
+import type { Env } from "../util/env.ts";
 import type { JobEvent } from "./events.ts";
 import type { RunJob } from "./state.ts";
 import type { Window } from "./window.ts";

@@ -1,4 +1,4 @@
-import type { Span } from "../api.ts";
+import type { Span } from "../api/types.ts";
 import {
   type Attributes,
   modelSpan,
@@ -6,8 +6,8 @@ import {
   type SpanInfo,
   toolSpan,
   usageAttributes,
-} from "../spans.ts";
-import { childSpan, type Trace } from "../trace.ts";
+} from "../telemetry/spans.ts";
+import { childSpan, type Trace } from "../telemetry/trace.ts";
 import type { Stamped, Summary, Turn } from "./events.ts";
 import type { RunJob } from "./state.ts";
 

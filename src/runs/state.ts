@@ -1,5 +1,5 @@
 // The state that a job's events add up to.
-import type { Run, Usage } from "../api.ts";
+import type { Run, Usage } from "../api/types.ts";
 import type { Origin } from "../calls/ledger.ts";
 import {
   applyCallEvent,

@@ -1,6 +1,6 @@
 // Shortens a window that has outgrown the model. The stored transcript is not touched.
 
-import type { Usage } from "../api.ts";
+import type { Usage } from "../api/types.ts";
 import { textOf } from "../models/parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage } from "../models/provider.ts";
 import type { Position, Summary } from "./events.ts";

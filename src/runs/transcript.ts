@@ -1,4 +1,4 @@
-import type { Message } from "../api.ts";
+import type { Message } from "../api/types.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { ModelMessage, ModelTurn } from "../models/provider.ts";
 import type { Turn } from "./events.ts";

@@ -2,9 +2,9 @@
 
 import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
 import { type Generation, type ModelAnswer, ModelError } from "../models/provider.ts";
-import { modelSpan, traced, usageAttributes } from "../spans.ts";
-import { logException } from "../telemetry.ts";
-import { childSpan, traceparentOf } from "../trace.ts";
+import { logException } from "../telemetry/log.ts";
+import { modelSpan, traced, usageAttributes } from "../telemetry/spans.ts";
+import { childSpan, traceparentOf } from "../telemetry/trace.ts";
 import { createDraftWriter } from "./draft.ts";
 import { recordTurn } from "./record-turn.ts";
 import type { Runner } from "./runner.ts";

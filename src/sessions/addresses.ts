@@ -1,6 +1,7 @@
 // Which Durable Object holds what. All of this is part of the stored format.
-import { randomHex, sha256 } from "../digest.ts";
-import { ApiError } from "../errors.ts";
+
+import { ApiError } from "../api/errors.ts";
+import { randomHex, sha256 } from "../util/hash.ts";
 
 const LOGS_PER_CALLER = 16;
 export const DIRECTORY_SHARDS = 8;

@@ -1,4 +1,4 @@
-import { logException } from "../telemetry.ts";
+import { logException } from "../telemetry/log.ts";
 import { SESSION_EXPIRY } from "./agenda.ts";
 import type { Log } from "./log.ts";
 import { expireSession } from "./retention.ts";

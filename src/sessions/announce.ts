@@ -1,13 +1,13 @@
 // Tells the world outside a log about a job: the directory, and `onWaiting`. The job stays on the
 // agenda until both have heard, which makes it happen at least once.
 
-import type { Session } from "../api.ts";
-import { within } from "../backoff.ts";
+import type { Session } from "../api/types.ts";
 import { detailCall } from "../calls/ledger.ts";
 import { type CallRecord, isoTime, isWaiting } from "../calls/record.ts";
-import { copyJson } from "../digest.ts";
 import type { JobEvent } from "../runs/events.ts";
 import { isRunJob, type JobState, viewRun } from "../runs/state.ts";
+import { copyJson } from "../util/json.ts";
+import { within } from "../util/time.ts";
 import { directoryShard } from "./addresses.ts";
 import type { CallListing } from "./directory.ts";
 import type { Job } from "./job.ts";

@@ -1,6 +1,6 @@
 // What a log can be asked about calls.
 
-import type { Call, CallDetail, Resolution } from "../api.ts";
+import type { Call, CallDetail, Resolution } from "../api/types.ts";
 import { type Caller, demandDecider, maySeeCall } from "../auth/grants.ts";
 import { approve, reject, resolve } from "../calls/decide.ts";
 import { detailCall, holdEvent, type Ledger, viewCall } from "../calls/ledger.ts";

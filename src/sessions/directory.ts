@@ -1,5 +1,5 @@
 // One shard of the lists that span logs. It is only an index: the logs feed it, and have the truth.
-import type { Session } from "../api.ts";
+import type { Session } from "../api/types.ts";
 import { type Caller, maySeeCall } from "../auth/grants.ts";
 import { callIdPrefix } from "./addresses.ts";
 import { DIRECTORY_FORMAT, migrate, storedVersion } from "./format.ts";

@@ -5,7 +5,7 @@ import { advanceCalls } from "../calls/advance.ts";
 import type { JobEvent } from "../runs/events.ts";
 import { advanceRun } from "../runs/loop.ts";
 import { isAtRest, isRunJob } from "../runs/state.ts";
-import { runSpan, traced } from "../spans.ts";
+import { runSpan, traced } from "../telemetry/spans.ts";
 import { isNewsworthy, tellDirectory, tellHook } from "./announce.ts";
 import type { Job } from "./job.ts";
 import { logEvent, logFault } from "./job-lines.ts";

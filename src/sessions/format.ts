@@ -1,4 +1,4 @@
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
 
 /**
  * An object's stored format. Step n takes it from version n to n + 1, so the first step creates

@@ -1,6 +1,6 @@
 // Reading a session across its runs.
 
-import type { Page, TranscriptMessage } from "../api.ts";
+import type { Page, TranscriptMessage } from "../api/types.ts";
 import type { Position } from "../runs/events.ts";
 import type { ResultSource } from "../runs/results.ts";
 import type { RunJob } from "../runs/state.ts";

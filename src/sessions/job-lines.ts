@@ -2,10 +2,10 @@
 import { viewCall } from "../calls/ledger.ts";
 import type { CallRecord } from "../calls/record.ts";
 import { logCall } from "../calls/unlogged.ts";
-import type { Env } from "../env.ts";
 import type { JobEvent } from "../runs/events.ts";
 import { isRunJob, type JobState, viewRun } from "../runs/state.ts";
-import { logException, logLine } from "../telemetry.ts";
+import { logException, logLine } from "../telemetry/log.ts";
+import type { Env } from "../util/env.ts";
 
 /** One line whenever a call or a run comes to wait or to its end. */
 export function logEvent(state: JobState, event: JobEvent): void {

@@ -1,5 +1,5 @@
 // A job in memory: its events, their state, and the one way to add to them.
-import type { Progress } from "../api.ts";
+import type { Progress } from "../api/types.ts";
 import type { Ledger } from "../calls/ledger.ts";
 import type { JobEvent, JobEvents, Stamped } from "../runs/events.ts";
 import { showOutcome } from "../runs/results.ts";

@@ -1,9 +1,9 @@
 // Lists across logs: ask every directory shard for a page, and merge.
 
-import type { CallDetail, Page, Session } from "../api.ts";
+import type { CallDetail, Page, Session } from "../api/types.ts";
 import type { Scope } from "../calls/request.ts";
-import type { Env } from "../env.ts";
-import { logException } from "../telemetry.ts";
+import { logException } from "../telemetry/log.ts";
+import type { Env } from "../util/env.ts";
 import { DIRECTORY_SHARDS, locateCall } from "./addresses.ts";
 import type { Place, WaitingStatus } from "./directory.ts";
 import { createPager, decodeCursor, type PageRequest } from "./paging.ts";

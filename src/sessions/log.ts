@@ -1,11 +1,11 @@
 // One Durable Object's log, and the jobs of it that are in memory. There is never more than one
 // copy of a job, so a check and an append in the same tick cannot be raced.
 
-import type { Awaitable } from "../catalog/tool.ts";
-import type { Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
 import type { FirstEvent, JobEvents } from "../runs/events.ts";
 import { type JobState, stateOf } from "../runs/state.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import { type Agenda, createAgenda } from "./agenda.ts";
 import { createDriver, type Driver } from "./driver.ts";
 import { createJob, type Job, type JobHost } from "./job.ts";

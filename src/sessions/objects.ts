@@ -1,8 +1,8 @@
 // The Durable Object classes. They only wire storage and alarms to code that lives elsewhere.
 
 import { DurableObject } from "cloudflare:workers";
-import type { Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
+import type { Env } from "../util/env.ts";
 import { onAlarm } from "./alarm.ts";
 import { callOperations } from "./call-operations.ts";
 import { directoryOperations, openDirectory } from "./directory.ts";

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { ApiError } from "../errors.ts";
+import { ApiError } from "../api/errors.ts";
 
 /** A page ends early once it holds this much JSON, so that it always fits in memory. */
 const PAGE_CHARS = 4 * 1024 * 1024;

@@ -1,8 +1,9 @@
 // Tells a direct call that is sent again from a new one.
-import type { Progress } from "../api.ts";
+
+import { ApiError } from "../api/errors.ts";
+import type { Progress } from "../api/types.ts";
 import type { Origin } from "../calls/ledger.ts";
 import { type CallSpec, isRunning, isWaiting } from "../calls/record.ts";
-import { ApiError } from "../errors.ts";
 import { onlyCall } from "../runs/state.ts";
 import type { Job } from "./job.ts";
 import type { Log } from "./log.ts";

@@ -1,18 +1,18 @@
 // The Worker's side of starting work in a log: who may, and which log it belongs in.
 
-import type { Call, Message, Run, RunRequest } from "../api.ts";
+import { ApiError } from "../api/errors.ts";
+import { checkId } from "../api/names.ts";
+import type { Call, Message, Run, RunRequest } from "../api/types.ts";
 import { actionsForRun, demand } from "../auth/grants.ts";
 import type { DirectCall, Scope } from "../calls/request.ts";
 import type { CatalogTool } from "../catalog/catalog-tool.ts";
-import { digestOf, randomHex } from "../digest.ts";
-import { ApiError } from "../errors.ts";
-import { checkId } from "../ids.ts";
+import { digestOf, randomHex } from "../util/hash.ts";
 import { callerLog, sessionLog } from "./addresses.ts";
 import { askLog } from "./rpc.ts";
 import type { StartRequest } from "./run-operations.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** What identical calls have in common. `input` has been tidied. */
+/** What identical calls have in common. `input` has been coerced. */
 export function fingerprintOf({ name }: CatalogTool, input: unknown): string {
   return digestOf([name, input]);
 }

@@ -1,9 +1,10 @@
 // How the Worker and the objects talk: one method, the name of an operation, and its argument.
-import type { Failure } from "../api.ts";
-import { backoffMs, pause } from "../backoff.ts";
-import { bindingOf, type Env } from "../env.ts";
-import { ApiError } from "../errors.ts";
-import { logException } from "../telemetry.ts";
+
+import { ApiError } from "../api/errors.ts";
+import type { Failure } from "../api/types.ts";
+import { logException } from "../telemetry/log.ts";
+import { bindingOf, type Env } from "../util/env.ts";
+import { backoffMs, pause } from "../util/time.ts";
 import type { directoryOperations } from "./directory.ts";
 import type { logOperations } from "./objects.ts";
 

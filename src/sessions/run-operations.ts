@@ -1,8 +1,8 @@
 // What a log can be asked about runs.
 
-import type { Run, Span } from "../api.ts";
+import { ApiError } from "../api/errors.ts";
+import type { Run, Span } from "../api/types.ts";
 import type { Origin } from "../calls/ledger.ts";
-import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
 import type { FirstEvent, RunStart } from "../runs/events.ts";
 import { spansOf } from "../runs/spans.ts";

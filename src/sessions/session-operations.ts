@@ -1,8 +1,9 @@
 // What a log can be asked about its session as a whole.
-import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../api.ts";
+
+import { ApiError } from "../api/errors.ts";
+import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../api/types.ts";
 import { detailCall } from "../calls/ledger.ts";
 import { isoTime, statusOfCall } from "../calls/record.ts";
-import { ApiError } from "../errors.ts";
 import { endingEvents } from "../runs/ending.ts";
 import { type JobState, onlyCall, type RunJob, viewRun } from "../runs/state.ts";
 import { directoryShard } from "./addresses.ts";

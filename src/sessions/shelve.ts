@@ -1,6 +1,7 @@
 // A job that nothing is working on: when it is next due, and what becomes of it once it never is.
+
+import { ApiError } from "../api/errors.ts";
 import { dueAt } from "../calls/advance.ts";
-import { ApiError } from "../errors.ts";
 import { SESSION_EXPIRY } from "./agenda.ts";
 import type { Job } from "./job.ts";
 import type { Log } from "./log.ts";

@@ -1,14 +1,14 @@
 // Gives the pipeline and the agent loop their view of a job.
 
 import { actionsForRun, type Caller, may } from "../auth/grants.ts";
-import { within } from "../backoff.ts";
 import { hooksFor, type Invocation } from "../calls/invocation.ts";
 import type { Ledger } from "../calls/ledger.ts";
 import type { CallRecord } from "../calls/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import type { RunJob } from "../runs/state.ts";
 import { extendWindow, type Window } from "../runs/window.ts";
-import { childSpan, traceparentOf } from "../trace.ts";
+import { childSpan, traceparentOf } from "../telemetry/trace.ts";
+import { within } from "../util/time.ts";
 import { newCallId } from "./addresses.ts";
 import { resultSource } from "./history.ts";
 import type { Job } from "./job.ts";

@@ -1,6 +1,6 @@
-import type { Call } from "../api.ts";
-import { pause } from "../backoff.ts";
-import type { Awaitable } from "../catalog/tool.ts";
+import type { Call } from "../api/types.ts";
+import type { Awaitable } from "../util/time.ts";
+import { pause } from "../util/time.ts";
 import { forEachCrash } from "./crashes.ts";
 import type { TestOptions, TestWorker } from "./test-worker.ts";
 

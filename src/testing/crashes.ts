@@ -1,4 +1,4 @@
-import type { Awaitable } from "../catalog/tool.ts";
+import type { Awaitable } from "../util/time.ts";
 import { interceptCommits } from "./objects.ts";
 import { type TestOptions, type TestWorker, testWorker } from "./test-worker.ts";
 

@@ -1,7 +1,8 @@
 // The Durable Objects of a test run. They work with whichever definitions were deployed last.
-import type { Env } from "../env.ts";
+
 import { SessionObject } from "../sessions/objects.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import type { Env } from "../util/env.ts";
 
 let deployed: { runtime: Runtime; env: Env } | undefined;
 

@@ -1,6 +1,6 @@
-import { aliasOf } from "../catalog/names.ts";
-import type { Awaitable } from "../catalog/tool.ts";
+import { aliasOf } from "../api/names.ts";
 import type { ModelAnswer, ModelLimits, ModelRequest, Provider } from "../models/provider.ts";
+import type { Awaitable } from "../util/time.ts";
 
 /** A final answer, the calls of one turn as `[tool, input]`, or a whole answer. */
 export type ScriptedAnswer = string | [tool: string, input?: unknown][] | ModelAnswer;

@@ -8,10 +8,10 @@ import {
 import { env as bindings } from "cloudflare:workers";
 import { createCatalog } from "../catalog/catalog.ts";
 import { createClient } from "../client/index.ts";
-import { bindingOf } from "../env.ts";
-import { createExecutor } from "../executor.ts";
+import { createExecutor } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
-import { DEFAULT_BASE_PATH } from "../urls.ts";
+import { bindingOf } from "../util/env.ts";
+import { DEFAULT_BASE_PATH } from "../util/urls.ts";
 import { createApp, type WorkerOptions } from "../worker.ts";
 import { deployToObjects, interceptCommits } from "./objects.ts";
 

@@ -1,5 +1,5 @@
 import type { ts } from "ts-json-schema-generator";
-import { TOOL_NAME } from "../../catalog/names.ts";
+import { TOOL_NAME } from "../../api/names.ts";
 import { type Callable, callablesOf } from "./callables.ts";
 import { Problem, placeOf } from "./problem.ts";
 import { createToolReader, type GeneratedTool } from "./tool-reader.ts";

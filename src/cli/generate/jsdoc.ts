@@ -1,5 +1,5 @@
 import { type Annotations, BasicAnnotationsReader, ts } from "ts-json-schema-generator";
-import type { Effect } from "../../api.ts";
+import type { Effect } from "../../api/types.ts";
 import { EFFECTS } from "../../catalog/catalog-tool.ts";
 import { isForeign, Problem } from "./problem.ts";
 

@@ -1,4 +1,4 @@
-import type { Effect } from "../../api.ts";
+import type { Effect } from "../../api/types.ts";
 
 export const FORMATS = ["service", "list", "map"] as const;
 export type Format = (typeof FORMATS)[number];

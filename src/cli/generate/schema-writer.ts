@@ -1,6 +1,6 @@
 import { type BaseType, createFormatter, DEFAULT_CONFIG } from "ts-json-schema-generator";
-import type { JsonSchema } from "../../api.ts";
-import { mapSchema, toCurrentDraft } from "../../catalog/json-schema.ts";
+import type { JsonSchema } from "../../api/types.ts";
+import { mapSchema, toCurrentDraft } from "../../schema/walk.ts";
 import type { TypeReader } from "./type-reader.ts";
 
 /**

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { ts } from "ts-json-schema-generator";
-import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../api/names.ts";
 import { FORMATS, type Format, type GenerateOptions } from "./options.ts";
 
 /** The module to write. */

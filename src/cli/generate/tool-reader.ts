@@ -1,7 +1,7 @@
 import { ts } from "ts-json-schema-generator";
-import type { Effect, JsonSchema } from "../../api.ts";
-import { compileSchema } from "../../catalog/schema.ts";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../api/errors.ts";
+import type { Effect, JsonSchema } from "../../api/types.ts";
+import { compileSchema } from "../../schema/compile.ts";
 import type { Callable } from "./callables.ts";
 import { effectOf, paramProseOf, proseOf } from "./jsdoc.ts";
 import { isData, isToolposts, type Parameter, parametersOf } from "./parameters.ts";

@@ -1,4 +1,4 @@
-import type { CallDetail, Run } from "../../api.ts";
+import type { CallDetail, Run } from "../../api/types.ts";
 import { type Client, type SessionClient, ToolpostError } from "../../client/index.ts";
 import { note } from "../output.ts";
 import { type Options, withClient } from "./connect.ts";

@@ -1,4 +1,4 @@
-import type { CallDetail, Resolution } from "../../api.ts";
+import type { CallDetail, Resolution } from "../../api/types.ts";
 import { paginate } from "../../client/index.ts";
 import { print, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";

@@ -1,4 +1,4 @@
-import type { Call, CallStatus } from "../../api.ts";
+import type { Call, CallStatus } from "../../api/types.ts";
 import { ToolpostError } from "../../client/index.ts";
 import { note, print, printError } from "../output.ts";
 

@@ -1,4 +1,4 @@
-import type { ToolInfo } from "../../api.ts";
+import type { ToolInfo } from "../../api/types.ts";
 import { print, table, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
 import { reportCall } from "./outcome.ts";

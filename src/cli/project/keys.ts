@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
-import { sha256 } from "../../digest.ts";
+import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { parseJson } from "../files.ts";
 import { note, print, table } from "../output.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../api/names.ts";
 import { targetOf } from "../generate/target.ts";
 import { listService } from "../listing.ts";
 import { print } from "../output.ts";

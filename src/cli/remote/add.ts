@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { Script } from "node:vm";
-import type { Effect } from "../../api.ts";
-import { GROUP_NAME, GROUP_NAME_RULE } from "../../catalog/names.ts";
-import { PLACEHOLDER } from "../../remote/endpoint.ts";
-import type { Lock, LockedTool } from "../../remote/lock.ts";
+import { GROUP_NAME, GROUP_NAME_RULE } from "../../api/names.ts";
+import type { Effect } from "../../api/types.ts";
+import { PLACEHOLDER } from "../../upstream/mcp/endpoint.ts";
+import type { Lock, LockedTool } from "../../upstream/mcp/lock.ts";
 import { listService } from "../listing.ts";
 import { note, print } from "../output.ts";
 import type { AddressOptions } from "./commands.ts";

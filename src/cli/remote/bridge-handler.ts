@@ -7,8 +7,8 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import { messageOf } from "../../errors.ts";
-import { LAUNCH } from "../../remote/lock.ts";
+import { messageOf } from "../../api/errors.ts";
+import { LAUNCH } from "../../upstream/mcp/lock.ts";
 import type { Child, Running } from "./child.ts";
 
 /** The caller decides how long a call may take. This is the longest that a timer can be. */

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { basename } from "node:path";
 import { toNodeHandler } from "@modelcontextprotocol/node";
-import { sha256 } from "../../digest.ts";
+import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { note, print } from "../output.ts";
 import { handlerFor } from "./bridge-handler.ts";

@@ -1,8 +1,8 @@
 import { Client, ProtocolError } from "@modelcontextprotocol/client";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import { messageOf } from "../../errors.ts";
-import { CLIENT_INFO } from "../../remote/connection.ts";
-import { MAX_ANSWER_BYTES } from "../../remote/exchange.ts";
+import { messageOf } from "../../api/errors.ts";
+import { CLIENT_INFO } from "../../upstream/mcp/connection.ts";
+import { MAX_ANSWER_BYTES } from "../../upstream/mcp/exchange.ts";
 import { note } from "../output.ts";
 import { digestOfLaunch, type Launch } from "./mcp-json.ts";
 import { type ProcessGroup, startGroup } from "./process-group.ts";

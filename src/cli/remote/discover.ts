@@ -1,11 +1,11 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
+import { messageOf } from "../../api/errors.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
 import { compileTool } from "../../catalog/catalog-tool.ts";
-import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../catalog/names.ts";
 import { service } from "../../catalog/service.ts";
-import { messageOf } from "../../errors.ts";
-import { connect, disconnect, list } from "../../remote/connection.ts";
-import { type Endpoint, endpointOf, quotesSecret } from "../../remote/endpoint.ts";
-import { explain } from "../../remote/failures.ts";
+import { connect, disconnect, list } from "../../upstream/mcp/connection.ts";
+import { type Endpoint, endpointOf, quotesSecret } from "../../upstream/mcp/endpoint.ts";
+import { explain } from "../../upstream/mcp/failures.ts";
 import {
   type Listed,
   LOCK_VERSION,
@@ -14,8 +14,8 @@ import {
   lockPrompt,
   lockTool,
   type ServerIdentity,
-} from "../../remote/lock.ts";
-import { checkParamHeaders } from "../../remote/param-headers.ts";
+} from "../../upstream/mcp/lock.ts";
+import { checkParamHeaders } from "../../upstream/mcp/param-headers.ts";
 import { readDevVars } from "../dev-vars.ts";
 import { localClashes, takenAliases } from "./neighbours.ts";
 import type { Source } from "./source.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../api/errors.ts";
 import { readText } from "../files.ts";
 
 /** Reads and checks a JSON file. Errors name the file and never quote it: it may hold secrets. */

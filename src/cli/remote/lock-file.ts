@@ -1,7 +1,7 @@
 import { readdir, rename, writeFile } from "node:fs/promises";
 import * as z from "zod";
-import { canonicalJson } from "../../digest.ts";
-import { LOCK_VERSION, type Lock } from "../../remote/lock.ts";
+import { LOCK_VERSION, type Lock } from "../../upstream/mcp/lock.ts";
+import { canonicalJson } from "../../util/json.ts";
 import { printable } from "../output.ts";
 import { parseJsonFile } from "./json-file.ts";
 

@@ -3,7 +3,7 @@ import { createReadStream, existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import * as z from "zod";
-import { digestOf } from "../../digest.ts";
+import { digestOf } from "../../util/hash.ts";
 import { readDevVars } from "../dev-vars.ts";
 import { note } from "../output.ts";
 import { checked, parseJsonFile } from "./json-file.ts";

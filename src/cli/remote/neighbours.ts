@@ -1,7 +1,7 @@
 // Toward models, `a.b_c` and `a_b.c` are both `a_b_c`, and a Worker that has both does not start.
 import { readdir, readFile } from "node:fs/promises";
-import { aliasOf, CALLS_GET } from "../../catalog/names.ts";
-import type { Kind } from "../../remote/connection.ts";
+import { aliasOf, CALLS_GET } from "../../api/names.ts";
+import type { Kind } from "../../upstream/mcp/connection.ts";
 import { readLock, remoteNames } from "./lock-file.ts";
 
 const OBJECT_KEY = /[\w.-]+(?=["']?\s*[:,}])/g;

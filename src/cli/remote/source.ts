@@ -1,6 +1,6 @@
-import { PLACEHOLDER, splitAtQuery } from "../../remote/endpoint.ts";
-import type { Lock } from "../../remote/lock.ts";
-import { HEADER_NAME } from "../../remote/param-headers.ts";
+import { PLACEHOLDER, splitAtQuery } from "../../upstream/mcp/endpoint.ts";
+import type { Lock } from "../../upstream/mcp/lock.ts";
+import { HEADER_NAME } from "../../upstream/mcp/param-headers.ts";
 import type { AddressOptions } from "./commands.ts";
 
 const CREDENTIAL = /auth|key$|token|secret|passw|cookie|credential|signature|^(sig|code)$/i;

@@ -11,12 +11,12 @@ import {
   serializeMessage,
 } from "@modelcontextprotocol/client";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import type { JsonSchema } from "../../api.ts";
-import { connect, list } from "../../remote/connection.ts";
-import type { Endpoint } from "../../remote/endpoint.ts";
-import { exchange, tell, type Wire } from "../../remote/exchange.ts";
-import { explain, verdictOn } from "../../remote/failures.ts";
-import { paramHeaders } from "../../remote/param-headers.ts";
+import type { JsonSchema } from "../../api/types.ts";
+import { connect, list } from "../../upstream/mcp/connection.ts";
+import type { Endpoint } from "../../upstream/mcp/endpoint.ts";
+import { exchange, tell, type Wire } from "../../upstream/mcp/exchange.ts";
+import { explain, verdictOn } from "../../upstream/mcp/failures.ts";
+import { paramHeaders } from "../../upstream/mcp/param-headers.ts";
 import { note } from "../output.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
 

@@ -1,5 +1,5 @@
-import { canonicalJson, isObject } from "../../digest.ts";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../api/errors.ts";
+import { canonicalJson, isObject } from "../../util/json.ts";
 import { note, print } from "../output.ts";
 import type { AddressOptions } from "./commands.ts";
 import { discover } from "./discover.ts";

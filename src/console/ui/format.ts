@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../api.ts";
+import type { JsonObject } from "../../api/types.ts";
 
 /** What draws nothing, passes for a space or reorders text. U+2800 is the blank of Braille. */
 const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;

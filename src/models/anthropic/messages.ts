@@ -1,6 +1,6 @@
 import type { ContentBlock } from "@anthropic-ai/sdk/resources/messages";
-import type { Json } from "../../api.ts";
-import { sha256 } from "../../digest.ts";
+import type { Json } from "../../api/types.ts";
+import { sha256 } from "../../util/hash.ts";
 import { stepsOf, withCalls } from "../history.ts";
 import { type Content, partsOf } from "../parts.ts";
 import type { ModelRequest } from "../provider.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject, Usage } from "../../api.ts";
+import type { JsonObject, Usage } from "../../api/types.ts";
 import { decodeCalls } from "../arguments.ts";
 import { cutShort, reportedFailure } from "../failures.ts";
 import { type ModelAnswer, ModelError, type ModelRequest } from "../provider.ts";

@@ -1,8 +1,8 @@
 // Puts streamed tool calls together. Servers leave out, repeat or reuse each of `index`, `id` and
 // `name`, so no one of them is trusted alone.
-import type { JsonObject } from "../../api.ts";
+import type { JsonObject } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { canonicalJson } from "../../digest.ts";
+import { canonicalJson } from "../../util/json.ts";
 import { objectIn, type RawCall } from "../arguments.ts";
 
 export interface CallDelta {

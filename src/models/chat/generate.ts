@@ -1,7 +1,7 @@
 // Chat Completions, as the servers that call themselves compatible speak it.
 import { OpenAI } from "openai";
-import type { JsonSchema } from "../../api.ts";
-import { settingOf } from "../../env.ts";
+import type { JsonSchema } from "../../api/types.ts";
+import { settingOf } from "../../util/env.ts";
 import type { Preset } from "../presets.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { basicSchema, portableSchema, toolEncoder } from "../schemas/adapt.ts";

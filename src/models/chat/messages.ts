@@ -1,4 +1,4 @@
-import type { ImagePart, JsonObject } from "../../api.ts";
+import type { ImagePart, JsonObject } from "../../api/types.ts";
 import { type AssistantStep, stepsOf } from "../history.ts";
 import { type Content, partsOf, textOf, urlOf } from "../parts.ts";
 import type { Preset } from "../presets.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../api.ts";
+import type { JsonObject } from "../../api/types.ts";
 
 const OPEN = "<think>";
 const CLOSE = "</think>";

@@ -1,5 +1,5 @@
 // Finds one field's value in a sentence. Each rule answers only when there is one candidate.
-import type { JsonSchema } from "../../api.ts";
+import type { JsonSchema } from "../../api/types.ts";
 import { identifiersIn, wordsOf } from "./words.ts";
 
 /** A number that stands alone: not part of an identifier, a date, a time or a price. */

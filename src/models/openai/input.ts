@@ -1,5 +1,5 @@
 import type { ResponseOutputItem } from "openai/resources/responses/responses";
-import type { Json } from "../../api.ts";
+import type { Json } from "../../api/types.ts";
 import { type AssistantStep, stepsOf, withCalls } from "../history.ts";
 import { type Content, urlOf } from "../parts.ts";
 import type { ModelRequest } from "../provider.ts";

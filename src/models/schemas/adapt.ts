@@ -1,9 +1,9 @@
 // What a model is told of a tool's input. It may be looser than the schema, which the pipeline
 // still enforces in full.
-import type { JsonSchema } from "../../api.ts";
+import type { JsonSchema } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { mapSchema } from "../../catalog/json-schema.ts";
-import { isObject } from "../../digest.ts";
+import { mapSchema } from "../../schema/walk.ts";
+import { isObject } from "../../util/json.ts";
 import { flatten, requiredOf } from "./flatten.ts";
 import { inlineRefs } from "./inline.ts";
 

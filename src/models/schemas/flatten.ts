@@ -1,5 +1,5 @@
-import type { JsonSchema } from "../../api.ts";
-import { isObject } from "../../digest.ts";
+import type { JsonSchema } from "../../api/types.ts";
+import { isObject } from "../../util/json.ts";
 
 /** One object schema that accepts at least what a union or an intersection of objects does. */
 export function flatten({ allOf, anyOf, oneOf, ...own }: JsonSchema): JsonSchema {

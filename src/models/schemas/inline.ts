@@ -1,6 +1,6 @@
-import type { JsonSchema } from "../../api.ts";
-import { mapSchema, resolveRef } from "../../catalog/json-schema.ts";
-import { isObject } from "../../digest.ts";
+import type { JsonSchema } from "../../api/types.ts";
+import { mapSchema, resolveRef } from "../../schema/walk.ts";
+import { isObject } from "../../util/json.ts";
 
 /** References that refer to each other can multiply without bound. */
 const MAX_EXPANSIONS = 500;

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
+import { messageOf } from "../../../api/errors.ts";
 import { demandDecider } from "../../../auth/grants.ts";
 import type { CallDetail, Me } from "../../../client/index.ts";
-import { messageOf } from "../../../errors.ts";
 import { useConsole } from "../context.ts";
 import { useAction } from "../hooks/use-action.ts";
 import { Problem } from "../parts/states.tsx";

@@ -1,6 +1,6 @@
 import type { ContentBlock } from "@modelcontextprotocol/server";
 import type { VNode } from "preact";
-import type { Call, Failure, Part } from "../../../api.ts";
+import type { Call, Failure, Part } from "../../../api/types.ts";
 import { Code, JsonCode } from "../parts/code.tsx";
 import { Notice } from "../parts/states.tsx";
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { CallStatus, Effect, RunStatus } from "../../../api.ts";
+import type { CallStatus, Effect, RunStatus } from "../../../api/types.ts";
 
 type Value = CallStatus | RunStatus | Effect;
 

@@ -1,6 +1,6 @@
 import type { ComponentChildren, Ref, RefObject, TargetedKeyboardEvent, VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { messageOf } from "../../../errors.ts";
+import { messageOf } from "../../../api/errors.ts";
 import { formatJson } from "../format.ts";
 import { parseJson } from "../json.ts";
 

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { messageOf } from "../../../errors.ts";
+import { messageOf } from "../../../api/errors.ts";
 import type { Loaded } from "../hooks/use-load.ts";
 import { Icon, type IconName } from "./icon.tsx";
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Span } from "../../../api.ts";
+import type { Span } from "../../../api/types.ts";
 import { formatDuration } from "../format.ts";
 import { Id } from "../parts/copy.tsx";
 import { Facts } from "../parts/layout.tsx";

@@ -1,4 +1,4 @@
-import type { Json } from "../../../api.ts";
+import type { Json } from "../../../api/types.ts";
 import { isObject } from "../format.ts";
 
 /** The keywords of JSON Schema that the console reads. The Worker does the validating. */

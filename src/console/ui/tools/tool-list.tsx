@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { ToolInfo } from "../../../api.ts";
+import type { ToolInfo } from "../../../api/types.ts";
 import { plural } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
 import { More } from "../parts/button.tsx";

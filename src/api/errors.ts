@@ -1,0 +1,58 @@
+import type { Failure } from "./types.ts";
+
+const STATUS_BY_CODE: Record<string, number> = {
+  invalid_json: 400,
+  invalid_request: 400,
+  invalid_input: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  blocked: 403,
+  rejected: 403,
+  not_found: 404,
+  unknown_tool: 404,
+  method_not_allowed: 405,
+  in_progress: 409,
+  session_busy: 409,
+  conflict: 409,
+  binding_changed: 409,
+  cancelled: 409,
+  expired: 410,
+  too_large: 413,
+  rate_limited: 429,
+  internal: 500,
+  misconfigured: 500,
+  storage_failed: 500,
+  newer_format: 500,
+  invalid_output: 500,
+  output_too_large: 500,
+  output_withheld: 500,
+  recovery_exhausted: 500,
+  upstream_error: 502,
+  deploying: 503,
+  timeout: 504,
+};
+
+/** The HTTP status of an error code. A tool's own codes are all 422. */
+export function statusOf(code: string): number {
+  return (Object.hasOwn(STATUS_BY_CODE, code) && STATUS_BY_CODE[code]) || 422;
+}
+
+/** A refusal whose message is meant for the caller. `details` join it in the answer's `error`. */
+export class ApiError extends Error {
+  readonly code: string;
+  readonly details: Record<string, string> | undefined;
+
+  constructor(code: string, message: string, details?: Record<string, string>) {
+    super(message);
+    this.code = code;
+    this.details = details;
+  }
+
+  toJSON(): Failure {
+    return { code: this.code, message: this.message, ...this.details };
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,115 @@
+// The MCP routes as OAuth resources. Every URL follows from the request, so none is configured.
+
+import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
+import { GROUP_NAME } from "../api/names.ts";
+import type { Env } from "../util/env.ts";
+import { bindingOf } from "../util/env.ts";
+import { isSecure } from "../util/urls.ts";
+import type { Auth } from "./auth.ts";
+import { type Caller, viaOAuth } from "./grants.ts";
+import { keyringOf } from "./keys.ts";
+
+export const METADATA_PATH = "/.well-known/oauth-protected-resource";
+
+/** `/mcp` or `/mcp/{service}`, with no trailing slash. Nothing for any other path. */
+export function resourcePath(pathname: string): string | undefined {
+  const [, mcp, service, ...rest] = pathname.replace(/\/$/, "").split("/");
+  if (mcp !== "mcp" || rest.length > 0) return undefined;
+  if (service === undefined) return "/mcp";
+  return GROUP_NAME.test(service) ? `/mcp/${service}` : undefined;
+}
+
+export function hasOAuthStore(url: URL, env: Env): boolean {
+  return bindingOf(env, "OAUTH_KV") !== undefined && isSecure(url);
+}
+
+/** Whether the Worker itself signs users in, which it does with a key. */
+export function issuesTokens(auth: Auth, url: URL, env: Env): boolean {
+  return auth.other !== "none" && hasOAuthStore(url, env) && keyringOf(env).size > 0;
+}
+
+/** Where an MCP client can get a token. Clients take the first. */
+export function issuersOf(auth: Auth, url: URL, env: Env): string[] {
+  const own = issuesTokens(auth, url, env) ? [url.origin] : [];
+  return auth.issuer ? [...own, auth.issuer(env)] : own;
+}
+
+/** The `WWW-Authenticate` of a 401 from an MCP route. */
+export function challengeOf(auth: Auth, request: Request, env: Env): string {
+  const url = new URL(request.url);
+  const path = resourcePath(url.pathname);
+  if (!path || issuersOf(auth, url, env).length === 0) return "Bearer";
+  const error = request.headers.has("authorization") ? ', error="invalid_token"' : "";
+  return `Bearer resource_metadata="${url.origin}${METADATA_PATH}${path}"${error}`;
+}
+
+export const AUTHORIZE_PATH = "/oauth/authorize";
+export const TOKEN_PATH = "/oauth/token";
+export const REGISTER_PATH = "/oauth/register";
+
+const IDLE_SECONDS = 30 * 24 * 60 * 60;
+
+/** What a sign-in remembers of its key. The library stores it encrypted. */
+export interface SignIn {
+  keyId: string;
+  keyHash: string;
+}
+
+/** The key that signed in, unless it has been removed or given another value since. */
+export function keyOf({ keyId, keyHash }: SignIn, env: Env): Caller | undefined {
+  const key = keyringOf(env).get(keyHash);
+  return key?.id === keyId ? key : undefined;
+}
+
+export const loadLibrary = (): Promise<typeof import("@cloudflare/workers-oauth-provider")> =>
+  import("@cloudflare/workers-oauth-provider");
+
+/** The authorization server at `origin`, which issues tokens for `/mcp` and for `services`. */
+export async function authorizationServer(
+  origin: string,
+  env: Env,
+  services: Iterable<string> = [],
+): Promise<OAuthAuthorizationServer<Env>> {
+  const { OAuthAuthorizationServer, OAuthError } = await loadLibrary();
+  const mcp = `${origin}/mcp`;
+  return new OAuthAuthorizationServer<Env>({
+    issuer: origin,
+    resources: [mcp, ...Array.from(services, (service) => `${mcp}/${service}`)],
+    defaultResource: mcp,
+    authorizeEndpoint: AUTHORIZE_PATH,
+    tokenEndpoint: TOKEN_PATH,
+    clientRegistrationEndpoint: REGISTER_PATH,
+    // Such a client names a URL for the Worker to fetch, which is safe only under this flag.
+    clientIdMetadataDocumentEnabled: Cloudflare.compatibilityFlags.global_fetch_strictly_public,
+    // The consent page narrows this to the callbacks that it knows.
+    allowPrivateUseRedirectUris: true,
+    refreshTokenIdleTTL: IDLE_SECONDS,
+    tokenExchangeCallback({ props }) {
+      if (keyOf(props, env)) return;
+      const description = "The key that signed in has been removed or changed. Sign in again.";
+      throw new OAuthError("invalid_grant", { description });
+    },
+    // The client is told. By default each refusal is logged too, with text that anyone can choose.
+    onError() {},
+  });
+}
+
+/** The form of the library's tokens. Nothing else loads the library or reads its store. */
+export const ACCESS_TOKEN = /^[\w.@-]{1,64}:[\w-]{16}:[\w-]{32}$/;
+
+/** A token for `/mcp` works at every MCP route, and one for a service only at that service's. */
+export async function callerOfToken(
+  token: string,
+  url: URL,
+  env: Env,
+): Promise<Caller | undefined> {
+  const path = resourcePath(url.pathname);
+  if (!path || !hasOAuthStore(url, env)) return undefined;
+  const server = await authorizationServer(url.origin, env);
+  const found = await server.getOAuthApi(env).unwrapToken<SignIn>(token);
+  if (found?.audience !== `${url.origin}/mcp` && found?.audience !== url.origin + path) {
+    return undefined;
+  }
+  const key = keyOf(found.grant.props, env);
+  return key && viaOAuth(key, found.grant.props.keyHash);
+}

@@ -1,0 +1,83 @@
+import { Buffer, isUtf8 } from "node:buffer";
+import type { Context } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type * as z from "zod";
+import { ApiError, messageOf } from "../api/errors.ts";
+import type { Limits } from "../api/limits.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { createCoercer } from "../schema/coerce.ts";
+import { compileSchema } from "../schema/compile.ts";
+import { isDeeperThan } from "../util/json.ts";
+
+const BOM_BYTES = 3;
+const utf8 = new TextDecoder();
+
+/** Refuses a body past the limit before it is buffered whole, whether or not it states its length. */
+export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> | undefined {
+  const stated = c.req.raw.headers.get("content-length");
+  if (stated !== null && Number(stated) <= bodyBytes) return undefined;
+  const onError = (): never => {
+    throw new ApiError(
+      "too_large",
+      `The request body is larger than the limit of ${bodyBytes} bytes.`,
+    );
+  };
+  return bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
+}
+
+/** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */
+export async function readJson(c: Context, limits: Limits): Promise<unknown> {
+  await limitBody(c, limits);
+  const text = await readUtf8(c.req.raw);
+  if (text === undefined) {
+    throw new ApiError(
+      "invalid_json",
+      "The request body is not UTF-8 text. Save or send it as UTF-8.",
+    );
+  }
+  if (isDeeperThan(text, limits.bodyDepth)) {
+    throw new ApiError(
+      "invalid_request",
+      `The request body is nested more than ${limits.bodyDepth} levels deep.`,
+    );
+  }
+  try {
+    return text.trim() ? JSON.parse(text) : undefined;
+  } catch (error) {
+    throw new ApiError("invalid_json", `The request body is not JSON: ${messageOf(error)}`);
+  }
+}
+
+/** Gives `undefined` for bytes that are not UTF-8, which must not pass as "\uFFFD". */
+async function readUtf8(request: Request): Promise<string | undefined> {
+  const { headers } = request;
+  const stated = Number(headers.get("content-length"));
+  // `text()` saves a tenth of a small call's cost. What it replaced shows in the length, except for
+  // an emoji that the sender had already cut short, which stays the "\uFFFD" that it amounts to.
+  if (stated && headers.get("content-type") === "application/json") {
+    const text = await request.text();
+    const isIntact =
+      !text.includes("\uFFFD") || [0, BOM_BYTES].includes(stated - Buffer.byteLength(text));
+    return isIntact ? text : undefined;
+  }
+  const bytes = Buffer.from(await request.arrayBuffer());
+  return isUtf8(bytes) ? utf8.decode(bytes) : undefined;
+}
+
+const prepared = new WeakMap<z.ZodType, CompiledSchema & { coerce(value: unknown): unknown }>();
+
+/** A route's own body, under the same rules as a tool's input. */
+export async function readBody<Schema extends z.ZodType>(
+  c: Context,
+  limits: Limits,
+  schema: Schema,
+): Promise<z.output<Schema>> {
+  const rules = prepared.getOrInsertComputed(schema, () => {
+    const compiled = compileSchema(schema, "input");
+    return { ...compiled, coerce: createCoercer(compiled.json) };
+  });
+  const checked = await rules.check(rules.coerce((await readJson(c, limits)) ?? {}));
+  if (checked.problems !== undefined)
+    throw new ApiError("invalid_request", `Invalid request: ${checked.problems}`);
+  return checked.value as z.output<Schema>;
+}

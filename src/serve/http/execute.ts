@@ -1,0 +1,187 @@
+// JSON-RPC 2.0 over the executor.
+
+import { waitUntil } from "cloudflare:workers";
+import { Buffer } from "node:buffer";
+import type { Context } from "hono";
+import { ApiError } from "../../api/errors.ts";
+import type { Call } from "../../api/types.ts";
+import { withoutOutput } from "../../calls/outcome.ts";
+import type { DirectCall, Scope } from "../../calls/request.ts";
+import { canWait } from "../../catalog/catalog-tool.ts";
+import type { Executor } from "../../executor/executor.ts";
+import { fingerprintOf } from "../../sessions/requests.ts";
+import { randomHex } from "../../util/hash.ts";
+import { isObject } from "../../util/json.ts";
+import { readJson } from "../body.ts";
+import type { Answer } from "../gate.ts";
+import {
+  failure,
+  type Id,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  PARSE_ERROR,
+} from "../json-rpc.ts";
+import { json } from "../route.ts";
+import type { CallOptions } from "./calls.ts";
+
+const CODES: Record<string, number> = {
+  invalid_input: INVALID_PARAMS,
+  invalid_request: INVALID_REQUEST,
+  internal: INTERNAL_ERROR,
+};
+const CALL_FAILED = -32000;
+const CODES_BY_STATUS: Partial<Record<Call["status"], number>> = {
+  pending: -32001,
+  running: -32001,
+  unknown: -32002,
+};
+
+type Entry = { id: Id; call: DirectCall } | { id: Id; call?: undefined; refusal: string };
+
+export async function answerJsonRpc(
+  c: Context,
+  executor: Executor,
+  scope: Scope,
+  options: CallOptions,
+): Promise<Answer> {
+  const { limits } = executor;
+  let body: unknown;
+  try {
+    body = await readJson(c, limits);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "invalid_json")) throw error;
+    return json(failure(null, PARSE_ERROR, error.message), 400);
+  }
+  if (body === undefined)
+    return json(failure(null, PARSE_ERROR, "The request body is empty."), 400);
+  if (!Array.isArray(body))
+    return respond(await answer(executor, scope, readEntry(executor, body, options)));
+  if (body.length === 0 || body.length > limits.batchSize) {
+    const message = `A batch holds 1 to ${limits.batchSize} requests, not ${body.length}. None was carried out.`;
+    return json(failure(null, INVALID_REQUEST, message), 400);
+  }
+
+  const batch = answerBatch(
+    executor,
+    scope,
+    body.map((request) => readEntry(executor, request, options)),
+  );
+  // Changes that have not had their turn yet must go on if the caller leaves.
+  waitUntil(batch);
+  const answers = (await batch).filter((text) => text !== undefined);
+  return respond(answers.length > 0 ? `[${answers.join(",")}]` : undefined);
+}
+
+function respond(text: string | undefined): Answer {
+  return text === undefined ? new Response(null, { status: 204 }) : json(text);
+}
+
+function readEntry({ catalog }: Executor, request: unknown, options: CallOptions): Entry {
+  const {
+    jsonrpc,
+    id,
+    method,
+    params = {},
+  } = isObject(request) ? request : ({} as Record<string, unknown>);
+  const hasValidId =
+    id === undefined || id === null || typeof id === "string" || typeof id === "number";
+  if (
+    jsonrpc !== "2.0" ||
+    typeof method !== "string" ||
+    !hasValidId ||
+    typeof params !== "object"
+  ) {
+    const answerTo = hasValidId ? (id ?? null) : null;
+    const message =
+      'A request is { "jsonrpc": "2.0", "id": <string or number>, "method": <tool>, "params": <object> }.';
+    return { id: answerTo, refusal: failure(answerTo, INVALID_REQUEST, message) };
+  }
+  const tool = catalog.find(method);
+  if (!tool)
+    return { id, refusal: failure(id, METHOD_NOT_FOUND, `There is no tool named "${method}".`) };
+  if (Array.isArray(params) && params.length > 1) {
+    return {
+      id,
+      refusal: failure(id, INVALID_PARAMS, "params must be an object, or an array of one object."),
+    };
+  }
+  const input = (Array.isArray(params) ? params[0] : params) ?? {};
+  return { id, call: { tool, input, ...options } };
+}
+
+/** A few calls at a time, answered in order. Outputs are let go once the answer is full. */
+async function answerBatch(
+  executor: Executor,
+  scope: Scope,
+  entries: Entry[],
+): Promise<(string | undefined)[]> {
+  const { concurrency, batchOutputBytes } = executor.limits;
+  const id = randomHex(16);
+  const seen = new Map<string, number>();
+  entries.forEach(({ call }, position) => {
+    if (!call) return;
+    const same = canWait(call.tool) ? fingerprintOf(call.tool, call.tool.coerce(call.input)) : "";
+    call.batch = { id, position, occurrence: seen.get(same) ?? 0 };
+    seen.set(same, call.batch.occurrence + 1);
+  });
+
+  let room = batchOutputBytes;
+  const fits = (output: string): boolean => {
+    const bytes = Buffer.byteLength(output);
+    if (bytes > room) return false;
+    room -= bytes;
+    return true;
+  };
+  const answers: (string | undefined)[] = [];
+  const queue = entries.entries();
+  const work = async (): Promise<void> => {
+    for (const [index, entry] of queue) answers[index] = await answer(executor, scope, entry, fits);
+  };
+  await Promise.all(Array.from({ length: Math.min(concurrency, entries.length) }, work));
+  return answers;
+}
+
+async function answer(
+  executor: Executor,
+  scope: Scope,
+  entry: Entry,
+  fits?: (output: string) => boolean,
+): Promise<string | undefined> {
+  const { id } = entry;
+  if (!entry.call) return id === undefined ? undefined : entry.refusal;
+  let call: Call;
+  try {
+    call = await executor.call(scope, entry.call);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return id === undefined ? undefined : failure(id, codeOf(error.code), error.message, { error });
+  }
+  if (id === undefined) return undefined;
+
+  if (call.status === "ok" && !call.outputError) {
+    const output = JSON.stringify(call.output);
+    if (fits?.(output) ?? true) return success(id, output);
+    const { output: _, outputType, ...rest } = call;
+    const message = `The outputs of this batch are larger than ${executor.limits.batchOutputBytes} bytes together.`;
+    call = {
+      ...rest,
+      ...withoutOutput(entry.call.tool.effect, { code: "output_too_large", message }),
+    };
+  }
+  // A change that completed is no error, so the call stands in for the output that it lacks.
+  if (call.status === "ok") return success(id, JSON.stringify(call));
+  const message =
+    call.error?.message ??
+    `The call is waiting for approval. Read its outcome at calls/${call.callId}.`;
+  return failure(id, CODES_BY_STATUS[call.status] ?? codeOf(call.error?.code ?? ""), message, call);
+}
+
+function codeOf(code: string): number {
+  return (Object.hasOwn(CODES, code) && CODES[code]) || CALL_FAILED;
+}
+
+function success(id: Id, resultJson: string): string {
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${resultJson}}`;
+}

@@ -1,0 +1,49 @@
+import { type Context, Hono } from "hono";
+import { ApiError } from "../../api/errors.ts";
+import type { Executor } from "../../executor/executor.ts";
+import { guarded } from "../gate.ts";
+import { openAiRoutes } from "../openai/routes.ts";
+import type { RouteTable } from "../route.ts";
+import { callRoutes } from "./calls.ts";
+import { discoveryRoutes } from "./discovery.ts";
+import { openApiRoute } from "./openapi.ts";
+import { materialRoutes } from "./prompts-resources.ts";
+import { runRoutes } from "./runs.ts";
+import { sessionRoutes } from "./sessions.ts";
+
+const TABLES: RouteTable[] = [
+  discoveryRoutes,
+  materialRoutes,
+  callRoutes,
+  runRoutes,
+  sessionRoutes,
+  openAiRoutes,
+];
+
+/**
+ * The HTTP API, to mount under any path.
+ *
+ * @example app.route("/api", httpRoutes(executor))
+ */
+export function httpRoutes(executor: Executor): Hono {
+  const app = new Hono({ strict: false });
+  const routes = TABLES.flatMap((table) => table(executor));
+  for (const { method, path, handle } of [...routes, openApiRoute(executor.catalog, routes)]) {
+    app.on(method, path, guarded(executor, handle));
+  }
+  return app;
+}
+
+/** 405 if the path has a route for another method, and 404 otherwise. */
+export function noRoute(c: Context, app: Hono, basePath: string): Response {
+  const allow = ["GET", "POST", "DELETE"]
+    .filter((method) => app.router.match(method, c.req.path)[0].length > 0)
+    .join(", ");
+  if (!allow)
+    throw new ApiError(
+      "not_found",
+      `There is no such route. They are listed at ${basePath}/openapi.json.`,
+    );
+  const error = new ApiError("method_not_allowed", `This route takes ${allow}.`);
+  return Response.json({ error }, { status: 405, headers: { allow } });
+}

@@ -1,0 +1,85 @@
+import type { McpServer } from "@modelcontextprotocol/server";
+import { type Context, Hono } from "hono";
+import { ApiError, statusOf } from "../../api/errors.ts";
+import { callerFrom, type Identity } from "../../auth/custom.ts";
+import type { Caller } from "../../auth/grants.ts";
+import type { Scope } from "../../calls/request.ts";
+import type { Executor } from "../../executor/executor.ts";
+import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
+import type { Env } from "../../util/env.ts";
+import { readJson } from "../body.ts";
+import { type Answer, guarded } from "../gate.ts";
+import { failure, INVALID_REQUEST, PARSE_ERROR } from "../json-rpc.ts";
+import { answerDirectly } from "./direct.ts";
+import { endpointOf } from "./endpoint.ts";
+import { asStream, takesOnlyStreams } from "./streams.ts";
+
+/**
+ * The MCP server: every service at `/mcp`, and each one alone at `/mcp/{service}`.
+ *
+ * @example app.route("/", mcpRoutes(executor))
+ */
+export function mcpRoutes(executor: Executor): Hono {
+  const handler = guarded(executor, (c, scope) => serve(c, executor, scope), { mcp: true });
+  return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
+}
+
+async function serve(c: Context, executor: Executor, scope: Scope): Promise<Answer> {
+  const endpoint = endpointOf(executor, c.req.param("service"));
+  if (c.req.method !== "POST") {
+    return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");
+  }
+  let body: { params?: { _meta?: { traceparent?: unknown } } } | null | undefined;
+  try {
+    body = (await readJson(c, executor.limits)) as typeof body;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;
+    return refuse(statusOf(error.code), code, error.message);
+  }
+  if (body === undefined) return refuse(400, PARSE_ERROR, "The request body is empty.");
+  if (Array.isArray(body)) {
+    const message = "Send one MCP message in each request. Nothing in this batch was carried out.";
+    return refuse(400, INVALID_REQUEST, message);
+  }
+  const traceparent = body?.params?._meta?.traceparent;
+  if (typeof traceparent === "string" && traceIdOf(traceparent))
+    scope.trace = continueTrace(traceparent);
+
+  const request = c.req.raw;
+  const response = await (answerDirectly(endpoint, scope, request, body) ??
+    import("./sdk.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body)));
+  return takesOnlyStreams(request.headers) ? asStream(response) : response;
+}
+
+function refuse(status: number, code: number, message: string): Response {
+  const headers = { "content-type": "application/json", ...(status === 405 && { allow: "POST" }) };
+  return new Response(failure(null, code, message), { status, headers });
+}
+
+export interface McpServerOptions {
+  /** Who is at the other end; you vouch for it. A caller from `guarded` stays who it is. */
+  caller: Identity | Caller;
+  env: Env;
+  /** Serve only this service. */
+  service?: string;
+}
+
+/**
+ * The MCP server for one connection, on any transport of the SDK.
+ *
+ * @example
+ * const caller = { id: "reports", grants: ["call:orders.get"] };
+ * const server = await createMcpServer(executor, { caller, env });
+ * await server.connect(transport);
+ */
+export async function createMcpServer(
+  executor: Executor,
+  { caller, env, service }: McpServerOptions,
+): Promise<McpServer> {
+  const { buildServer } = await import("./sdk.ts");
+  return buildServer(endpointOf(executor, service), {
+    caller: "source" in caller ? caller : callerFrom("server", caller),
+    env,
+  });
+}

@@ -1,0 +1,90 @@
+// The consent page keeps no cookie and no state: the form posts to the URL that showed it, with the
+// key. So a forged request has no credential to borrow, and a visit writes nothing.
+import type { AuthRequest, OAuthHelpers } from "@cloudflare/workers-oauth-provider";
+import { ApiError, statusOf } from "../../api/errors.ts";
+import { viaOAuth } from "../../auth/grants.ts";
+import { keyringOf } from "../../auth/keys.ts";
+import { loadLibrary, type SignIn } from "../../auth/oauth.ts";
+import { countFailure } from "../../auth/rate-limits.ts";
+import type { Env } from "../../util/env.ts";
+import { sha256 } from "../../util/hash.ts";
+import { consentPage, problemPage } from "./pages.ts";
+import { normalizeParams, readForm } from "./params.ts";
+
+/** Any installed program can claim a scheme, so only callbacks that are known to be used pass. */
+const APP_CALLBACKS = ["cursor://anysphere.cursor-mcp/oauth/callback"];
+
+export async function answerConsent(
+  request: Request,
+  env: Env,
+  oauth: OAuthHelpers,
+): Promise<Response> {
+  const { AuthorizationError, CimdFetchError } = await loadLibrary();
+  try {
+    const asked = await readRequest(request, oauth);
+    if (request.method === "POST") return await decide(request, env, oauth, asked);
+    return consentPage(await oauth.describeConsent(asked), asked);
+  } catch (error) {
+    // Shown, not sent back: anyone can register a redirect target, so none is followed unasked.
+    if (error instanceof AuthorizationError) return problemPage(error.description, 400);
+    if (error instanceof CimdFetchError) return problemPage("The app could not be verified.", 400);
+    if (!(error instanceof ApiError)) throw error;
+    const page = await problemPage(error.message, statusOf(error.code));
+    if (error.details?.retryAfter) page.headers.set("retry-after", error.details.retryAfter);
+    return page;
+  }
+}
+
+async function readRequest(request: Request, oauth: OAuthHelpers): Promise<AuthRequest> {
+  const url = new URL(request.url);
+  normalizeParams(url.searchParams);
+  const asked = await oauth.parseAuthRequest(new Request(url));
+  if (!/^https?:/i.test(asked.redirectUri) && !APP_CALLBACKS.includes(asked.redirectUri)) {
+    throw new ApiError("invalid_request", "The redirect URI must be HTTPS, or HTTP on loopback.");
+  }
+  if (!asked.codeChallenge) throw new ApiError("invalid_request", "The app must use PKCE.");
+  return asked;
+}
+
+async function decide(
+  request: Request,
+  env: Env,
+  oauth: OAuthHelpers,
+  asked: AuthRequest,
+): Promise<Response> {
+  const origin = request.headers.get("origin");
+  if (origin !== null && origin !== new URL(request.url).origin) {
+    throw new ApiError("forbidden", "This form can be sent only from its own page.");
+  }
+  const form = await readForm(request);
+  if (form.get("decision") === "deny") {
+    const { authorizationErrorRedirect } = await loadLibrary();
+    return redirect(authorizationErrorRedirect(asked, "access_denied"));
+  }
+
+  const askAgain = async (problem: string, status: number): Promise<Response> =>
+    consentPage(await oauth.describeConsent(asked), asked, { problem, status });
+  const keyHash = sha256(form.get("key")?.trim() ?? "");
+  const key = keyringOf(env).get(keyHash);
+  if (!key) {
+    await countFailure(request, env);
+    return askAgain("That key is not valid.", 401);
+  }
+  if (viaOAuth(key, keyHash).grants.length === 0) {
+    return askAgain("That key has no call: grant, so the app could do nothing with it.", 403);
+  }
+  const { redirectTo } = await oauth.completeAuthorization({
+    request: asked,
+    userId: key.id,
+    scope: asked.scope,
+    metadata: {},
+    props: { keyId: key.id, keyHash } satisfies SignIn,
+    // A hosted client has one ID for all its users, and several of them may share a key.
+    revokeExistingGrants: false,
+  });
+  return redirect(redirectTo);
+}
+
+function redirect(location: string): Response {
+  return new Response(null, { status: 302, headers: { location, "cache-control": "no-store" } });
+}

@@ -1,0 +1,84 @@
+import type { AuthRequest, ConsentDescription } from "@cloudflare/workers-oauth-provider";
+import { html, raw } from "hono/html";
+import { randomHex } from "../../util/hash.ts";
+
+const MAX_NAME = 80;
+
+const STYLE = `
+:root { color-scheme: light dark; --muted: light-dark(#5c5f6e, #a0a3b3); --edge: light-dark(#cbccd6, #3e414f) }
+* { box-sizing: border-box; margin: 0 }
+body { display: grid; place-items: center; min-height: 100dvh; padding: 1rem; overflow-wrap: anywhere;
+  font: 0.9375rem/1.5 system-ui, sans-serif; color: light-dark(#191a21, #e9eaef); background: light-dark(#f8f8fa, #0e0f13) }
+main { display: grid; gap: 1rem; width: min(100%, 28rem); padding: 1.75rem; border-radius: 0.75rem;
+  border: 1px solid var(--edge); background: light-dark(#fff, #16171d) }
+h1 { font-size: 1.25rem; line-height: 1.3 }
+dl { display: grid; gap: 0.125rem; padding: 0.875rem 1rem; border-radius: 0.5rem; background: light-dark(#f4f4f7, #1d1f27) }
+dt, small { color: var(--muted); font-size: 0.8125rem }
+dd + dt { margin-top: 0.5rem }
+form { display: grid; gap: 0.5rem; grid-template-columns: 1fr 1fr }
+form > :not(button) { grid-column: 1 / -1 }
+label { font-weight: 600 }
+input, button { font: inherit; color: inherit; padding: 0.5rem 0.75rem; border-radius: 0.5rem; border: 1px solid var(--edge); background: none }
+button { margin-top: 0.5rem; font-weight: 600; cursor: pointer }
+button[value=approve] { color: #fff; background: #4f46e5; border-color: #4f46e5 }
+.warning { color: light-dark(#8a4b06, #f2bb5c) }
+[role=alert] { color: light-dark(#b42318, #fb9a92) }`;
+
+export function consentPage(
+  client: ConsentDescription,
+  { resource }: AuthRequest,
+  { problem, status = 200 }: { problem?: string; status?: number } = {},
+): Promise<Response> {
+  // Control characters could reorder the page's own words, and a long name push them out of sight.
+  const name =
+    client.clientName.replace(/\p{C}/gu, "").trim().slice(0, MAX_NAME) || "a nameless app";
+  const body = html`<h1>Let <bdi>${name}</bdi> call your tools?</h1>
+<p>It will call the tools that your key may call, in your name. It cannot approve calls, run agents or audit.</p>
+<dl>
+<dt>App</dt><dd><bdi>${name}</bdi> <small>${client.clientDomain ? `published by ${client.clientDomain}` : "(its own claim, not verified)"}</small></dd>
+<dt>Access is sent to</dt><dd><strong>${client.redirectHost}</strong><br><small>${client.redirectUri}</small></dd>
+<dt>Tools at</dt><dd>${resource}</dd>
+</dl>
+<p class="warning">${client.redirectIsLoopback && "Access goes to a program on this computer. "}Go on only if you have just started to connect this app yourself.</p>
+<form method="post">
+<label for="key">API key</label>
+<input id="key" name="key" type="password" autocomplete="current-password" required autofocus>
+${problem ? html`<p role="alert">${problem}</p>` : html`<small>The app never sees the key.</small>`}
+<button name="decision" value="approve">Allow</button>
+<button name="decision" value="deny" formnovalidate>Deny</button>
+</form>`;
+  return page("Connect an app", body, status);
+}
+
+export function problemPage(problem: string, status: number): Promise<Response> {
+  const body = html`<h1>The app cannot be connected</h1>
+<p role="alert">${problem}</p>
+<p>Nothing was granted. Go back to the app to start again.</p>`;
+  return page("The app cannot be connected", body, status);
+}
+
+async function page(title: string, body: unknown, status: number): Promise<Response> {
+  const nonce = randomHex(16);
+  const text = await html`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="robots" content="noindex">
+<title>${title} · Toolpost</title>
+<style nonce="${nonce}">${raw(STYLE)}</style>
+</head>
+<body><main>${body}</main></body>
+</html>`;
+  const headers = {
+    "content-type": "text/html; charset=utf-8",
+    "cache-control": "no-store",
+    // No form-action: browsers apply it to the redirect to the app, and to the app's own redirects.
+    "content-security-policy": `default-src 'none'; style-src 'nonce-${nonce}'; base-uri 'none'; frame-ancestors 'none'`,
+    // Under no-referrer, the form's Origin would be "null".
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+  };
+  return new Response(String(text), { status, headers });
+}

@@ -1,0 +1,42 @@
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import { ApiError } from "../../api/errors.ts";
+import type { RunEvent } from "../../api/types.ts";
+import type { Scope } from "../../calls/request.ts";
+import { sessionLog } from "../../sessions/addresses.ts";
+import type { RunStarter } from "../../sessions/requests.ts";
+import { askLog } from "../../sessions/rpc.ts";
+import { backoffMs, pause } from "../../util/time.ts";
+
+const MAX_RECONNECTS = 3;
+
+/**
+ * Starts the run, and gives each of its events once, the last being the `run` that ends or waits.
+ * A chat client cannot resume a stream, so a restart of the session's object is bridged here.
+ */
+export async function* eventsOf(
+  { env, caller }: Scope,
+  starter: RunStarter,
+): AsyncGenerator<RunEvent> {
+  const { sessionId, runId } = starter;
+  let stream = await starter.stream();
+  let after = 0;
+  for (let reconnects = 1; reconnects <= MAX_RECONNECTS; reconnects++) {
+    let last: RunEvent | undefined;
+    try {
+      const messages = stream
+        .pipeThrough(new TextDecoderStream())
+        .pipeThrough(new EventSourceParserStream());
+      for await (const { id, data } of messages) {
+        [after, reconnects] = [Number(id), 1];
+        last = JSON.parse(data) as RunEvent;
+        yield last;
+      }
+      if (last?.type === "run" && last.run.status !== "running") return;
+    } catch {
+      // The object restarted. Its log has every event, so ask again.
+    }
+    await pause(backoffMs(100, reconnects));
+    stream = await askLog(env, sessionLog(caller.id, sessionId), "runEvents", { runId, after });
+  }
+  throw new ApiError("storage_failed", "The run's events keep being cut off.");
+}

@@ -1,0 +1,110 @@
+// Chat clients send many more fields. Those, such as `temperature`, are the agent's to set.
+import * as z from "zod";
+import { isValidBase64 } from "zod/v4/core";
+import { ApiError } from "../../api/errors.ts";
+import type { AssistantMessage, ImagePart, Part, UserMessage } from "../../api/types.ts";
+import { textOf } from "../../models/parts.ts";
+import type { NewRun } from "../../sessions/requests.ts";
+
+const part = z.discriminatedUnion(
+  "type",
+  [
+    z.looseObject({ type: z.literal("text"), text: z.string() }),
+    z.looseObject({ type: z.literal("refusal"), refusal: z.string() }),
+    z.looseObject({
+      type: z.literal("image_url"),
+      image_url: z.union([z.string(), z.looseObject({ url: z.string() })]),
+    }),
+  ],
+  "only text and image_url parts are supported",
+);
+
+const message = z.looseObject({
+  role: z.enum(["system", "developer", "user", "assistant", "tool", "function"]),
+  content: z.union([z.string(), z.array(part)]).nullish(),
+  refusal: z.string().nullish(),
+  tool_calls: z.array(z.unknown()).nullish(),
+  function_call: z.looseObject({}).nullish(),
+  tool_call_id: z.string().nullish(),
+  name: z.string().nullish(),
+});
+
+const noTools = z
+  .array(z.unknown())
+  .max(0, "an agent runs its own tools on the server and cannot call yours, so leave this out")
+  .nullish();
+
+export const chatRequest = z.looseObject({
+  model: z.string().max(256),
+  messages: z.array(message),
+  stream: z.boolean().nullish(),
+  stream_options: z.looseObject({ include_usage: z.boolean().nullish() }).nullish(),
+  response_format: z.looseObject({ type: z.string() }).nullish(),
+  n: z.literal(1, "a request is one run, which gives one choice").nullish(),
+  tools: noTools,
+  functions: noTools,
+});
+
+export type ChatMessage = z.output<typeof message>;
+
+// Reached as `z.core`, this would bring all of zod's locales into the bundle.
+
+type Conversation = Pick<NewRun, "instructions" | "history" | "input">;
+
+const DATA_URL = /^data:(image\/[\w.+-]+)(?:;[^;,]+){0,4}?;base64,/i;
+
+/** A client's messages as a run's. Its calls and results become prose, which can do nothing. */
+export function conversationOf(messages: ChatMessage[]): Conversation {
+  const system: string[] = [];
+  const history: (UserMessage | AssistantMessage)[] = [];
+  for (const message of messages) {
+    const content = contentOf(message);
+    const { role, refusal, tool_calls, function_call, tool_call_id, name } = message;
+    if (role === "system" || role === "developer") system.push(textOf(content));
+    else if (role === "user") history.push({ role, content });
+    else if (role === "assistant") {
+      const calls = [...(tool_calls ?? []), ...(function_call ? [function_call] : [])];
+      const notes = calls.map(
+        (call) => `[The client says this was called: ${JSON.stringify(call)}]`,
+      );
+      history.push({
+        role,
+        content: [textOf(content), refusal, ...notes].filter(Boolean).join("\n"),
+      });
+    } else {
+      const note = `[The client says this was the result of ${tool_call_id ?? name ?? "a call"}]`;
+      history.push({ role: "user", content: `${note}\n${textOf(content)}` });
+    }
+  }
+
+  const last = history.pop();
+  if (last?.role !== "user" || last.content.length === 0) {
+    throw new ApiError(
+      "invalid_request",
+      "messages must end with a user message that has content.",
+    );
+  }
+  // Chat pages often open with a greeting, but providers want the user to speak first.
+  if (history[0]?.role === "assistant") history.unshift({ role: "user", content: "(Start.)" });
+  // Many clients always send a system message, empty until someone writes one.
+  return { instructions: system.join("\n\n").trim() || undefined, history, input: last.content };
+}
+
+function contentOf({ content }: ChatMessage): string | Part[] {
+  if (!Array.isArray(content)) return content ?? "";
+  const parts = content.map((part): Part => {
+    if (part.type === "text") return { type: "text", text: part.text };
+    if (part.type === "refusal") return { type: "text", text: part.refusal };
+    return imageOf(typeof part.image_url === "string" ? part.image_url : part.image_url.url);
+  });
+  return parts.some(({ type }) => type === "image") ? parts : textOf(parts);
+}
+
+function imageOf(url: string): ImagePart {
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return { type: "image", url };
+  const [head = "", mimeType] = DATA_URL.exec(url) ?? [];
+  const data = url.slice(head.length).replace(/\s+/g, "");
+  if (mimeType && data && isValidBase64(data)) return { type: "image", mimeType, data };
+  const message = "An image_url must be an http(s) URL, or data:image/…;base64, and valid base64.";
+  throw new ApiError("invalid_request", message);
+}

@@ -1,0 +1,126 @@
+// Each agent as a model, for any OpenAI client.
+import type { Context } from "hono";
+import { ApiError } from "../../api/errors.ts";
+import { actionsForRun, demand, may } from "../../auth/grants.ts";
+import { agentsFor } from "../../auth/visible.ts";
+import type { Scope } from "../../calls/request.ts";
+import type { CatalogAgent } from "../../catalog/catalog-agent.ts";
+import type { Executor } from "../../executor/executor.ts";
+import { prepareRun } from "../../sessions/requests.ts";
+import { readBody } from "../body.ts";
+import { eventStream, type RouteTable } from "../route.ts";
+import { nameOf, textPieces, wholeText } from "./answer.ts";
+import { eventsOf } from "./follow.ts";
+import { chatRequest, conversationOf } from "./request.ts";
+import { chunkStream, completion, errorResponse } from "./wire.ts";
+
+export const openAiRoutes: RouteTable = (executor) => [
+  {
+    method: "GET",
+    path: "/models",
+    operationId: "listModels",
+    summary: "The agents that the caller may run, as OpenAI models",
+    handle: (_c, { caller }) =>
+      Response.json({ object: "list", data: agentsFor(executor.catalog, caller).map(modelOf) }),
+  },
+  {
+    method: "GET",
+    path: "/models/:model",
+    operationId: "readModel",
+    summary: "One agent, as an OpenAI model",
+    handle: withOpenAiErrors(async (c, scope) =>
+      Response.json(modelOf(agentFor(executor, scope, c.req.param("model") as string))),
+    ),
+  },
+  {
+    method: "POST",
+    path: "/chat/completions",
+    operationId: "chatCompletion",
+    summary: "Run an agent in a new session, as an OpenAI chat completion",
+    parameters: ["Idempotency-Key"],
+    body: chatRequest,
+    handle: withOpenAiErrors((c, scope) => complete(c, executor, scope)),
+  },
+];
+
+async function complete(c: Context, executor: Executor, scope: Scope): Promise<Response> {
+  const request = await readBody(c, executor.limits, chatRequest);
+  const agent = agentFor(executor, scope, request.model);
+  if (request.response_format?.type.startsWith("json") && !agent.output) {
+    const message = `response_format needs an agent with an output schema, and "${agent.name}" has none.`;
+    throw new ApiError("invalid_request", message);
+  }
+  const runId = c.req.header("idempotency-key");
+  if (runId === undefined) refuseBlindRetry(c, agent);
+  const conversation = conversationOf(request.messages);
+  if (conversation.instructions !== undefined) explainSteering(scope, agent);
+  const starter = prepareRun(executor, scope, { ...conversation, agent: agent.name, runId });
+
+  const explain = (error: unknown): ApiError =>
+    error instanceof ApiError && error.code !== "storage_failed"
+      ? error
+      : new ApiError(
+          "unknown",
+          `${nameOf(starter)} cannot be reached, and may be going on. Check it before you ask again.`,
+        );
+  const envelope = { id: starter.runId, created: Math.floor(Date.now() / 1000), model: agent.name };
+  const events = eventsOf(scope, starter);
+  let response: Response;
+  try {
+    if (request.stream) {
+      const includeUsage = request.stream_options?.include_usage ?? false;
+      response = eventStream(
+        await chunkStream(envelope, textPieces(agent, events), { includeUsage, explain }),
+      );
+    } else {
+      const run = await starter.wait();
+      response = Response.json(completion(envelope, run, await wholeText(agent, run, events)));
+    }
+  } catch (error) {
+    response = errorResponse(explain(error));
+  }
+  response.headers.set("x-session-id", starter.sessionId);
+  return response;
+}
+
+/** OpenAI's SDKs send a request again after a timeout, while its first run is still at work. */
+function refuseBlindRetry(c: Context, { tools }: CatalogAgent): void {
+  const isRetry = Number(c.req.header("x-stainless-retry-count")) > 0;
+  if (isRetry && tools.values().some(({ effect }) => effect !== "read")) {
+    const message =
+      "This retry was not run, because the first attempt may have made changes. Check your sessions before you ask again. With an Idempotency-Key header, retries are safe.";
+    throw new ApiError("unknown", message);
+  }
+}
+
+/** `prepareRun` would refuse too, but a chat user may not know that a system message was sent. */
+function explainSteering({ caller }: Scope, { name, tools }: CatalogAgent): void {
+  const missing = actionsForRun(name, tools.keys()).find((action) => !may(caller, action));
+  if (!missing) return;
+  const message = `A system or developer message replaces the agent's instructions, which needs the grant "${missing}". Remove the message, or use another key.`;
+  throw new ApiError("forbidden", message);
+}
+
+function agentFor({ catalog }: Executor, { caller }: Scope, model: string): CatalogAgent {
+  demand(caller, `run:${model}`);
+  const agent = catalog.agents.get(model);
+  if (agent) return agent;
+  throw new ApiError(
+    "model_not_found",
+    `model must name an agent, and there is no "${model}". GET models lists them.`,
+  );
+}
+
+function modelOf({ name }: CatalogAgent): object {
+  return { id: name, object: "model", created: 0, owned_by: "toolpost" };
+}
+
+type Handler = (c: Context, scope: Scope) => Promise<Response>;
+
+function withOpenAiErrors(handle: Handler): Handler {
+  return (c, scope) =>
+    handle(c, scope).catch((error: unknown) => {
+      if (error instanceof ApiError) return errorResponse(error);
+      throw error;
+    });
+}

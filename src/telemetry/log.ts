@@ -1,0 +1,35 @@
+import { ApiError } from "../api/errors.ts";
+import { type Env, settingOf } from "../util/env.ts";
+
+type Fields = Record<string, string | number | undefined>;
+
+/** One structured line. Its fields are IDs, names and numbers: never an input or an output. */
+export function logLine(fields: Fields & { event: string }): void {
+  console.log(JSON.stringify(fields));
+}
+
+/** Logs an exception whose text the caller must not see. */
+export function logException(error: unknown, env: Env, fields: Fields): void {
+  const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
+  console.error(JSON.stringify({ event: "exception", ...fields, error: redact(text, env, /./) }));
+}
+
+/** What the caller is told of an exception. One that is not meant for it is logged instead. */
+export function publicError(error: unknown, env: Env, fields: Fields): ApiError {
+  if (error instanceof ApiError) return error;
+  logException(error, env, fields);
+  const message = "The request failed unexpectedly. The Worker's log has the cause.";
+  return new ApiError("internal", message);
+}
+
+/** Replaces the value of each variable whose name matches with that name. */
+export function redact(
+  text: string,
+  env: Env,
+  names = /KEY|TOKEN|SECRET|PASS|CREDENTIAL/i,
+): string {
+  return Object.keys(env).reduce((result, name) => {
+    const value = names.test(name) && settingOf(env, name);
+    return value && value.length >= 8 ? result.replaceAll(value, () => `[${name}]`) : result;
+  }, text);
+}

@@ -1,0 +1,66 @@
+import {
+  InsufficientScopeError,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkHttpError,
+} from "@modelcontextprotocol/client";
+import { messageOf } from "../../api/errors.ts";
+import { type Endpoint, redact } from "./endpoint.ts";
+
+/** Statuses of a server that has restarted, or forgotten our session. 412 is the bridge's. */
+const STALE_STATUSES = [400, 404, 412];
+/**
+ * Too many requests, then Cloudflare's statuses for an origin to which no connection was made:
+ * refused, no route, failed TLS, bad certificate. Its 522 and 530 cover other cases too.
+ */
+const BUSY_STATUSES = [429, 521, 523, 525, 526];
+const REFUSING_STATUSES = [301, 307, 308, 401, 402, 403, 405, 406, 410, 413, 414, 415, 422, 431];
+
+const HEADER_MISMATCH = -32020;
+const STALE_CODES = [HEADER_MISMATCH, ProtocolErrorCode.UnsupportedProtocolVersion];
+const REFUSING_CODES = [
+  ProtocolErrorCode.ParseError,
+  ProtocolErrorCode.InvalidRequest,
+  ProtocolErrorCode.MethodNotFound,
+  ProtocolErrorCode.InvalidParams,
+  ProtocolErrorCode.MissingRequiredClientCapability,
+  ProtocolErrorCode.UrlElicitationRequired,
+];
+
+/**
+ * The official SDKs check a tool's output after it has run, and report a fault as "invalid params"
+ * or as an error result. Only the text tells that from a refusal.
+ */
+export const OUTPUT_REFUSED = /Invalid (tools\/call|task creation) result|Output validation error/;
+
+/**
+ * What a failed request proves. It did not run if it is `stale` (a new connection may do better),
+ * `busy` (a later attempt may) or `refused`. Everything else is `unanswered`: a fetch that threw
+ * may have been delivered, and a 500 or an internal error may have come after the work.
+ */
+export type Verdict = "stale" | "busy" | "refused" | "unanswered";
+
+export function verdictOn(error: unknown): Verdict {
+  if (error instanceof SdkHttpError) {
+    if (STALE_STATUSES.includes(error.status)) return "stale";
+    if (BUSY_STATUSES.includes(error.status)) return "busy";
+    if (REFUSING_STATUSES.includes(error.status)) return "refused";
+  }
+  if (error instanceof InsufficientScopeError) return "refused";
+  if (error instanceof ProtocolError && !OUTPUT_REFUSED.test(error.message)) {
+    if (STALE_CODES.includes(error.code)) return "stale";
+    if (REFUSING_CODES.includes(error.code)) return "refused";
+  }
+  return "unanswered";
+}
+
+/** A short account of a failure, without secrets. */
+export function explain(error: unknown, endpoint: Endpoint): string {
+  let text = messageOf(error);
+  if (error instanceof SdkHttpError) {
+    text = `HTTP ${error.status} ${text.replace(/^Error POSTing to endpoint: /, "")}`;
+  } else if (error instanceof TypeError && error.cause instanceof Error) {
+    text += `: ${error.cause.message}`;
+  }
+  return redact(text, endpoint).replace(/\s+/g, " ").trim().slice(0, 500);
+}

@@ -1,0 +1,150 @@
+import type { JsonObject, JsonSchema } from "../../api/types.ts";
+import type { RunContext } from "../../catalog/agent.ts";
+import type { Content } from "../../catalog/content.ts";
+import type { Hooks } from "../../catalog/hooks.ts";
+import { type Service, service } from "../../catalog/service.ts";
+import type { Reconciliation, Tool, ToolContext } from "../../catalog/tool.ts";
+import { isObject } from "../../util/json.ts";
+import type { Awaitable } from "../../util/time.ts";
+import type { Link } from "./link.ts";
+import { LOCK_VERSION, type Lock, type LockedTool } from "./lock.ts";
+import { metaFor } from "./meta.ts";
+import { instructionsFrom, type PromptArguments, promptOf } from "./prompts.ts";
+import type { Attempt } from "./upstream.ts";
+
+const RECHECK_MS = 60_000;
+const READ_ATTEMPTS = 3;
+
+const TOOL_OPTIONS = ["description", "effect", "approval", "timeout", "retry"] as const;
+
+type NameIn<Entries> = keyof Entries & string;
+
+export interface RemoteToolOptions<ToolName extends string = string>
+  extends Partial<Pick<Tool<undefined>, (typeof TOOL_OPTIONS)[number]>> {
+  /** As on a local tool. `read` calls one of this service's reads, without hooks or approval. */
+  reconcile?(
+    input: JsonObject,
+    ctx: ToolContext,
+    read: (tool: ToolName, input: JsonObject) => Promise<Content>,
+  ): Awaitable<Reconciliation>;
+}
+
+export interface RemoteDefinition<L extends Lock = Lock> {
+  /** The imported lock file, which has the server's URL, headers and contracts. */
+  lock: L;
+  description?: string;
+  /** A tool that is not named here is a `write` that needs no approval. */
+  tools?: { [Name in keyof L["tools"]]?: RemoteToolOptions<NameIn<L["tools"]>> };
+  hooks?: Hooks;
+  /** Adds to each tool call's `_meta`, and wins over the caller's keys. */
+  meta?(ctx: ToolContext): Awaitable<JsonObject>;
+  /** How long one comparison of the server with the lock holds. The default is a minute. */
+  recheckMs?: number;
+}
+
+export interface RemoteService<Name extends string = string, L extends Lock = Lock>
+  extends Service<Name, Record<NameIn<L["tools"]>, Tool>> {
+  /**
+   * One of the server's prompts as an agent's `instructions`.
+   *
+   * @example agent("analyst", { instructions: library.instructions("brief"), model, tools })
+   */
+  instructions(
+    prompt: NameIn<L["prompts"]>,
+    args?: PromptArguments,
+  ): (ctx: RunContext) => Promise<string>;
+}
+
+/**
+ * A remote MCP server as a service. Its tools come from the lock that `toolpost add` wrote, and
+ * the server is not contacted until one of them is called.
+ *
+ * @example export const library = remote("library", { lock, tools: { search: { effect: "read" } } })
+ */
+export function remote<Name extends string, L extends Lock>(
+  name: Name,
+  definition: RemoteDefinition<L>,
+): RemoteService<Name, L> {
+  const {
+    lock,
+    tools = {},
+    meta,
+    recheckMs = RECHECK_MS,
+    ...rest
+  } = definition as RemoteDefinition;
+  const problem = problemOf(lock, tools, rest);
+  if (problem) throw new Error(`Toolpost: remote service "${name}" cannot work: ${problem}.`);
+  const link: Link = { name, lock, recheckMs, checks: {} };
+
+  async function call(
+    tool: string,
+    input: JsonObject,
+    ctx: ToolContext,
+    purpose: Attempt["purpose"],
+  ): Promise<Content> {
+    const { callTool } = await import("./upstream.ts");
+    const timeout = tools[tool]?.timeout;
+    return callTool(link, tool, input, {
+      ...ctx,
+      meta: await metaFor(ctx, meta),
+      purpose,
+      timeout,
+    });
+  }
+
+  async function read(tool: string, input: JsonObject, ctx: ToolContext): Promise<Content> {
+    if (tools[tool]?.effect === "read") return call(tool, input, ctx, "last read");
+    throw new Error(`reconcile may call ${name}.${tool} only if its effect is "read".`);
+  }
+
+  function toolOf(key: string, locked: LockedTool): Tool<JsonSchema> {
+    const { reconcile, effect = "write", ...options } = tools[key] ?? {};
+    const attempts = options.retry?.attempts ?? READ_ATTEMPTS;
+    return {
+      description: locked.description,
+      ...options,
+      effect,
+      input: locked.inputSchema,
+      output: locked.outputSchema,
+      identity: { url: lock.url, name: lock.server.name, launch: lock.server.launch ?? null },
+      run(input, ctx) {
+        if (effect !== "read") return call(key, input, ctx, "change");
+        return call(key, input, ctx, ctx.attempt < attempts ? "read" : "last read");
+      },
+      reconcile:
+        reconcile && ((input, ctx) => reconcile(input, ctx, (tool, args) => read(tool, args, ctx))),
+    };
+  }
+
+  const created = service(name, {
+    ...rest,
+    tools: Object.fromEntries(
+      Object.entries(lock.tools).map(([key, locked]) => [key, toolOf(key, locked)]),
+    ),
+    prompts: Object.fromEntries(
+      Object.entries(lock.prompts).map(([key, locked]) => [key, promptOf(link, key, locked)]),
+    ),
+  });
+  return Object.assign(created, {
+    instructions: (prompt: string, args?: PromptArguments) => instructionsFrom(link, prompt, args),
+  }) as RemoteService<Name, L>;
+}
+
+/** A misspelt name must not pass: it would quietly drop an approval rule. */
+function problemOf(lock: Lock, tools: Record<string, unknown>, rest: object): string | undefined {
+  if (
+    lock?.lockVersion !== LOCK_VERSION ||
+    ![lock.server, lock.tools, lock.prompts].every(isObject)
+  ) {
+    return 'its lock must be the imported file that "toolpost add" wrote';
+  }
+  const stray = Object.keys(rest).find((key) => key !== "description" && key !== "hooks");
+  if (stray) return `it has no option "${stray}"; the URL and headers are in the lock`;
+  for (const [tool, options] of Object.entries(tools)) {
+    if (!Object.hasOwn(lock.tools, tool)) return `its lock has no tool "${tool}"`;
+    const known: string[] = [...TOOL_OPTIONS, "reconcile"];
+    const unknown = Object.keys(options ?? {}).find((key) => !known.includes(key));
+    if (unknown) return `"${unknown}" on ${tool} is not one of ${known.join(", ")}`;
+  }
+  return undefined;
+}

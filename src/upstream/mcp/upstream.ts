@@ -1,0 +1,157 @@
+import { waitUntil } from "cloudflare:workers";
+import { isSpecType, type PromptMessage } from "@modelcontextprotocol/client";
+import { messageOf } from "../../api/errors.ts";
+import { DEFAULT_LIMITS } from "../../api/limits.ts";
+import type { JsonObject } from "../../api/types.ts";
+import { type Content, content } from "../../catalog/content.ts";
+import { type ToolContext, ToolError } from "../../catalog/tool.ts";
+import { settingOf } from "../../util/env.ts";
+import { ask, type Connection } from "./connection.ts";
+import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
+import { explain, OUTPUT_REFUSED, verdictOn } from "./failures.ts";
+import { checkedConnection, type Entry, type Link } from "./link.ts";
+import { LAUNCH } from "./lock.ts";
+import { paramHeaders } from "./param-headers.ts";
+
+const MAX_ERROR_CHARS = 20_000;
+/** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
+const SHARE_FOR_REACHING = 0.8;
+
+export interface Attempt
+  extends Pick<ToolContext, "env" | "signal" | "meta">,
+    Partial<Pick<ToolContext, "traceparent" | "progress">> {
+  /**
+   * A `change` that may have been delivered throws a plain error, which leaves its outcome open.
+   * So does a `read` that is worth another attempt. Every other failure is a `ToolError`.
+   */
+  purpose: "change" | "read" | "last read";
+  timeout?: number;
+}
+
+export async function callTool(
+  link: Link,
+  name: string,
+  input: JsonObject,
+  attempt: Attempt,
+): Promise<Content> {
+  const endpoint = endpointFor(link, attempt);
+  const answer = await request(link, endpoint, { kind: "tools", name }, input, attempt);
+  const result: unknown = { content: [], ...answer };
+  if (!isSpecType.CallToolResult(result)) throw new Error(`${link.name} sent a malformed result.`);
+  const { content: blocks = [], structuredContent, isError } = result;
+  if (blocks.length === 0 && structuredContent !== undefined) {
+    blocks.push({ type: "text", text: JSON.stringify(structuredContent) });
+  }
+  if (!isError) return content(blocks, structuredContent);
+  const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
+  // Another Toolpost gives an error result for a call that may yet happen, or may have.
+  const isOpen = /^(pending|running|unknown)$/.test(String(result._meta?.["toolpost/status"]));
+  if (attempt.purpose === "change" && (isOpen || OUTPUT_REFUSED.test(text))) {
+    throw new Error(`${link.name} said: ${reason}`);
+  }
+  throw new ToolError(reason || `${link.name}.${name} failed without a reason.`);
+}
+
+export async function getPrompt(
+  link: Link,
+  name: string,
+  input: JsonObject,
+  attempt: Attempt,
+): Promise<PromptMessage[]> {
+  const endpoint = endpointFor(link, attempt);
+  const result = await request(link, endpoint, { kind: "prompts", name }, input, attempt);
+  if (isSpecType.GetPromptResult(result)) return result.messages as PromptMessage[];
+  throw upstreamError(`${link.name} sent a malformed prompt.`);
+}
+
+async function request(
+  link: Link,
+  endpoint: Endpoint,
+  entry: Entry,
+  input: JsonObject,
+  attempt: Attempt,
+): Promise<Record<string, unknown>> {
+  const { signal, traceparent, purpose, timeout = DEFAULT_LIMITS.toolTimeoutMs } = attempt;
+  const { kind, name } = entry;
+  const { launch } = link.lock.server;
+  const schema = kind === "tools" ? link.lock.tools[name]?.inputSchema : undefined;
+
+  function failure(error: unknown, sent: boolean): Error {
+    if (error instanceof ToolError) return error;
+    const verdict = verdictOn(error);
+    const reason = explain(error, endpoint);
+    const mayHaveRun = sent && verdict === "unanswered";
+    const mayPass = verdict === "busy" || verdict === "unanswered";
+    const message = mayHaveRun
+      ? `${link.name} gave no result: ${reason}`
+      : `${link.name} ${mayPass ? "is unavailable" : "refused the request"}: ${reason}`;
+    const staysOpen = purpose === "change" ? mayHaveRun : purpose === "read" && mayPass;
+    return staysOpen ? new Error(message) : upstreamError(message);
+  }
+
+  async function reach(): Promise<Connection> {
+    const patience = new AbortController();
+    const giveUp = (): void => patience.abort(new Error("it did not answer in time"));
+    const timer = setTimeout(giveUp, timeout * SHARE_FOR_REACHING);
+    try {
+      const either = AbortSignal.any([signal, patience.signal]);
+      return await checkedConnection(link, endpoint, entry, either);
+    } catch (error) {
+      throw failure(patience.signal.reason ?? error, false);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async function send(connection: Connection): Promise<Record<string, unknown>> {
+    const method = kind === "tools" ? "tools/call" : "prompts/get";
+    const headers = {
+      ...(connection.modern && schema && paramHeaders(schema, input)),
+      ...(launch && { [LAUNCH]: launch }),
+      ...(traceparent && { traceparent }),
+    };
+    const meta = { ...attempt.meta, traceparent };
+    const options = { signal, headers, meta, onProgress: attempt.progress, waitUntil };
+    try {
+      return complete(link, await ask(connection, method, { name, arguments: input }, options));
+    } catch (error) {
+      // The next call compares contracts first, and so finds a dead server before it sends.
+      if (!signal.aborted && verdictOn(error) !== "busy") link.checks = {};
+      throw error;
+    }
+  }
+
+  const first = await reach();
+  try {
+    return await send(first);
+  } catch (error) {
+    // A status alone is no reason to send again. The session or revision must really have gone.
+    const second = verdictOn(error) === "stale" ? await reach() : first;
+    if (second.sessionId === first.sessionId && second.protocolVersion === first.protocolVersion) {
+      throw failure(error, true);
+    }
+    return await send(second).catch((again) => Promise.reject(failure(again, true)));
+  }
+}
+
+function complete(link: Link, result: Record<string, unknown>): Record<string, unknown> {
+  const { resultType = "complete", inputRequests } = result;
+  if (resultType === "complete") return result;
+  if (Object.keys(inputRequests ?? {}).length === 0) throw new Error("its result is not final");
+  throw upstreamError(`${link.name} asked the user for input, which a remote service cannot give.`);
+}
+
+function endpointFor({ name, lock }: Link, { env }: Attempt): Endpoint {
+  try {
+    return endpointOf(lock, (secret) => settingOf(env, secret));
+  } catch (error) {
+    throw new ToolError(`${name} cannot be called: ${messageOf(error)}.`, {
+      code: "misconfigured",
+    });
+  }
+}
+
+function upstreamError(message: string): ToolError {
+  return new ToolError(message, { code: "upstream_error" });
+}

@@ -1,0 +1,197 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { readDevVars } from "../../../src/cli/dev-vars.ts";
+import { remove, start, tempDir, toolpost, writeFiles } from "../../package/project.ts";
+import { root } from "../../support/aliases.ts";
+import { startModelServer } from "../../support/models/server.ts";
+import { ADMIN_KEY, startWorker } from "../../support/worker.ts";
+
+const cwd = tempDir();
+const UNSAFE = /[^\P{Cc}\n]|\u202e/u;
+
+writeFiles(cwd, { ".dev.vars": `ADMIN_KEY=${ADMIN_KEY}\n` });
+const made = await toolpost(["keys", "create", "clerk", "--grant", "run:teller"], { cwd });
+const clerkKey = made.stdout.trim();
+const models = await startModelServer();
+const vars = { ...models.vars, ...(await readDevVars(cwd)) };
+const worker = await startWorker("test/e2e/fixtures/cli-worker.ts", { vars });
+
+beforeEach(() => {
+  models.reset();
+});
+afterAll(async () => {
+  await worker.close();
+  models.close();
+  remove(cwd);
+});
+
+const typed = (input, ...args) => toolpost(args, { cwd, input, env: { TOOLPOST_URL: worker.url } });
+const cli = (...args) => typed("", ...args);
+const ledger = async () => (await worker.api("tools/bank.ledger", {})).body.output;
+
+async function json(...args) {
+  const { code, stdout } = await cli(...args, "--json");
+  return { exit: code, ...JSON.parse(stdout) };
+}
+
+describe("tools and call", () => {
+  test("list the tools, or show one", async () => {
+    expect((await cli("tools")).stdout).toMatch(/^bank\.pay +write +Pay cents\.$/m);
+    expect((await cli("tools", "bank_pay")).stdout).toMatch(/approval: always.*"cents"/s);
+    expect(await json("tools", "shop")).toMatchObject({ exit: 1, error: {} });
+  });
+
+  test("take input as JSON, from a file or from standard input", async () => {
+    writeFiles(cwd, { "input.json": '\uFEFF{\r\n"a": 1\r\n}\r\n' });
+    for (const argument of ['{"a":1}', "@input.json", "-"]) {
+      const { code, stdout } = await typed('{"a":1}', "call", "bank.echo", argument);
+      expect([code, JSON.parse(stdout)]).toEqual([0, { a: 1 }]);
+    }
+    expect((await cli("call", "bank.echo", "{a:1}")).stderr).toContain("is not JSON");
+  });
+
+  test("a failure exits with 1 and names its cause", async () => {
+    expect(await cli("call", "bank.pay", '{"cents":"many"}')).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("cents"),
+    });
+    expect(await cli("tools", "--key", "wrong")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("TOOLPOST_KEY"),
+    });
+  });
+
+  test("a tool's text cannot drive the terminal", async () => {
+    const input = { text: "\u001b[2J\u009b31m\u202e" };
+    const echoed = await cli("call", "bank.echo", JSON.stringify(input));
+    expect(JSON.parse(echoed.stdout)).toEqual(input);
+    for (const { stdout, stderr } of [
+      echoed,
+      await cli("tools"),
+      await cli("call", "bank.refuse"),
+    ]) {
+      expect(stdout + stderr).toContain("\\u001b[2J");
+      expect(stdout + stderr).not.toMatch(UNSAFE);
+    }
+  });
+
+  test("a call whose answer is lost is sent once and is unknown; one that never left failed", async () => {
+    let requests = 0;
+    const server = createServer(({ socket }) => {
+      requests++;
+      socket.destroy();
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const url = `http://127.0.0.1:${server.address().port}`;
+    const lost = await json("call", "bank.pay", "--url", url);
+    await once(server.close(), "close");
+    expect([lost.exit, lost.error.code, requests]).toEqual([3, "unknown", 1]);
+    expect(await cli("call", "bank.pay", "--url", url)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("npm run dev"),
+    });
+  });
+
+  test.each([
+    ["call", 500, "internal", 3],
+    ["call", 500, "misconfigured", 1],
+    ["call", 409, "in_progress", 3],
+    ["approve", 500, "internal", 3],
+    ["approve", 403, "forbidden", 1],
+  ])("%s that is answered %i %s exits with %i", async (command, status, code, exit) => {
+    const server = createServer((_, response) => {
+      response.writeHead(status, { "content-type": "application/json" });
+      response.end(JSON.stringify({ error: { code, message: "No outcome." } }));
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const ended = await cli(command, "x", "--url", `http://127.0.0.1:${server.address().port}`);
+    await once(server.close(), "close");
+    expect(ended).toMatchObject({ code: exit, stderr: expect.stringContaining("No outcome.") });
+  });
+});
+
+describe("deciding", () => {
+  test("a pending call is listed, is not made twice, and runs once approved", async () => {
+    const { exit, callId } = await json("call", "bank.pay", '{"cents":10}');
+    expect(exit).toBe(2);
+    expect((await cli("call", "bank.pay", '{"cents":10}')).stderr).toContain(callId);
+    await expect
+      .poll(async () => (await cli("inbox")).stdout, { timeout: 30_000 })
+      .toMatch(new RegExp(`${callId} +pending.*\\n +bank.pay \\{"cents":10\\}`));
+
+    const approved = await json("approve", callId, "--input", '{"cents":9}');
+    expect(approved).toMatchObject({ exit: 0, output: { paid: 9 } });
+    await cli("approve", callId);
+    expect(await ledger()).toEqual([9]);
+    expect((await cli("inbox", callId)).stdout).toContain('"paid": 9');
+  });
+
+  test("a rejected call never runs", async () => {
+    const { callId } = await json("call", "bank.pay", '{"cents":20}');
+    const rejected = await json("reject", callId, "--reason", "Too much.");
+    expect(rejected).toMatchObject({ exit: 0, status: "error", decision: { reason: "Too much." } });
+    expect((await cli("approve", callId)).code).toBe(1);
+    expect(await ledger()).not.toContain(20);
+  });
+
+  test("an unknown call stays the same call until it is resolved", async () => {
+    const { exit, callId } = await json("call", "bank.lose");
+    expect(exit).toBe(3);
+    expect((await cli("call", "bank.lose")).stderr).toContain(`resolve ${callId}`);
+    const resolved = await json("resolve", callId, "ok", "--output", '{"found":true}');
+    expect(resolved).toMatchObject({ exit: 0, status: "ok", output: { found: true } });
+    expect((await cli("resolve", callId, "error")).code).toBe(1);
+  });
+});
+
+describe("chat", () => {
+  const paying = (cents) => ({ calls: [{ name: "bank_pay", input: { cents } }] });
+
+  test("holds a conversation, and asks for each approval in place", async () => {
+    models.queue.push(paying(31), { text: "Paid.\u001b[2J" }, paying(32), { text: "Not paid." });
+    const { code, stdout, stderr } = await typed("Pay 31\r\ny\r\nPay 32\r\nNo\r\n", "chat");
+    expect([code, stdout]).toEqual([0, "Paid.\\u001b[2J\nNot paid.\n"]);
+    expect(stderr).toContain('bank.pay {"cents":31}\nApprove?');
+    expect((await ledger()).filter((cents) => cents > 30)).toEqual([31]);
+    expect(JSON.stringify(models.requests.at(-1).body.messages)).toContain("Pay 31");
+  });
+
+  test("prints text before the model has finished", async () => {
+    models.queue.push({ text: "word ".repeat(200), fault: "hang" });
+    const args = [join(root, "src/cli/main.ts"), "chat", "-m", "Hi", "--url", worker.url];
+    const { child, output, ended } = start(process.execPath, args, { cwd });
+    try {
+      await expect.poll(() => output.stdout, { timeout: 30_000 }).toContain("word word");
+    } finally {
+      child.kill();
+      await ended;
+    }
+  });
+
+  test("leaves a call that gets no clear answer, and takes it up again", async () => {
+    models.queue.push(paying(41), { text: "Paid." });
+    expect((await typed("Pay 41\nyesterday\n", "chat", "--session", "later")).code).toBe(2);
+    expect(await ledger()).not.toContain(41);
+    const resumed = await typed("y\n", "chat", "--session", "later");
+    expect(resumed).toMatchObject({ code: 0, stdout: "Paid.\n" });
+    expect(await ledger()).toContain(41);
+  });
+
+  test("says so when the key may not approve", async () => {
+    models.queue.push(paying(51));
+    const { code, stderr } = await typed("y\n", "chat", "-m", "Pay 51", "--key", clerkKey);
+    expect([code, stderr]).toEqual([2, expect.stringContaining("approve:bank.pay")]);
+    expect(await ledger()).not.toContain(51);
+  });
+
+  test("a failed run exits with 1, and --json gives an event a line", async () => {
+    models.queue.push({ status: 400 });
+    const { code, stdout } = await cli("chat", "-m", "Hi", "--json");
+    const last = JSON.parse(stdout.trim().split("\n").at(-1));
+    expect([code, last.run.status]).toEqual([1, "failed"]);
+    expect((await cli("chat", "nobody")).stderr).toContain("teller");
+  });
+});

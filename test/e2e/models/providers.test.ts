@@ -1,0 +1,313 @@
+import { describe, expect, test } from "vitest";
+import { PROVIDERS } from "../../support/models/names.ts";
+import { MODEL_KEY } from "../../support/models/server.ts";
+import { startModelSuite } from "../../support/models/suite.ts";
+
+const { models, worker, session, complete, lastBody } = await startModelSuite();
+
+const APIS = ["openai", "anthropic", "compatible"];
+const get = (orderId, more) => ({ name: "shop_get", input: { orderId }, ...more });
+const sent = () => JSON.stringify(lastBody());
+const image = { type: "image", mimeType: "image/png", data: "cGhvdG8=" };
+
+describe.each(PROVIDERS)("%s", (provider) => {
+  test("calls tools in parallel, counts usage and keeps a stable prefix", async () => {
+    const run = await complete(provider, [
+      { text: "Looking.", calls: [get("A-1"), get("B-2")] },
+      { text: "Both found. ✓" },
+    ]);
+    expect(run.text).toBe("Both found. ✓");
+    expect(run.usage).toEqual({ inputTokens: 200, outputTokens: 20, cachedTokens: 80 });
+    expect(run.results.map(({ content }) => JSON.parse(content).orderId)).toEqual(["A-1", "B-2"]);
+    const [first, second] = models.requests;
+    expect(first.headers.traceparent).toContain(run.traceId);
+    expect(second.body.tools).toEqual(first.body.tools);
+    const history = ({ body }) => body.messages ?? body.input;
+    expect(history(second).slice(0, history(first).length)).toEqual(history(first));
+  });
+
+  test("takes the agent's settings in its own terms", async () => {
+    await complete(`${provider}-tuned`);
+    const expected = {
+      openai: { max_output_tokens: 4000, reasoning: { effort: "low" }, service_tier: "flex" },
+      anthropic: { max_tokens: 4000, output_config: { effort: "low" } },
+    }[provider] ?? { max_tokens: 4000, temperature: 0.2, reasoning_effort: "low" };
+    expect(lastBody()).toMatchObject(expected);
+    if (provider === "groq") expect(lastBody()).not.toHaveProperty("stream_options");
+  });
+
+  test("sees images, or a note where they were", async () => {
+    const input = [{ type: "text", text: "What is this?" }, image];
+    const run = await session().run(provider, [{ calls: [{ name: "shop_picture" }] }], { input });
+    expect(run.status).toBe("completed");
+    const isBlind = ["deepseek", "workers-ai"].includes(provider);
+    expect(sent().includes("cGhvdG8=")).toBe(!isBlind);
+    expect(sent().includes("Y2hhcnQ=")).toBe(!isBlind);
+    expect(sent().includes("cannot see")).toBe(isBlind);
+    expect(models.refusals.length > 0).toBe(provider === "workers-ai");
+  });
+
+  test("is sent valid history after ill-formed names, reused IDs and blank text", async () => {
+    const chat = session();
+    const calls = ["shop.get", "", "x".repeat(99), "get<|channel|>", "shop_blank"].map((name) => ({
+      name,
+      id: name ? undefined : "call_0",
+    }));
+    await chat.run("compatible", [
+      { calls },
+      { calls: [get("A", { id: "a|b c" })] },
+      { text: " " },
+    ]);
+    const repeat = { calls: [get("A", { id: "call00001" })] };
+    const run = await chat.run(provider, [repeat, repeat], { input: "Half a pair: \ud83d" });
+    expect(models.refusals).toEqual([]);
+    expect(run.status).toBe("completed");
+    expect(await chat.results()).toHaveLength(8);
+  });
+
+  test("is sent valid history after a cancel between a call and its result", async () => {
+    const chat = session();
+    const calls = [get("A"), { name: "shop_wait" }];
+    const { runId } = await chat.run(provider, [{ calls }], { mode: "background" });
+    await expect
+      .poll(async () => (await chat.messages()).length, { timeout: 30_000 })
+      .toBeGreaterThan(1);
+    await worker.api(`${chat.path}/runs/${runId}/cancel`, {});
+    expect((await chat.run(provider)).status).toBe("completed");
+    expect(models.refusals).toEqual([]);
+    expect(sent()).toMatch(/cancel/i);
+  });
+});
+
+describe.each(APIS)("arguments from %s", (api) => {
+  const resultOf = async (reply) => (await complete(api, [reply])).results[0];
+
+  test.each(["", " ", "null"])("%j counts as {}", async (json) => {
+    const result = await resultOf({ calls: [{ name: "shop_list_all", json }] });
+    expect(result).toMatchObject({ content: "{}", isError: false });
+  });
+
+  test("an object sent as JSON text is decoded", async () => {
+    const input = { filter: '{"tags":["a"]}' };
+    const result = await resultOf({ calls: [{ name: "shop_list_all", input }] });
+    expect(JSON.parse(result.content)).toEqual({ filter: { tags: ["a"] } });
+  });
+
+  test.each(['{"orderId":"A","cents":12', "[1]", "{orderId: A}"])("%s never runs", async (json) => {
+    const result = await resultOf({ calls: [{ name: "shop_refund", json }] });
+    expect(result.isError).toBe(true);
+    expect(sent()).toContain("not a whole JSON object");
+  });
+
+  test("a length stop spoils the last call even though it parses", async () => {
+    const chat = session();
+    const calls = [get("A"), { name: "shop_refund", input: { orderId: "A", cents: 12 } }];
+    await chat.run(api, [{ calls, stop: "length" }]);
+    expect((await chat.results()).at(-1)).toMatchObject({ name: "shop_refund", isError: true });
+    expect((await chat.run(api)).status).toBe("completed");
+    expect(models.refusals).toEqual([]);
+  });
+});
+
+describe("schemas", () => {
+  const schemaOf = (name) => {
+    const tool = lastBody()
+      .tools.map((t) => t.function ?? t)
+      .find((t) => t.name === name);
+    return tool.parameters ?? tool.input_schema;
+  };
+
+  test.each([...APIS, "gemini"])("are loosened for %s and enforced in full", async (provider) => {
+    const { results } = await complete(provider, [
+      {
+        calls: [
+          { name: "odd_pay", input: { kind: "card", last4: "1234" } },
+          { name: "odd_pay", input: { kind: "card", iban: "DE1" } },
+          { name: "odd_mail", input: { to: ".a@example.com" } },
+          { name: "odd_query", input: { $top: 10 } },
+          { name: "odd_query", input: { $top: 11 } },
+        ],
+      },
+    ]);
+    expect(results.map(({ isError }) => isError)).toEqual([false, true, true, false, true]);
+    expect(schemaOf("odd_pay")).toMatchObject({
+      required: ["kind"],
+      properties: { kind: { enum: ["card", "bank"] }, last4: {}, iban: {} },
+    });
+    expect(Object.keys(schemaOf("odd_page").properties)).toEqual(["id", "url"]);
+    expect(JSON.stringify(schemaOf("odd_query"))).toContain("$top");
+    expect(sent()).not.toContain("draft-07");
+  });
+
+  test("a long name has a short alias that calls the tool", async () => {
+    await complete("openai");
+    const { name } = lastBody().tools.find(({ name }) => name.includes("very_"));
+    const { results } = await complete("openai", [{ calls: [{ name }] }]);
+    expect(results[0].isError).toBe(false);
+  });
+});
+
+describe("reasoning", () => {
+  const turn = { text: "One moment.", thinking: "A private thought.", calls: [get("A")] };
+
+  test.each([
+    ["deepseek", '"reasoning_content":"A private thought."'],
+    ["openrouter", '"text":"A private thought."'],
+    ["anthropic", '"thinking":"A private thought."'],
+    ["gemini", /"thought_signature":"[^"]+="/],
+    ["openai", /"encrypted_content":.*"phase":"commentary"/],
+  ])("goes back to %s, and to no one else", async (provider, trace) => {
+    const chat = session();
+    await chat.run(provider, [turn]);
+    expect(sent()).toMatch(trace);
+    for (const other of PROVIDERS.filter((name) => name !== provider)) {
+      expect((await chat.run(other)).status).toBe("completed");
+      expect(sent()).not.toContain("A private thought");
+    }
+    expect(models.refusals).toEqual([]);
+  });
+
+  test("a block that holds only a signature goes back too", async () => {
+    await complete("anthropic", [{ ...turn, thinking: "" }]);
+    expect(lastBody().messages[1].content[0]).toMatchObject({ type: "thinking", thinking: "" });
+  });
+
+  test.each([
+    ["nothing changes", "anthropic", {}, 3],
+    ["the instructions change", "anthropic", { instructions: "Be brief." }, 1],
+    ["the tools change", "anthropic-tuned", {}, 1],
+    ["the model changes", "other-claude", {}, 1],
+  ])("signed thinking is kept only while valid when %s", async (_, agent, request, kept) => {
+    const chat = session();
+    await chat.run("anthropic", [turn]);
+    await chat.run(agent, [turn], request);
+    expect(models.refusals).toEqual([]);
+    expect(sent().match(/"signature"/g)).toHaveLength(kept);
+  });
+
+  test("each model in a fallback gets the history by its own rules", async () => {
+    const down = { status: 403 };
+    const run = await complete("fallback", [turn, down, turn, down, down, turn]);
+    expect(models.requests.map(({ provider }) => provider).join(" ")).toBe(
+      "deepseek deepseek mistral deepseek mistral anthropic deepseek",
+    );
+    expect(run.results).toHaveLength(3);
+  });
+
+  test("reasoning that its provider no longer accepts is dropped", async () => {
+    const body = { error: { message: "The encrypted content could not be verified." } };
+    await complete("openai", [turn, { status: 400, body }]);
+    expect(sent()).not.toContain('"encrypted_content":');
+  });
+
+  test("older models get only what they take", async () => {
+    await complete("unprefixed", [turn]);
+    expect(lastBody()).toMatchObject({ model: "gpt-4.1", temperature: 0.2, store: false });
+    await complete("haiku", [turn]);
+    expect(lastBody().thinking).toEqual({ type: "enabled", budget_tokens: 1024 });
+  });
+});
+
+test("offline/demo calls a tool and quotes it, with no request to any model", async () => {
+  const { text } = await complete("demo", [], { input: "Refund 1200 cents of order A-1001" });
+  expect(text).toContain('{"orderId":"A-1001","cents":1200}');
+  expect(models.requests).toEqual([]);
+});
+
+test("cache markers go where they are wanted", async () => {
+  const cache_control = { type: "ephemeral" };
+  await complete("anthropic");
+  expect(lastBody()).toMatchObject({ cache_control, system: [{ cache_control }] });
+  await complete("openrouter");
+  expect(lastBody()).toMatchObject({ cache_control });
+  await complete("latest-claude");
+  expect(lastBody()).toMatchObject({ cache_control });
+  await complete("groq");
+  expect(sent()).not.toContain("cache_control");
+});
+
+describe.each(APIS)("failures of %s", (api) => {
+  test.each(["end", "error"])(
+    "a stream that breaks off with an %s is tried again",
+    async (fault) => {
+      const text = "The first try goes on for quite a while before it breaks.";
+      const run = await complete(api, [{ text, fault, at: 0.7 }, { text: "Second try." }]);
+      expect(run.text).toBe("Second try.");
+    },
+  );
+
+  test("Retry-After is waited for", async () => {
+    await complete(api, [{ status: 429, headers: { "retry-after": "0.3" } }]);
+    expect(models.requests[1].time - models.requests[0].time).toBeGreaterThan(250);
+  });
+
+  test("a lasting failure is named after three attempts, and the session goes on", async () => {
+    const chat = session();
+    const down = { status: 503, body: "<html>Down for repairs</html>" };
+    const run = await chat.run(api, [down, down, down, down]);
+    expect(run.status).toBe("failed");
+    expect(run.error.message).toMatch(/503.*repairs/);
+    expect(models.requests).toHaveLength(3);
+    expect((await chat.run(api)).status).toBe("completed");
+  });
+
+  test("an overflow is summarised away, never between a call and its result", async () => {
+    const chat = session();
+    for (const id of ["A", "B", "C"]) await chat.run(api, [{ calls: [get(id)] }]);
+    const run = await chat.run(api, [{ calls: [get("D")] }, { overflow: true }, { text: "Gist." }]);
+    expect(run).toMatchObject({ status: "completed", text: "Done." });
+    expect(sent()).toContain("Gist.");
+    expect(models.refusals).toEqual([]);
+  });
+});
+
+// These come last, since they restart the Worker with other variables.
+describe("variables", () => {
+  const failureOf = async (agent) => (await session().run(agent)).error.message;
+
+  test("a missing or wrong one is named, and no key is shown", async () => {
+    const vars = {
+      ANTHROPIC_API_KEY: "",
+      GROQ_API_KEY: "a-wrong-secret-key",
+      COMPATIBLE_BASE_URL: "",
+      MISTRAL_BASE_URL: "127.0.0.1:1/v1",
+      GEMINI_CONTEXT_TOKENS: "lots",
+    };
+    await worker.redeploy({ vars });
+    expect(await failureOf("anthropic")).toContain("ANTHROPIC_API_KEY is not set");
+    expect(await failureOf("own")).toContain("MY_KEY is not set");
+    expect(await failureOf("compatible")).toContain("COMPATIBLE_BASE_URL is not set");
+    expect(await failureOf("mistral")).toContain("MISTRAL_BASE_URL must be a URL");
+    expect(await failureOf("gemini")).toContain("GEMINI_CONTEXT_TOKENS must be");
+    expect(await failureOf("groq")).toMatch(/provided: \[key\].*GROQ_API_KEY/);
+    expect(models.requests).toHaveLength(1);
+  });
+
+  test("they work as people paste them, and OpenAI's go only to OpenAI", async () => {
+    const vars = {
+      MY_KEY: ` ${MODEL_KEY}\n`,
+      MY_SERVER_BASE_URL: `${models.url}/mine/chat/completions`,
+      ANTHROPIC_BASE_URL: `${models.url}/anthropic/v1/`,
+      COMPATIBLE_BASE_URL: `${models.url}/compatible/`,
+      COMPATIBLE_API_KEY: "",
+      OPENAI_ORG_ID: "org-private",
+      OPENAI_CUSTOM_HEADERS: "X-Gateway-Key: private",
+    };
+    await worker.redeploy({ vars });
+    for (const agent of ["own", "anthropic", "compatible"]) await complete(agent);
+    const { headers } = models.requests.at(-1);
+    expect(headers.authorization).toBeUndefined();
+    expect(JSON.stringify(headers)).not.toContain("private");
+  });
+
+  test("a small context is summarised before it overflows", async () => {
+    await worker.redeploy({ vars: { COMPATIBLE_CONTEXT_TOKENS: 6000 } });
+    models.script = ({ body }) => ({
+      text: body.tools ? "Done." : "Gist.",
+      usage: { input: JSON.stringify(body).length >> 2 },
+    });
+    const chat = session();
+    for (let n = 0; n < 8; n++) await chat.run("compatible", [], { input: "word ".repeat(600) });
+    expect(sent()).toContain("Gist.");
+  });
+});

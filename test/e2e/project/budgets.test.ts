@@ -1,0 +1,100 @@
+// The costs that do not depend on the machine. `npm run bench` measures the rest.
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { bundle } from "../../../bench/harness/bundle.ts";
+import { API, ask } from "../../../bench/harness/http.ts";
+import { REVISIONS } from "../../../bench/harness/mcp.ts";
+import { scratch } from "../../../bench/harness/project.ts";
+import { startWorkerd, TOOLPOST_OBJECTS } from "../../../bench/harness/workerd.ts";
+import { readMeter, serveMetered } from "../../../bench/parts/rows.ts";
+import {
+  execute,
+  mcpCall,
+  mcpList,
+  post,
+  run,
+  startModel,
+  TOOLPOST,
+} from "../../../bench/parts/workloads.ts";
+import { aliases, root } from "../../support/aliases.ts";
+
+const LAZY = [
+  "openai",
+  "@anthropic-ai/sdk",
+  "@modelcontextprotocol/client",
+  "@modelcontextprotocol/server",
+  "@cloudflare/workers-oauth-provider",
+  "jose",
+];
+
+const model = await startModel();
+afterAll(() => model.close());
+
+test("the minified Worker is under 2.2 MB", async () => {
+  const { size } = statSync(await bundle("worker.ts"));
+  expect(size).toBeLessThan(2_200_000);
+});
+
+test("a run writes at most 40 rows in a new session, and 25 later", async () => {
+  const server = await serveMetered(TOOLPOST, model.url);
+  onTestFinished(() => server.stop());
+  // The directory makes its tables here, once for all sessions.
+  await ask(`${server.url}${API}/sessions`);
+  await readMeter(server);
+
+  for (const budget of [40, 25, 25]) {
+    await run(server.url, "session");
+    // Clearing the alarm is a run's last write, and comes after its answer.
+    const readings = [];
+    await expect
+      .poll(async () => readings.push(await readMeter(server)) && readings.at(-1).isAlarmSet, {
+        timeout: 30_000,
+      })
+      .toBe(false);
+    const total = (name) => readings.reduce((sum, reading) => sum + reading[name], 0);
+    expect(total("directory")).toBeGreaterThan(0);
+    expect(total("written")).toBeLessThanOrEqual(budget);
+  }
+});
+
+test("a plain tool call evaluates no SDK that it does not use", async () => {
+  const { script, marked } = await bundleWithMarks();
+  expect([...marked].sort()).toEqual(LAZY.toSorted());
+  const vars = { TOOLS: "50", COMPATIBLE_BASE_URL: model.url };
+  const server = await startWorkerd(script, { vars, objects: TOOLPOST_OBJECTS });
+  onTestFinished(() => server.stop());
+  const evaluated = () => ask(`${server.url}/evaluated`);
+
+  for (const request of [post, execute, ...REVISIONS.map(mcpCall), ...REVISIONS.map(mcpList)]) {
+    await request(server.url);
+  }
+  expect(await evaluated()).toEqual([]);
+  await run(server.url);
+  expect(await evaluated()).toEqual(["openai"]);
+});
+
+/** A bundle in which each module of those packages notes that it was evaluated. */
+async function bundleWithMarks() {
+  const script = join(scratch(), "marked.js");
+  const marked = new Set();
+  const mark = ({ path }) => {
+    const name = LAZY.find((name) => path.includes(`/node_modules/${name}/`));
+    if (!name) return undefined;
+    marked.add(name);
+    return { contents: `${readFileSync(path, "utf8")}\n;globalThis.evaluated.add("${name}");` };
+  };
+  await build({
+    entryPoints: [join(root, "test/e2e/fixtures/budgets.ts")],
+    outfile: script,
+    bundle: true,
+    format: "esm",
+    conditions: ["workerd", "worker", "browser"],
+    external: ["cloudflare:*", "node:*"],
+    alias: aliases,
+    banner: { js: "globalThis.evaluated = new Set();" },
+    plugins: [{ name: "mark", setup: (build) => build.onLoad({ filter: /\.m?js$/ }, mark) }],
+  });
+  return { script, marked };
+}

@@ -1,0 +1,62 @@
+import { spawnSync } from "node:child_process";
+import {
+  existsSync,
+  globSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { root } from "../../support/aliases.ts";
+
+const pages = ["README.md", ...globSync("{docs,examples}/**/*.md", { cwd: root })];
+const textOf = (page) => readFileSync(join(root, page), "utf8");
+
+// The docs import the example tools, which a user may have deleted.
+test.runIf(existsSync(join(root, "tools/orders.ts")))("each ts block passes the type check", () => {
+  mkdirSync(join(root, ".wrangler"), { recursive: true });
+  const folder = mkdtempSync(join(root, ".wrangler/docs-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const blocks = pages.flatMap((page) =>
+    Array.from(textOf(page).matchAll(/^```ts\n(.*?)^```/gms), ([, code], index) => [
+      `${page.replace(/\W/g, "-")}-${index + 1}.ts`,
+      code,
+    ]),
+  );
+  for (const [name, code] of blocks) writeFileSync(join(folder, name), `${code}\nexport {};\n`);
+  const config = {
+    extends: "../../tsconfig.json",
+    compilerOptions: { rootDirs: [".", "../.."] },
+    include: ["*.ts"],
+    exclude: [],
+  };
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
+
+  const { status, stdout } = spawnSync(join(root, "node_modules/.bin/tsc"), ["-p", folder], {
+    encoding: "utf8",
+  });
+  expect(blocks.length).toBeGreaterThan(20);
+  expect([stdout, status]).toEqual(["", 0]);
+});
+
+test.each(pages)("the links of %s lead somewhere", (page) => {
+  const prose = textOf(page).replace(/^```.*?^```/gms, "");
+  const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].filter(
+    ([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      if (!existsSync(join(root, target))) return true;
+      const headings = anchor ? (textOf(target).match(/^#+ .*/gm) ?? []) : [];
+      const slugs = headings.map((line) =>
+        line
+          .replace(/^#+ |[^\w -]/g, "")
+          .toLowerCase()
+          .replaceAll(" ", "-"),
+      );
+      return anchor && !slugs.includes(anchor);
+    },
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

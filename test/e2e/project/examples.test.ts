@@ -1,0 +1,31 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { root } from "../../support/aliases.ts";
+
+const env = {
+  ...process.env,
+  WRANGLER_SEND_METRICS: "false",
+  CLOUDFLARE_CF_FETCH_ENABLED: "false",
+};
+const run = (name) => promisify(execFile)("node", ["examples/run.ts", name], { cwd: root, env });
+
+const PRINTS = {
+  hello: /time_now answered: .*\d\d:\d\d/,
+  tools: /Quote: 700 cents\nBooking: pending\nAfter approval: ok\nClerk: .*1150/s,
+  "multi-turn":
+    /P-1042 is in Lisbon.*user: Now weigh it.*P-1042 weighs.*After a reset: 0 messages/s,
+  streaming: /\(weather.forecast: ok\)\n.*Fog at dawn/,
+  hooks: /Masked: .*"card":"\*{4}4242".*Blocked: .*This is a dry run/s,
+  "custom-provider": /PIECES OF EIGHT/,
+};
+
+test.each(Object.keys(PRINTS))("the %s example runs as its README says", async (name) => {
+  expect((await run(name)).stdout).toMatch(PRINTS[name]);
+});
+
+test("a wrong name lists the examples, all of which are tested", async () => {
+  const { code, stderr } = await run("nope").catch((error) => error);
+  expect(code).toBe(1);
+  expect(stderr).toContain(`<${Object.keys(PRINTS).sort().join("|")}>`);
+});

@@ -1,0 +1,254 @@
+// Every route and MCP method, as every kind of caller. One that has no row here fails the test.
+import { env } from "cloudflare:workers";
+import { createCatalog, createExecutor, createMcpServer } from "toolpost";
+import { scriptedModel, testWorker } from "toolpost/testing";
+import { beforeAll, expect, test, vi } from "vitest";
+import { apiKeys, BASE, bearer, keyOf, mcp, oauthSteps, routesOf, shop } from "../auth/fixtures.ts";
+
+const USER = ["call:orders.*", "run:clerk"];
+const GRANTS = {
+  narrow: ["call:orders2.*", "approve:orders2.*"],
+  owner: USER,
+  other: USER,
+  approver: ["approve:orders.*"],
+  auditor: ["audit"],
+};
+
+// A cell is the status, with + if the answer holds the row's text. `oauth` is the admin's token.
+//                 none wrong narrow owner other approver auditor admin oauth
+const PUBLIC = "   200  200   200    200   200   200      200     200   200";
+const ANY_KEY = "  401  401   200    200   200   200      200     200   401";
+const LISTED = "   401  401   200    200+  200+  200      200     200+  401";
+const GRANTED = "  401  401   403    200+  200+  403      403     200+  401";
+const OWN = "      401  401   404    200+  404   404      404     404   401";
+const AUDITED = "  401  401   403    200+  403   403      200+    200+  401";
+const MANAGED = "  401  401   403    200+  403   403      403     200+  401";
+const DECIDED = "  401  401   404    403   404   200+     403     200+  401";
+const INBOX = "    401  401   200    200+  200   200+     200+    200+  401";
+const CALL = "     401  401   404    200+  404   200+     200+    200+  401";
+const REFUSED = "  400  400   400    400   400   400      400     400   400";
+const MCP_ANY = "  401  401   200    200   200   200      200     200   200";
+const MCP_USED = " 401  401   200    200+  200+  200      200     200+  200+";
+const MCP_CALL = " 401  401   200    200+  200   200+     200+    200+  200";
+
+const SESSION = "sessions/:sessionId";
+const RUN = `${SESSION}/runs/:runId`;
+const HELLO = { agent: "clerk", input: "Hello" };
+const CHAT = { model: "clerk", messages: [{ role: "user", content: "Hello" }] };
+const RPC = { jsonrpc: "2.0", id: 1, method: "orders.whoami" };
+const MCP_RPC = { ...RPC, method: "tools/call", params: { name: "orders_whoami" } };
+
+/** Without `?owner=`, the owner's session ID names a session of the caller's own. */
+const ofSession = (route, others, shows) => [
+  [route, OWN, shows],
+  [`${route}?owner=owner`, others, shows],
+];
+
+/** `[route, cells, text, body]` */
+const ROUTES = [
+  ["GET /health", PUBLIC],
+  ["GET /", PUBLIC],
+  ["GET /console/:name", PUBLIC],
+  ["GET /.well-known/oauth-protected-resource", PUBLIC],
+  ["GET /.well-known/oauth-protected-resource/mcp", PUBLIC],
+  ["GET /.well-known/oauth-protected-resource/mcp/:service", PUBLIC],
+  ["GET /.well-known/oauth-authorization-server", PUBLIC, "orders"],
+  ["GET /oauth/authorize", REFUSED],
+  ["POST /oauth/authorize", REFUSED],
+  ["POST /oauth/token", REFUSED],
+  ["POST /oauth/register", REFUSED],
+  ["ALL /mcp", MCP_USED, "grants", MCP_RPC],
+  ["ALL /mcp/:service", MCP_USED, "grants", MCP_RPC],
+  ["GET me", ANY_KEY],
+  ["GET tools", LISTED, "whoami"],
+  ["GET openapi.json", LISTED, "whoami"],
+  ["GET agents", LISTED, "clerk"],
+  ["GET models", LISTED, "clerk"],
+  ["GET models/:model", GRANTED, "owned_by"],
+  ["GET prompts", LISTED, "greet"],
+  ["GET prompts?name=orders.greet", GRANTED, "Hello."],
+  ["GET resources", LISTED, "terms"],
+  ["GET resources?uri=orders://terms", GRANTED, "Terms."],
+  ["GET complete?name=orders.greet&argument=tone", GRANTED, "warm"],
+  ["POST tools/:name", GRANTED, "grants"],
+  ["POST execute", LISTED, "grants", RPC],
+  ["POST runs", GRANTED, "Hi.", HELLO],
+  ["POST chat/completions", GRANTED, "Hi.", CHAT],
+  ["POST sessions/new/runs", GRANTED, "Hi.", HELLO],
+  ["GET calls", INBOX, "orders.pay"],
+  ["GET calls/:callId", CALL, "orders.pay"],
+  ["POST calls/:callId/approve", DECIDED, "decision"],
+  ["POST calls/:callId/reject", DECIDED, "decision"],
+  ["POST calls/:callId/resolve", DECIDED, "decision", { status: "ok" }],
+  ["GET sessions", "401 401 200 200+ 200 200 200 200 401", "Pay"],
+  ["GET sessions?owner=owner", AUDITED, "Pay"],
+  ...ofSession(`GET ${SESSION}`, AUDITED, "Pay"),
+  ...ofSession(`GET ${SESSION}/messages`, AUDITED, "Pay"),
+  ...ofSession(`GET ${SESSION}/runs`, AUDITED, "clerk"),
+  ...ofSession(`GET ${SESSION}/calls`, AUDITED, "whoami"),
+  ...ofSession(`POST ${SESSION}/reset`, MANAGED, "createdAt"),
+  ...ofSession(`GET ${RUN}`, AUDITED, "clerk"),
+  ...ofSession(`GET ${RUN}/events`, AUDITED, "clerk"),
+  ...ofSession(`GET ${RUN}/trace`, AUDITED, "clerk"),
+  ...ofSession(`POST ${RUN}/cancel`, MANAGED, "clerk"),
+  [`DELETE ${SESSION}?owner=owner`, "401 401 403 204 403 403 403 204 401"],
+];
+
+const CLIENT = {
+  protocolVersion: "2025-11-25",
+  capabilities: {},
+  clientInfo: { name: "t", version: "1" },
+};
+const TERMS = { uri: "orders://terms" };
+const TONE = {
+  ref: { type: "ref/prompt", name: "orders_greet" },
+  argument: { name: "tone", value: "" },
+};
+const [LEGACY, MODERN] = [["legacy"], ["modern"]];
+
+/** `[method, cells, text, params, eras]` */
+const METHODS = [
+  ["initialize", MCP_ANY, "orders", CLIENT, LEGACY],
+  ["ping", MCP_ANY, "error", {}, LEGACY],
+  ["logging/setLevel", MCP_ANY, "error", { level: "info" }, LEGACY],
+  ["resources/subscribe", MCP_ANY, "error", TERMS, LEGACY],
+  ["resources/unsubscribe", MCP_ANY, "error", TERMS, LEGACY],
+  ["server/discover", MCP_ANY, "orders", {}, MODERN],
+  ["tools/list", MCP_USED, "whoami"],
+  ["tools/call", MCP_USED, "grants", { name: "orders_whoami" }],
+  [
+    "tools/call",
+    MCP_CALL,
+    "orders.pay",
+    ({ callId }) => ({ name: "calls_get", arguments: { callId } }),
+  ],
+  ["prompts/list", MCP_USED, "greet"],
+  ["prompts/get", MCP_USED, "Hello.", { name: "orders_greet" }],
+  ["resources/list", MCP_USED, "terms"],
+  ["resources/templates/list", MCP_USED, "receipts"],
+  ["resources/read", MCP_USED, "Terms.", TERMS],
+  ["completion/complete", MCP_USED, "warm", TONE],
+];
+
+const { definitions } = shop();
+let worker;
+let callers;
+let standing;
+
+/** A session of the owner's, with a direct call and a run that has ended or waits on a call. */
+async function ownersWork(input = "Pay") {
+  const sessionId = crypto.randomUUID();
+  const key = keyOf("owner");
+  await worker.api("tools/orders.whoami", {}, { key, headers: { "x-session-id": sessionId } });
+  const { body } = await worker.api(
+    `sessions/${sessionId}/runs`,
+    { agent: "clerk", input },
+    { key },
+  );
+  return { sessionId, runId: body.runId, callId: body.waitingOn[0] };
+}
+
+beforeAll(async () => {
+  const calls = { Pay: [["orders.pay"]], Lose: [["orders.lose"]] };
+  const model = scriptedModel(({ messages }) => calls[messages.at(-1).content] ?? "Hi.");
+  worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(GRANTS) } });
+  const { access_token } = await oauthSteps(worker).signIn(worker.key);
+  callers = [undefined, "wrong", ...Object.keys(GRANTS).map(keyOf), worker.key, access_token];
+  standing = await ownersWork();
+  const listed = async () =>
+    JSON.stringify([await worker.api("calls"), await worker.api("sessions?owner=owner")]);
+  await vi.waitUntil(async () => /orders\.pay.*Pay/.test(await listed()), 30_000);
+});
+
+async function send(route, body, key, headers) {
+  const [verb, template] = route.split(" ");
+  const method = verb === "ALL" ? "POST" : verb;
+  // A request that changes the owner's work gets work of its own.
+  const changes = method !== "GET" && /:(sessionId|callId)/.test(template);
+  const input = method === "DELETE" ? "Hello" : template.endsWith("resolve") ? "Lose" : "Pay";
+  const values = {
+    ...(changes && !headers ? await ownersWork(input) : standing),
+    name: template.startsWith("/console") ? "app.css" : "orders.whoami",
+    service: "orders",
+    model: "clerk",
+  };
+  const path = template.replace(/(?<=\/):(\w+)/g, (_, name) => values[name]);
+  return worker.fetch(path.startsWith("/") ? path : `${BASE}/${path}`, {
+    method,
+    headers: { ...bearer(key), ...headers },
+    body: JSON.stringify(body),
+  });
+}
+
+const cell = (status, answer, text) => `${status}${text && answer.includes(text) ? "+" : ""}`;
+const cellsOf = (row) => row.trim().split(/ +/).join(" ");
+
+test("every route has a row", () => {
+  const rows = ROUTES.map(([route]) => route.replace("/new/", "/:sessionId/").split("?")[0]);
+  expect(new Set(routesOf(definitions))).toEqual(new Set(rows));
+});
+
+test("every MCP method has a row", async () => {
+  const executor = createExecutor(createCatalog(definitions));
+  const { server } = await createMcpServer(executor, { caller: { id: "a", grants: ["*"] }, env });
+  // The SDK adds `server/discover` only once a modern request arrives.
+  const served = new Set([...server._requestHandlers.keys(), "server/discover"]);
+  expect(served).toEqual(new Set(METHODS.map(([method]) => method)));
+});
+
+test.for(ROUTES.map(([route, ...rest]) => ({ route, rest })))(
+  "$route",
+  async ({ route, rest: [cells, text, body] }) => {
+    const answers = [];
+    for (const key of callers) {
+      const response = await send(route, body, key);
+      answers.push(cell(response.status, await response.text(), text));
+    }
+    expect(answers.join(" ")).toBe(cellsOf(cells));
+    const foreign = await send(route, body, worker.key, { origin: "https://foreign.test" });
+    expect(foreign.status).toBe(403);
+  },
+);
+
+test.for(METHODS)(
+  "MCP %s",
+  async ([method, cells, text, params = {}, eras = [...LEGACY, ...MODERN]]) => {
+    const given = typeof params === "function" ? params(standing) : params;
+    for (const era of eras) {
+      for (const path of ["/mcp", "/mcp/orders"]) {
+        const answers = [];
+        for (const key of callers) {
+          const { status, result, error } = await mcp(worker, key, method, given, {
+            path,
+            modern: era === "modern",
+          });
+          answers.push(cell(status, JSON.stringify(status === 200 ? { result, error } : {}), text));
+        }
+        expect(answers.join(" "), `${era} ${path}`).toBe(cellsOf(cells));
+      }
+    }
+  },
+);
+
+test("only a caller who may use a service is given its description", async () => {
+  const instructions = async (id) =>
+    (await mcp(worker, keyOf(id), "initialize", CLIENT, { path: "/mcp/orders" })).result
+      .instructions;
+  expect([await instructions("owner"), await instructions("narrow")]).toEqual([
+    "Orders.",
+    undefined,
+  ]);
+});
+
+test("an unknown path or method tells a stranger nothing", async () => {
+  const statuses = (path, method) =>
+    Promise.all(
+      [undefined, worker.key].map(
+        async (key) => (await worker.fetch(path, { method, headers: bearer(key) })).status,
+      ),
+    );
+  expect(await statuses("/elsewhere", "GET")).toEqual([401, 404]);
+  expect(await statuses("/mcp/missing", "POST")).toEqual([401, 404]);
+  expect(await statuses(`${BASE}/tools`, "PUT")).toEqual([401, 405]);
+  expect(await statuses(`${BASE}/tools`, "HEAD")).toEqual([401, 200]);
+});

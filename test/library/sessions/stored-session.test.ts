@@ -1,0 +1,113 @@
+// What a release has stored, every later release must open. Each file in stored/ was written by
+// the release of its format, and is never changed afterwards. When there is a new format, the
+// first test writes its file.
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { scriptedModel, testWorker } from "toolpost/testing";
+import { expect, test } from "vitest";
+import { directoryShard, sessionLog } from "../../../src/sessions/addresses.ts";
+import { LOG_FORMAT } from "../../../src/sessions/format.ts";
+import {
+  agentOf,
+  bank,
+  dumpTables,
+  expectPaired,
+  inboxOf,
+  outside,
+  read,
+  statusOf,
+} from "../support.ts";
+
+const files = import.meta.glob("./stored/*.json", { eager: true, import: "default" });
+const log = sessionLog("admin", "s");
+const objects = () => ({
+  session: env.SESSIONS.getByName(log),
+  directory: env.DIRECTORY.getByName(String(directoryShard(log))),
+});
+const keyed = { headers: { "idempotency-key": "k", "x-session-id": "s" } };
+
+function options(world) {
+  const apply = (id) => (id === "lost" ? Promise.reject(new Error("No answer.")) : world.apply(id));
+  const service = bank(() => ({ apply }));
+  const model = scriptedModel(({ messages }) => {
+    const last = messages.at(-1);
+    if (last.content === "Look.") return [["bank.look", { id: "seen" }]];
+    if (last.content === "Pay.")
+      return [
+        ["bank.wire", { id: "held" }],
+        ["bank.pay", { id: "lost" }],
+        ["bank.pay", { id: "paid" }],
+      ];
+    return `That makes ${messages.length} messages.`;
+  });
+  return {
+    services: [service],
+    agents: [agentOf(service)],
+    model,
+    limits: { approvalMs: 100 * 365 * 86_400_000 },
+  };
+}
+
+test("the current format has a stored session", async () => {
+  const path = `./stored/format-${LOG_FORMAT.length}.json`;
+  const worker = await testWorker(options(outside()));
+  await worker.api("tools/bank.pay", { id: "direct" }, keyed);
+  await worker.api("sessions/s/runs", { agent: "a", input: "Look.", runId: "finished" });
+  await worker.api("sessions/s/runs", { agent: "a", input: "Pay.", runId: "waiting" });
+  await expect
+    .poll(async () => (await read(worker, "sessions")).sessions[0]?.status)
+    .toBe("waiting");
+
+  const dump = {};
+  for (const [name, stub] of Object.entries(objects())) {
+    dump[name] = await runInDurableObject(stub, (_, { storage }) => ({
+      schema: [
+        ...storage.sql.exec("SELECT sql FROM sqlite_master WHERE sql NOT GLOB '* _cf_*'").raw(),
+      ].flat(),
+      rows: dumpTables(storage),
+    }));
+  }
+  if (!files[path]) await expect(JSON.stringify(dump)).toMatchFileSnapshot(path);
+  // A change to the tables needs a migration, and so a new format.
+  for (const name of Object.keys(dump))
+    expect(dump[name].schema).toEqual((files[path] ?? dump)[name].schema);
+});
+
+test.each(Object.keys(files))("%s opens whole, and its work goes on", async (path) => {
+  const world = outside();
+  const worker = await testWorker(options(world));
+  for (const [name, stub] of Object.entries(objects())) {
+    const { schema, rows } = files[path][name];
+    await runInDurableObject(stub, (_, { storage: { sql } }) => {
+      for (const statement of schema) sql.exec(statement);
+      for (const [table, list] of Object.entries(rows)) {
+        for (const row of list)
+          sql.exec(`INSERT INTO ${table} VALUES (${row.map(() => "?")})`, ...row);
+      }
+    });
+  }
+
+  expect((await read(worker, "sessions")).sessions).toMatchObject([
+    { sessionId: "s", status: "waiting" },
+  ]);
+  expect(await read(worker, "sessions/s/runs/finished")).toMatchObject({
+    status: "completed",
+    text: "That makes 3 messages.",
+  });
+  expect((await worker.api("tools/bank.pay", { id: "direct" }, keyed)).body.output).toEqual({
+    done: "direct",
+  });
+  const [[pending], [unknown]] = [
+    await inboxOf(worker, "?status=pending"),
+    await inboxOf(worker, "?status=unknown"),
+  ];
+  expect((await worker.api(`calls/${pending.callId}/approve`, {})).body.output).toEqual({
+    done: "held",
+  });
+  await worker.api(`calls/${unknown.callId}/resolve`, { status: "error" });
+
+  await statusOf(worker, "sessions/s/runs/waiting").toBe("completed");
+  expect((await read(worker, "sessions/s/runs/waiting")).text).toBe("That makes 9 messages.");
+  expectPaired((await read(worker, "sessions/s/messages")).messages);
+  expect(await world.counts()).toEqual({ held: 1 });
+});
