@@ -1,6 +1,8 @@
 // The SDKs make the request. Its body and the stream are handled here, at a fraction of their cost.
+
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../api/errors.ts";
+import type { ToolContract } from "../catalog/catalog-agent.ts";
 import { isObject, parseOr } from "../util/json.ts";
 import { connectionFailure, reportedFailure } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
@@ -23,6 +25,18 @@ export interface Post {
   /** Fields that are JSON already. Empty ones are left out. */
   encoded: Record<string, string>;
   headers?: Record<string, string | null>;
+}
+
+/** A function from an agent's tools to their JSON for one API, worked out once for each array. */
+export function toolEncoder(
+  describe: (tool: ToolContract) => object,
+): (tools: ToolContract[]) => string {
+  const encoded = new WeakMap<ToolContract[], string>();
+  return (tools) => {
+    const json = encoded.get(tools) ?? (tools.length ? JSON.stringify(tools.map(describe)) : "");
+    encoded.set(tools, json);
+    return json;
+  };
 }
 
 export async function post(

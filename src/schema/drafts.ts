@@ -1,10 +1,27 @@
-// Older ways to write one node of a JSON Schema, and ways that no draft has.
+// Brings a JSON Schema of any draft to 2020-12, so that nothing else has to know the older ones.
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
+import { mapSchema, SCHEMA_SLOTS } from "./walk.ts";
 
 const LISTS = ["enum", "required", "allOf", "anyOf", "oneOf", "prefixItems"];
 
-export function assertWellFormed(node: JsonSchema): void {
+/**
+ * A schema of draft 4 or later, or of OpenAPI 3.0, as 2020-12, which is the default dialect and goes
+ * undeclared. Throws if it is malformed in a way that a validator would pass over.
+ */
+export function toCurrentDraft(schema: JsonSchema): JsonSchema {
+  const isField = ([key, value]: [string, unknown]): boolean =>
+    !SCHEMA_SLOTS.has(key) && key !== "const" && isObject(value) && typeof value.type === "string";
+  if (schema.type === undefined && Object.entries(schema).some(isField)) {
+    throw new Error('it is a plain object of fields; wrap it in { type: "object", properties }');
+  }
+  return mapSchema(schema, ({ $schema, ...node }) => {
+    assertWellFormed(node);
+    return upgrade(node, schema.$id ?? schema.id);
+  });
+}
+
+function assertWellFormed(node: JsonSchema): void {
   for (const keyword of LISTS) {
     const value = node[keyword] ?? [];
     if (!Array.isArray(value)) {
@@ -19,7 +36,7 @@ export function assertWellFormed(node: JsonSchema): void {
 }
 
 /** Changes `node`, whose children are 2020-12 already. */
-export function upgrade(node: JsonSchema, rootId: unknown): JsonSchema {
+function upgrade(node: JsonSchema, rootId: unknown): JsonSchema {
   if (Array.isArray(node.items)) {
     node.prefixItems = node.items;
     node.items = node.additionalItems ?? true;

@@ -2,8 +2,9 @@ import { dereference, type OutputUnit, Validator } from "@cfworker/json-schema";
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
 import { type CompiledSchema, MAX_PROBLEMS, summarize } from "./checked.ts";
+import { toCurrentDraft } from "./drafts.ts";
 import { withoutUndeclared } from "./prune.ts";
-import { mapSchema, toCurrentDraft } from "./walk.ts";
+import { mapSchema } from "./walk.ts";
 
 const MAX_UNIQUE_ITEMS = 2000;
 

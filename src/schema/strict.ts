@@ -27,11 +27,6 @@ export function deepStrict(schema: Zod, copies = new Map<Zod, Zod>()): Zod {
     const children: unknown = Reflect.get(def, field);
     if (Array.isArray(children)) changes[field] = children.map(strict);
   }
-  if (def.type === "lazy") {
-    changes.getter = () => strict(def.getter());
-    // Zod keeps the resolved schema on the definition, where the copy would find the loose one.
-    changes._cachedInner = undefined;
-  }
   if (def.type === "pipe") {
     const side = ["transform", "unknown", "any"].includes(def.in._zod.def.type) ? "out" : "in";
     changes[side] = strict(def[side]);
@@ -48,8 +43,12 @@ export function deepStrict(schema: Zod, copies = new Map<Zod, Zod>()): Zod {
     }
   }
 
+  // A lazy schema remembers what it resolved to, so its copy starts from a new definition.
+  const base = def.type === "lazy" ? { type: "lazy", checks: def.checks, error: def.error } : def;
+  if (def.type === "lazy") changes.getter = () => strict(def.getter());
+
   const copy =
-    Object.keys(changes).length === 0 ? schema : clone(schema, util.mergeDefs(def, changes));
+    Object.keys(changes).length === 0 ? schema : clone(schema, util.mergeDefs(base, changes));
   copies.set(schema, copy);
   return copy;
 }

@@ -1,35 +1,17 @@
+// Finds and rewrites the schemas inside a JSON Schema.
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
-import { assertWellFormed, upgrade } from "./drafts.ts";
 
 /** Keywords whose value maps names to schemas. */
-const SCHEMA_MAPS = new Set([
-  "properties",
-  "patternProperties",
-  "dependentSchemas",
-  "dependencies",
-  "$defs",
-  "definitions",
-]);
+const SCHEMA_MAPS = new Set(
+  "properties patternProperties dependentSchemas dependencies $defs definitions".split(" "),
+);
 
 /** Keywords whose value is a schema or a list of schemas. */
-const SCHEMA_SLOTS = new Set([
-  "items",
-  "prefixItems",
-  "additionalItems",
-  "unevaluatedItems",
-  "contains",
-  "additionalProperties",
-  "unevaluatedProperties",
-  "propertyNames",
-  "allOf",
-  "anyOf",
-  "oneOf",
-  "not",
-  "if",
-  "then",
-  "else",
-]);
+export const SCHEMA_SLOTS = new Set(
+  `items prefixItems additionalItems unevaluatedItems contains additionalProperties
+  unevaluatedProperties propertyNames allOf anyOf oneOf not if then else`.split(/\s+/),
+);
 
 /** Rewrites a schema and each one inside it, innermost first. The original is not changed. */
 export function mapSchema(
@@ -50,6 +32,19 @@ export function mapSchema(
   return rewrite(node);
 }
 
+/** A schema and each one inside it, innermost first. References are not followed. */
+export function subschemasOf(schema: JsonSchema): JsonSchema[] {
+  const children = Object.entries(schema).flatMap(([keyword, value]) => {
+    if (SCHEMA_SLOTS.has(keyword)) return value;
+    return SCHEMA_MAPS.has(keyword) && isObject(value) ? Object.values(value) : [];
+  });
+  return [...children.filter(isObject).flatMap(subschemasOf), schema];
+}
+
+export function requiredOf({ required }: JsonSchema): string[] {
+  return Array.isArray(required) ? required : [];
+}
+
 /** What a `#/…` reference points to. */
 export function resolveRef(root: JsonSchema, ref: string): unknown {
   if (ref !== "#" && !ref.startsWith("#/")) return undefined;
@@ -58,6 +53,23 @@ export function resolveRef(root: JsonSchema, ref: string): unknown {
     .slice(1)
     .map((step) => decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~"))
     .reduce<unknown>((node, step) => (node as JsonSchema | undefined)?.[step], root);
+}
+
+/** References that refer to each other can multiply without bound. */
+const MAX_EXPANSIONS = 500;
+
+/** A schema without references. One that recurses keeps only its type. */
+export function inlineRefs(root: JsonSchema): JsonSchema {
+  let expansions = 0;
+  const expand = ({ $defs, definitions, ...schema }: JsonSchema, path: string[]): JsonSchema =>
+    mapSchema(schema, ({ $ref, ...node }) => {
+      const target = typeof $ref === "string" && resolveRef(root, $ref);
+      if (!isObject(target)) return node;
+      const isTooDeep = path.includes(`${$ref}`) || ++expansions > MAX_EXPANSIONS;
+      const inlined = isTooDeep ? { type: target.type } : expand(target, [...path, `${$ref}`]);
+      return { ...inlined, ...node };
+    });
+  return expand(root, ["#"]);
 }
 
 /** A schema as it must read at `pointer` in another document: its `#` references move with it. */
@@ -92,20 +104,4 @@ export function withPlainRoot(schema: JsonSchema): JsonSchema {
     typeof field !== "boolean" ? field : field ? {} : { not: {} },
   ]);
   return { ...root, properties: Object.fromEntries(fields) };
-}
-
-/**
- * A schema of draft 4 or later, or of OpenAPI 3.0, as 2020-12, which is the default dialect and goes
- * undeclared. Throws if it is malformed in a way that a validator would pass over.
- */
-export function toCurrentDraft(schema: JsonSchema): JsonSchema {
-  const isField = ([key, value]: [string, unknown]): boolean =>
-    !SCHEMA_SLOTS.has(key) && key !== "const" && isObject(value) && typeof value.type === "string";
-  if (schema.type === undefined && Object.entries(schema).some(isField)) {
-    throw new Error('it is a plain object of fields; wrap it in { type: "object", properties }');
-  }
-  return mapSchema(schema, ({ $schema, ...node }) => {
-    assertWellFormed(node);
-    return upgrade(node, schema.$id ?? schema.id);
-  });
 }

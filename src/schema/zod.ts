@@ -4,7 +4,7 @@ import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
 import { type Checked, type CompiledSchema, MAX_PROBLEMS, summarize } from "./checked.ts";
 import { deepStrict } from "./strict.ts";
-import { resolveRef } from "./walk.ts";
+import { resolveRef, subschemasOf } from "./walk.ts";
 
 /** Past this many values, zod stops at the first that has the wrong type, where it can. */
 const LARGE = 5000;
@@ -64,14 +64,12 @@ function assertSteady(def: { defaultValue: unknown }): void {
 
 /** No value fits an `allOf` whose branches each shut out the fields of the others. */
 function openBranches(root: JsonSchema): void {
-  JSON.stringify(root, (keyword, branches: unknown) => {
-    for (const branch of keyword === "allOf" && Array.isArray(branches) ? branches : []) {
-      const target = typeof branch.$ref === "string" ? resolveRef(root, branch.$ref) : branch;
-      if (isObject(target) && target.additionalProperties === false)
-        delete target.additionalProperties;
+  for (const branch of subschemasOf(root).flatMap(({ allOf = [] }) => allOf as JsonSchema[])) {
+    const target = typeof branch.$ref === "string" ? resolveRef(root, branch.$ref) : branch;
+    if (isObject(target) && target.additionalProperties === false) {
+      delete target.additionalProperties;
     }
-    return branches;
-  });
+  }
 }
 
 /** `room`, less the number of values inside `value`. It stops counting below zero. */

@@ -1,6 +1,7 @@
 import { type BaseType, createFormatter, DEFAULT_CONFIG } from "ts-json-schema-generator";
 import type { JsonSchema } from "../../api/types.ts";
-import { mapSchema, toCurrentDraft } from "../../schema/walk.ts";
+import { toCurrentDraft } from "../../schema/drafts.ts";
+import { mapSchema, subschemasOf } from "../../schema/walk.ts";
 import type { TypeReader } from "./type-reader.ts";
 
 /**
@@ -20,14 +21,13 @@ export function createSchemaWriter({ definitions }: TypeReader): (type: BaseType
 
   function countUses(root: JsonSchema): Map<string, number> {
     const uses = new Map<string, number>();
-    const count = (node: JsonSchema): JsonSchema => {
-      const id = idOf(node);
-      if (id) uses.set(id, (uses.get(id) ?? 0) + 1);
-      return node;
+    const count = (schema: JsonSchema): void => {
+      for (const id of subschemasOf(schema).map(idOf))
+        if (id) uses.set(id, (uses.get(id) ?? 0) + 1);
     };
-    mapSchema(root, count);
+    count(root);
     // The loop also reaches the IDs that are added while it runs.
-    for (const id of uses.keys()) mapSchema(bodyOf(id), count);
+    for (const id of uses.keys()) count(bodyOf(id));
     return uses;
   }
 

@@ -1,10 +1,10 @@
 // Anthropic's Messages API.
 import { BaseAnthropic } from "@anthropic-ai/sdk";
 import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/messages";
+import { plainKeyedSchema } from "../../schema/dialects.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
-import { plainKeyedSchema, toolEncoder } from "../schemas/adapt.ts";
 import { baseUrlOf } from "../settings.ts";
-import { post } from "../wire.ts";
+import { post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { transcriptOf } from "./messages.ts";
 

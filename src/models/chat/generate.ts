@@ -1,12 +1,12 @@
 // Chat Completions, as the servers that call themselves compatible speak it.
 import { OpenAI } from "openai";
 import type { JsonSchema } from "../../api/types.ts";
+import { basicSchema, portableSchema } from "../../schema/dialects.ts";
 import { settingOf } from "../../util/env.ts";
 import type { Preset } from "../presets.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
-import { basicSchema, portableSchema, toolEncoder } from "../schemas/adapt.ts";
 import { baseUrlOf } from "../settings.ts";
-import { post } from "../wire.ts";
+import { post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { messagesOf } from "./messages.ts";
 

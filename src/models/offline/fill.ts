@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import { requiredOf } from "../../schema/walk.ts";
 import { isObject, parseOr } from "../../util/json.ts";
-import { requiredOf } from "../schemas/flatten.ts";
 import { candidatesFor, isIdentifier, isNumeric, numbersIn, subjectOf } from "./values.ts";
 import { wordsOf } from "./words.ts";
 

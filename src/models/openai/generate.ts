@@ -7,12 +7,12 @@ import type {
   ResponseOutputItem,
   ResponseStreamEvent,
 } from "openai/resources/responses/responses";
+import { portableSchema } from "../../schema/dialects.ts";
 import { decodeCalls, type RawCall } from "../arguments.ts";
 import { cutShort, reportedFailure } from "../failures.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
-import { portableSchema, toolEncoder } from "../schemas/adapt.ts";
 import { baseUrlOf } from "../settings.ts";
-import { post, readEvents } from "../wire.ts";
+import { post, readEvents, toolEncoder } from "../wire.ts";
 import { inputOf, replayOf } from "./input.ts";
 
 const DOES_NOT_REASON = /^(ft:)?(gpt-[34]|chatgpt)|-chat/;

@@ -2,7 +2,7 @@ import type { Me, ToolList } from "../../api/types.ts";
 import { perGrants } from "../../auth/per-grants.ts";
 import { agentsFor, toolsFor } from "../../auth/visible.ts";
 import { type CatalogTool, describeTool } from "../../catalog/catalog-tool.ts";
-import { portableSchema } from "../../models/schemas/adapt.ts";
+import { portableSchema } from "../../schema/dialects.ts";
 import { cacheable, choiceOf, type RouteTable } from "../route.ts";
 
 export const discoveryRoutes: RouteTable = ({ catalog }) => {

@@ -1,7 +1,8 @@
 // From 2026-07-28 a call repeats some arguments as headers, where the schema has `x-mcp-header`.
+
 import { Buffer } from "node:buffer";
 import type { JsonSchema } from "../../api/types.ts";
-import { mapSchema } from "../../schema/walk.ts";
+import { subschemasOf } from "../../schema/walk.ts";
 import { isObject } from "../../util/json.ts";
 
 const KEYWORD = "x-mcp-header";
@@ -18,11 +19,7 @@ export function paramHeaders(schema: JsonSchema, input: unknown): Record<string,
 
 /** Throws for a schema whose tool a client must drop. */
 export function checkParamHeaders(schema: JsonSchema): void {
-  let marks = 0;
-  mapSchema(schema, (node) => {
-    if (KEYWORD in node) marks++;
-    return node;
-  });
+  const marks = subschemasOf(schema).filter((node) => KEYWORD in node).length;
   const names = marked(schema).flatMap(({ field: { type, [KEYWORD]: name } }) => {
     const isScalar = type === "string" || type === "integer" || type === "boolean";
     return isScalar && typeof name === "string" && HEADER_NAME.test(name) ? name.toLowerCase() : [];

@@ -1,11 +1,8 @@
-// What a model is told of a tool's input. It may be looser than the schema, which the pipeline
-// still enforces in full.
-import type { JsonSchema } from "../../api/types.ts";
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
-import { mapSchema } from "../../schema/walk.ts";
-import { isObject } from "../../util/json.ts";
-import { flatten, requiredOf } from "./flatten.ts";
-import { inlineRefs } from "./inline.ts";
+// A tool's input schema as each model API takes it. What a model is told may be looser than the
+// schema, which the pipeline still enforces in full.
+import type { JsonSchema } from "../api/types.ts";
+import { isObject } from "../util/json.ts";
+import { inlineRefs, mapSchema, requiredOf } from "./walk.ts";
 
 /** Lookarounds, backreferences, named groups and Unicode classes. */
 const UNPORTABLE_PATTERN = /\(\?[=!<]|\\[1-9kpP]/;
@@ -17,18 +14,6 @@ const BASIC_KEYWORDS = new Set(
 /** Keywords that the basic dialect lacks and that a model can follow in prose. */
 const TOLD_IN_PROSE =
   /^(enum|format|pattern|default|exclusiveM\w+|multipleOf|uniqueItems|prefixItems)$/;
-
-/** A function from an agent's tools to their JSON for one API, worked out once for each array. */
-export function toolEncoder(
-  describe: (tool: ToolContract) => object,
-): (tools: ToolContract[]) => string {
-  const encoded = new WeakMap<ToolContract[], string>();
-  return (tools) => {
-    const json = encoded.get(tools) ?? (tools.length ? JSON.stringify(tools.map(describe)) : "");
-    encoded.set(tools, json);
-    return json;
-  };
-}
 
 /** JSON Schema as every API takes it: a plain object at the root, and no exotic patterns. */
 export function portableSchema(schema: JsonSchema): JsonSchema {
@@ -100,4 +85,51 @@ function mergeAll({ allOf, ...node }: JsonSchema): JsonSchema {
   const parts = [allOf].flat().filter(isObject);
   if (parts.some((part) => part.properties)) return flatten({ ...node, allOf });
   return Object.assign({}, ...parts, node);
+}
+
+/** One object schema that accepts at least what a union or an intersection of objects does. */
+function flatten({ allOf, anyOf, oneOf, ...own }: JsonSchema): JsonSchema {
+  const parts = branchesOf(allOf);
+  const unions = [anyOf, oneOf].map(branchesOf).filter((branches) => branches.length > 0);
+  const variants = new Map<string, Map<string, unknown>>();
+  for (const { properties } of [own, ...parts, ...unions.flat()]) {
+    for (const [name, field] of Object.entries(properties ?? {})) {
+      variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(field), field));
+    }
+  }
+  const fields = [...variants].map(([name, all]) => [name, unite([...all.values()])]);
+  const shared = unions.flatMap((branches) =>
+    branches.map(requiredOf).reduce((left, right) => left.filter((name) => right.includes(name))),
+  );
+  const notes = unions.map((branches) => `Give one of: ${branches.map(outline).join("; ")}.`);
+  return {
+    ...own,
+    type: "object",
+    description: [own.description, ...notes].filter(Boolean).join(" ") || undefined,
+    properties: Object.fromEntries(fields),
+    required: [...new Set([...[own, ...parts].flatMap(requiredOf), ...shared])],
+  };
+}
+
+function branchesOf(list: unknown): JsonSchema[] {
+  return Array.isArray(list) ? list.filter(isObject).map(flatten) : [];
+}
+
+function unite(fields: unknown[]): unknown {
+  if (fields.length === 1) return fields[0];
+  const tags = fields.map((field) => isObject(field) && field.const);
+  const isTag = tags.every((tag) => typeof tag === "string");
+  return isTag ? { type: "string", enum: [...new Set(tags)] } : { anyOf: fields };
+}
+
+/** `kind="card", last4, note?` */
+function outline(branch: JsonSchema): string {
+  const fields = branch.properties as Record<string, JsonSchema>;
+  const required = requiredOf(branch);
+  const names = [...new Set([...Object.keys(fields), ...required])].map((name) => {
+    const tag = fields[name]?.const;
+    if (tag !== undefined) return `${name}=${JSON.stringify(tag)}`;
+    return required.includes(name) ? name : `${name}?`;
+  });
+  return `(${names.join(", ")})`;
 }
