@@ -42,7 +42,7 @@ export function createApp(executor: Executor, options: WorkerOptions): Hono {
   const app = new Hono({ strict: false });
   app.get(
     "/health",
-    unguarded(executor, () => Response.json({ status: "ok" })),
+    unguarded(executor, () => Response.json({ status: "ok", basePath })),
   );
   app.route(basePath, httpRoutes(executor));
   app.route("/", mcpRoutes(executor));

@@ -6,7 +6,7 @@ import { linesAfter, readText } from "./files.ts";
 
 type Vars = Record<string, string>;
 
-/** Where wrangler takes local secrets from. A new `.dev.vars` would hide an existing `.env`. */
+/** The file that wrangler reads local secrets from. It ignores `.env` once there is a `.dev.vars`. */
 export function devVarsPath(root: string, env?: string): string {
   const names = [...(env ? [`.dev.vars.${env}`] : []), ".dev.vars", ".env.local", ".env"];
   return names.map((name) => join(root, name)).find(existsSync) ?? join(root, ".dev.vars");

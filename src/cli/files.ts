@@ -1,5 +1,8 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { dirname, relative, sep } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import type { ZodType } from "zod";
 
 /** A file's text, byte order mark included, or `undefined` if there is no such file. */
 export async function readText(path: string): Promise<string | undefined> {
@@ -23,13 +26,34 @@ export function linesAfter(text: string, lines: string[]): string {
   return (/[^\r\n\uFEFF]$/.test(text) ? eol : "") + lines.map((line) => line + eol).join("");
 }
 
-/** Parses JSON as an editor may have saved it. `source` names it in the error. */
+/** Parses JSON as an editor may have saved it. The error never quotes it: it may hold secrets. */
 export function parseJson(text: string, source: string): unknown {
   try {
     return JSON.parse(text.trim());
   } catch (error) {
-    throw new Error(`${source} is not JSON: ${(error as Error).message}`);
+    const reason = (error as Error).message.replace(/, (\.\.\.)?".*/s, "");
+    throw new Error(`${source} is not JSON (no comments, no trailing commas): ${reason}`);
   }
+}
+
+export async function readJson(path: string): Promise<unknown> {
+  const text = await readText(path);
+  if (text === undefined) throw new Error(`There is no file ${path}.`);
+  return parseJson(text, path);
+}
+
+/** `value`, if it fits `schema`. `source` names it in the error. */
+export function checked<Value>(source: string, schema: ZodType<Value>, value: unknown): Value {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const problems = error.issues.map(({ path, message }) => `\n  ${path.join(".")}: ${message}`);
+  throw new Error(`${source} cannot be used:${problems.join("")}`);
+}
+
+/** A file of a package that the project at `root` has installed, if it has. */
+export function installedFile(root: string, name: string, path: string): string | undefined {
+  const folders = createRequire(resolve(root, "package.json")).resolve.paths(name) ?? [];
+  return folders.map((folder) => join(folder, name, path)).find(existsSync);
 }
 
 /** A relative path, with forward slashes on every system. */

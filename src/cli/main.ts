@@ -13,7 +13,7 @@ const program = new Command("toolpost")
   .version(version)
   .enablePositionalOptions();
 
-// These modules hold only options. Each action imports its work, so start-up stays quick.
+// Each command imports its code only when it runs, so that start-up stays quick.
 const groups = {
   "Build:": [...projectCommands(), generateCommand()],
   "Use a running Worker:": operateCommands(),

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
-import type { GenerateOptions, GenerateResult } from "./options.ts";
-import { FORMATS } from "./options.ts";
+import { note, print } from "../output.ts";
+import { FORMATS, type GenerateOptions, type GenerateResult } from "./options.ts";
 
 type Flags = Omit<GenerateOptions, "sources"> & { json?: boolean };
 
@@ -27,10 +27,9 @@ export function generateCommand(): Command {
       const { generate } = await import("./index.ts");
       const result = await generate({ ...flags, sources, onProgress });
       if (result.status === "stale") process.exitCode = 1;
-      if (json) console.log(JSON.stringify({ ...result, code: undefined }, null, 2));
-      else if (result.status === "stale") {
-        console.error(`${result.file} is missing or out of date. Run this again without --check.`);
-      } else console.log(summaryOf(result));
+      if (result.status === "stale" && !json) {
+        note(`${result.file} is missing or out of date. Run this again without --check.`);
+      } else print({ json }, { ...result, code: undefined }, summaryOf(result));
     });
 }
 
@@ -40,7 +39,7 @@ function progressPrinter(): (message: string) => void {
   return (message) => {
     if (Date.now() - last < PROGRESS_INTERVAL_MS) return;
     last = Date.now();
-    console.error(`${message}…`);
+    note(`${message}…`);
   };
 }
 

@@ -3,12 +3,11 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { pathFrom } from "../files.ts";
 import { listService } from "../listing.ts";
-import { describeTools } from "./describe.ts";
-import type { GenerateOptions, GenerateResult } from "./options.ts";
+import { type GenerateOptions, type GenerateResult, type Target, targetOf } from "./options.ts";
 import { placeOf } from "./problem.ts";
 import { compile, findSources } from "./program.ts";
 import { isGenerated, render } from "./render.ts";
-import { type Target, targetOf } from "./target.ts";
+import { describeTools } from "./tool-reader.ts";
 
 export type { GenerateOptions, GenerateResult };
 

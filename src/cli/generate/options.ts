@@ -1,4 +1,6 @@
+import { basename, dirname, resolve } from "node:path";
 import type { Effect } from "../../api/types.ts";
+import { canDeclare, checkServiceName, exportNameOf } from "../names.ts";
 
 export const FORMATS = ["service", "list", "map"] as const;
 export type Format = (typeof FORMATS)[number];
@@ -37,4 +39,42 @@ export interface GenerateResult {
   listing?: "listed" | "present" | "unlisted";
   /** The module's text. */
   code: string;
+}
+
+/** The module to write. */
+export interface Target {
+  file: string;
+  format: Format;
+  /** The service's name. */
+  name: string;
+  exportName: string;
+}
+
+/** Names that the generated module uses itself. */
+const TAKEN = ["service", "tool", "Object", "undefined"];
+
+export function targetOf(root: string, options: GenerateOptions): Target {
+  const { format = "service", out, sources } = options;
+  if (!FORMATS.includes(format)) throw new Error(`--format is one of ${FORMATS.join(", ")}.`);
+  if (out !== undefined && !/(?<!\.d)\.m?ts$/.test(out)) {
+    throw new Error(`--out names a TypeScript module, such as tools/billing.ts, not "${out}".`);
+  }
+  if (options.const !== undefined && !canDeclare(options.const, TAKEN)) {
+    throw new Error(`"${options.const}" cannot be an export's name. Choose another --const.`);
+  }
+  const name = options.name ?? stemOf(resolve(root, out ?? options.const ?? sources[0] ?? ""));
+  checkServiceName(name, " Set one with --name.");
+  const kind = format === "service" ? "" : `.${format}`;
+  return {
+    file: resolve(root, out ?? `tools/${name}${kind}.generated.ts`),
+    format,
+    name,
+    exportName: options.const ?? exportNameOf(name, TAKEN),
+  };
+}
+
+/** `billing`, for `billing.api.ts`, `billing/` and `billing/index.ts` alike. */
+export function stemOf(path: string): string {
+  const stem = basename(path).replace(/\..*/s, "");
+  return stem === "index" ? basename(dirname(path)) : stem;
 }

@@ -1,7 +1,6 @@
 import { ts } from "ts-json-schema-generator";
 import { annotationsOf } from "./jsdoc.ts";
-import { isList } from "./not-json.ts";
-import { ABSENT, literalOf } from "./primitives.ts";
+import { ABSENT, isList, literalOf } from "./json-types.ts";
 import { isForeign, Problem } from "./problem.ts";
 import { type Field, membersOf } from "./type-reader.ts";
 
@@ -118,7 +117,7 @@ export function isToolposts(node: ts.Node | undefined, name: string): boolean {
   return node.name?.text === name && /\/catalog\/(tool|content)(\.d)?\.ts$/.test(fileName);
 }
 
-/** An optional object with required fields keeps its name: an empty input could not leave it out. */
+/** An object can be the whole input, unless it is optional with required fields: `{}` would fail. */
 function canBeInput(checker: ts.TypeChecker, { type, optional }: Parameter): boolean {
   const isObject = (part: ts.Type): boolean =>
     part.isIntersection()

@@ -41,12 +41,12 @@ export function createSchemaWriter({ definitions }: TypeReader): (type: BaseType
     const root = format(type);
     const uses = countUses(root);
     const names = new Map<string, string>();
-    const namesakes = new Map<string, number>();
+    const nameCounts = new Map<string, number>();
     for (const [id, count] of uses) {
       if (count === 1 || isShort(id)) continue;
       const name = (definitions.get(id)?.name ?? "").replace(/\W/g, "_");
-      const number = (namesakes.get(name) ?? 0) + 1;
-      namesakes.set(name, number);
+      const number = (nameCounts.get(name) ?? 0) + 1;
+      nameCounts.set(name, number);
       names.set(id, number === 1 ? name : `${name}-${number}`);
     }
 

@@ -3,8 +3,7 @@
 import * as model from "ts-json-schema-generator";
 import { ts } from "ts-json-schema-generator";
 import { annotationsOf } from "./jsdoc.ts";
-import { isList, whyNotJson } from "./not-json.ts";
-import { ABSENT, ANYTHING, patternOf, primitiveOf } from "./primitives.ts";
+import { ABSENT, ANYTHING, isList, patternOf, primitiveOf, whyNotJson } from "./json-types.ts";
 import { isForeign, Problem } from "./problem.ts";
 
 /** Where a type was met, for errors: `order.lines[].price`, and the nearest code of the user's. */

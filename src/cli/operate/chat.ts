@@ -48,7 +48,7 @@ async function chooseAgent(client: Client, name: string | undefined): Promise<st
   throw new Error(`Name one of these agents: ${names.join(", ")}.`);
 }
 
-/** Shows a run to its end. Answers false if it is left waiting, which keeps the session busy. */
+/** Shows a run to its end. Returns false if it is left waiting: the session then takes no message. */
 async function finish(context: Chat, runId: string): Promise<boolean> {
   const { client, session, terminal } = context;
   terminal.onInterrupt(() => session.cancel(runId));
@@ -77,7 +77,7 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
   return true;
 }
 
-/** Asks about a pending call, and answers the call as it then stands. */
+/** Asks about a pending call, and returns the call as it is afterwards. */
 async function decide({ client, terminal }: Chat, call: CallDetail): Promise<CallDetail> {
   if (call.status !== "pending") return call;
   note(describeCall(call));

@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { type Client, createClient, ToolpostError } from "../../client/index.ts";
-import { parseJson, readText } from "../files.ts";
+import { parseJson, readJson } from "../files.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
 
 export interface Options extends TargetOptions {
@@ -29,9 +29,7 @@ export async function withClient<Result>(
 export async function jsonArgument(argument: string | undefined): Promise<unknown> {
   if (argument === undefined) return undefined;
   if (argument === "-") return parseJson(await text(process.stdin), "Standard input");
-  if (!argument.startsWith("@")) return parseJson(argument, "The argument");
-  const path = argument.slice(1);
-  const saved = await readText(path);
-  if (saved === undefined) throw new Error(`There is no file ${path}.`);
-  return parseJson(saved, path);
+  return argument.startsWith("@")
+    ? readJson(argument.slice(1))
+    : parseJson(argument, "The argument");
 }

@@ -47,7 +47,7 @@ export async function resolve(
     throw new Error(`--${misplaced} does not go with ${status}.`);
   const resolution = { status, output: await jsonArgument(options.output), error: options.error };
   const call = await withClient(options, (client) => client.resolve(callId, resolution));
-  // The first settlement wins, and it may not have been this one.
+  // Someone else, or a late result, may have settled the call first.
   if (call.status !== status) throw new Error(`The call was already settled. ${explain(call)}`);
   print(options, call, `Resolved ${call.tool} as ${call.status}.`);
 }

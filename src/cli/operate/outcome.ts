@@ -33,7 +33,7 @@ export async function reportCall(
   }
 }
 
-/** The request may have arrived, or the same call is already at work, and no outcome came back. */
+/** Whether the tool may have run although the request failed. */
 function mayHaveHappened(error: unknown): error is ToolpostError {
   if (!(error instanceof ToolpostError) || error.code === "misconfigured") return false;
   if (error.code === "network") return !/ECONNREFUSED|ENOTFOUND/.test(error.message);

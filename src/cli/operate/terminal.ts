@@ -59,7 +59,7 @@ export function openTerminal({ json }: { json?: boolean }): Terminal {
   };
 }
 
-/** Without the text so far, which would make the output grow with the square of the answer. */
+/** Drops `text`, the whole answer so far: printing it with each delta would be quadratic. */
 function eventOf({ text: _text, ...event }: RunUpdate): object {
   return event;
 }

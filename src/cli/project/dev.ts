@@ -2,11 +2,11 @@ import { fork } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { findPackageJSON } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { DEFAULT_BASE_PATH } from "../../util/urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
+import { installedFile } from "../files.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
 
@@ -15,10 +15,11 @@ type WranglerFlags = { env?: string; config: string; envFile?: string; protocol:
 const OFFLINE = { WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
 const THIS_MACHINE = /^(127\.0\.0\.1|0\.0\.0\.0|\[::1?\])$/;
 
-/** Runs `wrangler dev` with `args` until it ends, and ends as it did. */
+/** Runs `wrangler dev` with `args`, and exits with its exit code. */
 export async function dev(args: string[]): Promise<void> {
   const flags = wranglerFlags(args);
-  const bin = wranglerBin();
+  const bin = installedFile(".", "wrangler", "bin/wrangler.js");
+  if (!bin) throw new Error("Wrangler is not installed in this folder. Run `npm install` first.");
   const key = await ensureAdminKey(flags.envFile ?? devVarsPath(dirname(flags.config), flags.env));
 
   const wrangler = fork(bin, ["dev", ...args], { env: { ...OFFLINE, ...process.env } });
@@ -39,7 +40,7 @@ export async function dev(args: string[]): Promise<void> {
   process.exitCode = code ?? 1;
 }
 
-/** npm passes a signal on to its shell, and some shells then end without passing it further. */
+/** Killing `npm run dev` can end the shell between npm and us, with no signal to this process. */
 function whenOrphaned(stop: () => void): void {
   const parent = process.ppid;
   const timer = setInterval(() => {
@@ -70,15 +71,6 @@ function wranglerFlags(args: string[]): WranglerFlags {
   };
 }
 
-function wranglerBin(): string {
-  try {
-    const manifest = findPackageJSON("wrangler", resolve("package.json")) as string;
-    return join(dirname(manifest), "bin/wrangler.js");
-  } catch {
-    throw new Error("Wrangler is not installed in this folder. Run `npm install` first.");
-  }
-}
-
 async function ensureAdminKey(path: string): Promise<string> {
   const existing = (await readVars(path)).ADMIN_KEY?.trim();
   if (existing) return existing;
@@ -88,13 +80,12 @@ async function ensureAdminKey(path: string): Promise<string> {
   return key;
 }
 
-/** Only the Worker knows its `basePath`, and its console's page states it. */
+/** A Worker that fails to start, or that has a `/health` of its own, does not say. */
 async function basePathOf(url: string): Promise<string> {
-  const page = await fetch(url).then(
-    (response) => response.text(),
-    () => "",
-  );
-  return /data-base-path="([^"]*)"/.exec(page)?.[1] ?? DEFAULT_BASE_PATH;
+  const health = await fetch(`${url}/health`)
+    .then((response) => response.json() as Promise<{ basePath?: string } | undefined>)
+    .catch(() => undefined);
+  return health?.basePath ?? DEFAULT_BASE_PATH;
 }
 
 function welcome({ url, basePath }: DevServer, key: string): string {

@@ -7,7 +7,7 @@ import { print } from "../output.ts";
 import { completeManifest, type Manifest } from "./manifest.ts";
 import { filesAt, ignoredPatterns, packageManifest, templateFiles } from "./template.ts";
 
-/** A file of one of these names stands for ours, which would hide it or be hidden by it. */
+/** Other names that a tool accepts for its configuration. A project should have only one of them. */
 const OTHER_NAMES: Record<string, string[]> = {
   "wrangler.toml": ["wrangler.json", "wrangler.jsonc"],
   "biome.json": ["biome.jsonc"],

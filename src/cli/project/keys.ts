@@ -3,7 +3,7 @@ import * as z from "zod";
 import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
 import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
-import { parseJson } from "../files.ts";
+import { checked, parseJson } from "../files.ts";
 import { note, print, table } from "../output.ts";
 
 interface Options {
@@ -72,9 +72,7 @@ function pathOf({ file }: Options): string {
 async function readKeys(options: Options): Promise<Keys> {
   const source = `API_KEYS in ${pathOf(options)}`;
   const { API_KEYS } = await readVars(pathOf(options));
-  const { data, error } = Keys.safeParse(parseJson(API_KEYS?.trim() || "[]", source));
-  if (error) throw new Error(`${source} is not a list of keys:\n${z.prettifyError(error)}`);
-  return data;
+  return checked(source, Keys, parseJson(API_KEYS?.trim() || "[]", source));
 }
 
 /** JSON that can stand between single quotes. */

@@ -1,20 +1,16 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { GROUP_NAME, GROUP_NAME_RULE } from "../../api/names.ts";
-import { targetOf } from "../generate/target.ts";
 import { listService } from "../listing.ts";
+import { checkServiceName, exportNameOf } from "../names.ts";
 import { print } from "../output.ts";
 
 /** Names that the two files use themselves. */
-const TAKEN = ["z", "test", "expect", "client", "output", "call", "testWorker"];
+const TAKEN = ["service", "tool", "z", "test", "expect", "client", "output", "call", "testWorker"];
 
 export async function newService(name: string, options: { json?: boolean }): Promise<void> {
-  if (!GROUP_NAME.test(name)) {
-    throw new Error(`"${name}" cannot name a service: use ${GROUP_NAME_RULE}.`);
-  }
-  const suggested = targetOf(".", { name, sources: [] }).exportName;
-  const exportName = TAKEN.includes(suggested) ? `${suggested}Tools` : suggested;
+  checkServiceName(name);
+  const exportName = exportNameOf(name, TAKEN);
   const entry = { name: exportName, file: `tools/${name}.ts` };
   const files = {
     [entry.file]: serviceModule(name, exportName),

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { Script } from "node:vm";
-import { GROUP_NAME, GROUP_NAME_RULE } from "../../api/names.ts";
 import type { Effect } from "../../api/types.ts";
 import { PLACEHOLDER } from "../../upstream/mcp/endpoint.ts";
 import type { Lock, LockedTool } from "../../upstream/mcp/lock.ts";
 import { listService } from "../listing.ts";
+import { checkServiceName, exportNameOf } from "../names.ts";
 import { note, print } from "../output.ts";
 import type { AddressOptions } from "./commands.ts";
 import { discover } from "./discover.ts";
@@ -17,9 +16,7 @@ export async function add(
   url: string,
   options: AddressOptions & { trustHints?: boolean },
 ): Promise<void> {
-  if (!GROUP_NAME.test(name)) {
-    throw new Error(`A service's name is ${GROUP_NAME_RULE}.`);
-  }
+  checkServiceName(name);
   const { trustHints = false } = options;
   const file = `tools/${name}.ts`;
   const files = [file, lockPathOf(name)];
@@ -27,7 +24,7 @@ export async function add(
   if (existing) {
     throw new Error(`${existing} exists. Choose another name, or update it with "toolpost sync".`);
   }
-  const entry = { name: identifierOf(name), file };
+  const entry = { name: exportNameOf(name, ["lock", "remote"]), file };
   await listService(process.cwd(), entry, { dryRun: true });
 
   const { lock, warnings } = await discover(name, sourceFrom({ url }, { ...options, url }));
@@ -78,18 +75,7 @@ function secretsOf({ url, headers = {} }: Lock): string[] {
   return [...new Set(Array.from(templates.matchAll(PLACEHOLDER), ([, name = ""]) => name))];
 }
 
-function identifierOf(name: string): string {
-  const identifier = name.replace(/-+(.?)/g, (_dashes, next: string) => next.toUpperCase());
-  try {
-    // Fails to parse for a reserved word, and for the module's own imports.
-    new Script(`"use strict"; async () => { let lock, remote, ${identifier}; }`);
-    return identifier;
-  } catch {
-    return `${identifier}Service`;
-  }
-}
-
-/** Of the server's text only tool names appear here, and those are letters, digits and `_.-`. */
+/** Tool names are the only text from the server here. They are safe: letters, digits and `_.-`. */
 function moduleText(name: string, identifier: string, tools: AddedTool[]): string {
   const hinted = tools.flatMap(({ name: tool, effect, hint }) => {
     const key = /^[A-Za-z_]\w*$/.test(tool) ? tool : `"${tool}"`;

@@ -2,8 +2,8 @@ import { readdir, rename, writeFile } from "node:fs/promises";
 import * as z from "zod";
 import { LOCK_VERSION, type Lock } from "../../upstream/mcp/lock.ts";
 import { canonicalJson } from "../../util/json.ts";
+import { checked, readJson } from "../files.ts";
 import { printable } from "../output.ts";
-import { parseJsonFile } from "./json-file.ts";
 
 const LOCK_SUFFIX = ".lock.json";
 
@@ -32,7 +32,8 @@ export async function remoteNames(): Promise<string[]> {
 }
 
 export async function readLock(name: string): Promise<Lock> {
-  return (await parseJsonFile(lockPathOf(name), lockSchema)) as unknown as Lock;
+  const path = lockPathOf(name);
+  return checked(path, lockSchema, await readJson(path)) as unknown as Lock;
 }
 
 /** Keys are sorted below the top level, so that a diff shows only what changed. */

@@ -5,8 +5,8 @@ import { pipeline } from "node:stream/promises";
 import * as z from "zod";
 import { digestOf } from "../../util/hash.ts";
 import { readDevVars } from "../dev-vars.ts";
+import { checked, readJson } from "../files.ts";
 import { note } from "../output.ts";
-import { checked, parseJsonFile } from "./json-file.ts";
 
 /** The name of the server in a file that has only one, at its top level. */
 const SINGLE = "server";
@@ -34,7 +34,7 @@ export interface Launch {
 
 /** The stdio servers of a `.mcp.json`: those in `names`, or all. */
 export async function readLaunches(path: string, names: string[]): Promise<Launch[]> {
-  const file = await parseJsonFile(path, fileSchema);
+  const file = checked(path, fileSchema, await readJson(path));
   const entries = file.mcpServers ?? ("command" in file ? { [SINGLE]: file } : {});
   const unknown = names.find((name) => !Object.hasOwn(entries, name));
   if (unknown !== undefined) {

@@ -64,7 +64,7 @@ function differences(before: unknown, after: unknown, path: string[]): Change[] 
   const changes = [...new Set([...old.keys(), ...current.keys()])].flatMap((key) =>
     differences(old.get(key), current.get(key), [...path, key]),
   );
-  // A digest changes with its contract, so it is news only by itself.
+  // A tool's digest changes whenever the rest of it does, so it is shown only if nothing else did.
   const isContract = path.length === 2 && changes.length > 1;
   return isContract ? changes.filter((change) => change.path[2] !== "digest") : changes;
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { readDevVars, setVar } from "../../../src/cli/dev-vars.ts";
@@ -19,12 +19,15 @@ afterEach(() => {
 
 const read = (path) => readFileSync(join(cwd, path), "utf8");
 const cli = (...args) => toolpost(args, { cwd });
-const biome = (path) =>
-  run(
-    join(root, "node_modules/.bin/biome"),
-    ["check", "--error-on-warnings", "--indent-style=space", "--line-width=100", path],
-    { cwd },
-  );
+function installBiome() {
+  symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
+  writeFiles(cwd, {
+    "biome.json": readFileSync(join(root, "biome.json")),
+    ".gitignore": "node_modules\n",
+  });
+}
+const biome = (...paths) =>
+  run(join(root, "node_modules/.bin/biome"), ["check", "--error-on-warnings", ...paths], { cwd });
 
 describe("listing a service", () => {
   const list = (name, options) => listService(cwd, { name, file: `tools/${name}.ts` }, options);
@@ -36,6 +39,7 @@ describe("listing a service", () => {
     ["a package's import", 'import { time } from "elsewhere";\n\nexport default [time];\n'],
     ["comments", index.replace("[time]", "[\n  time, // [sic]\n  // old,\n]")],
   ])("stays as Biome wants it, from %s to a long list", async (_, source) => {
+    installBiome();
     writeFiles(cwd, { "tools/index.ts": source });
     const names = ["notes", "zebra", "a10", "a9", "Mail", "a_b", "a", "b".repeat(60), "last"];
     for (const name of names) expect(await list(name)).toBe("listed");
@@ -66,6 +70,16 @@ describe("listing a service", () => {
     writeFiles(cwd, { "tools/index.ts": source });
     await expect(list("notes")).rejects.toThrow('import { notes } from "./notes.ts";');
     expect(readFileSync(join(cwd, "tools/index.ts"))).toEqual(Buffer.from(source));
+  });
+
+  test.each([
+    ["[time]", "[time, notes]"],
+    ["[time,] as const", "[time, notes] as const"],
+    ['[pick(["]"])] satisfies Service[]', '[pick(["]"]), notes] satisfies Service[]'],
+  ])("without Biome, %s only gains its entry", async (before, after) => {
+    writeFiles(cwd, { "tools/index.ts": index.replace("[time]", before) });
+    await list("notes");
+    expect(read("tools/index.ts")).toContain(`notes.ts";\n\nexport default ${after};`);
   });
 
   test("a dry run writes nothing", async () => {
@@ -158,12 +172,13 @@ describe("keys", () => {
 
 describe("new", () => {
   test("writes what passes the linter, whatever the name", async () => {
+    installBiome();
     writeFiles(cwd, { "tools/index.ts": "export default [];\n" });
     for (const name of ["gift-cards", "delete", "z", "test", "x".repeat(30)]) {
       expect(await cli("new", name)).toMatchObject({ code: 0 });
     }
     expect(read("tools/gift-cards.ts")).toContain('const giftCards = service("gift-cards"');
-    expect(await biome(".")).toMatchObject({ code: 0 });
+    expect(await biome("tools", "test")).toMatchObject({ code: 0 });
   });
 
   test.each([

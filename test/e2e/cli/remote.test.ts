@@ -153,7 +153,7 @@ describe("add", () => {
 
   test("gives a service named by a reserved word a usable identifier", async () => {
     await addAs("default");
-    expect(project.read("tools/index.ts")).toContain("[defaultService]");
+    expect(project.read("tools/index.ts")).toContain("[defaultTools]");
   });
 
   test.each([

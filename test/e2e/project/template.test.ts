@@ -150,11 +150,14 @@ test("without the examples, the Worker serves, and a new service passes its test
   writeFiles(cwd, {
     "tools/index.ts": "export default [];\n",
     "agents/index.ts": "export default [];\n",
+    "worker.ts": read("worker.ts").replace("agents }", 'agents, console: false, basePath: "/v2" }'),
     "wrangler.toml": read("wrangler.toml").replace(/^\[\[d1_databases\]\](\r?\n.+)*/m, ""),
   });
   dev = await startDev({ cwd });
-  expect((await api("tools")).tools).toEqual({});
-  expect(await api("agents")).toEqual({ agents: [] });
+  expect(dev.curl).toContain(`${dev.url}/v2/tools`);
+  expect(JSON.parse(await sh(dev.curl, { cwd })).tools).toEqual({});
+  const listAgents = dev.curl.replace(/tools$/, "agents");
+  expect(JSON.parse(await sh(listAgents, { cwd }))).toEqual({ agents: [] });
   await dev.stop();
 
   await sh("npm run toolpost -- new notes", { cwd });
