@@ -1,4 +1,5 @@
-// Seeded random requests, made from the Worker's own OpenAPI document. None may give a 5xx.
+// Seeded random requests, made from the Worker's own OpenAPI document. None may give a 5xx, and
+// some must get to each route's real work. If none does, add the values that it needs to `known`.
 import * as fc from "fast-check";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -45,24 +46,42 @@ let worker;
 let document;
 /** Values that name something real, by field, so that requests get past the first check. */
 let known;
+/** What `SCENE`'s names stand for. A request may use these up, so they can be made anew. */
+let scene;
+const SCENE = /THE-(PENDING|UNKNOWN|BUSY|IDLE)/g;
+
+async function setScene() {
+  const [BUSY, IDLE] = [crypto.randomUUID(), crypto.randomUUID()];
+  const run = (sessionId, input) =>
+    worker.api(`sessions/${sessionId}/runs`, { agent: "clerk", input, runId: "r" });
+  const [PENDING, UNKNOWN] = (await run(BUSY, `Wait ${BUSY}`)).body.waitingOn;
+  await run(IDLE, "Hello");
+  scene = { PENDING, UNKNOWN, BUSY, IDLE };
+}
 
 beforeAll(async () => {
-  const model = scriptedModel(({ messages }) =>
-    messages.at(-1).content === "Wait" ? [["orders.pay"], ["orders.lose"]] : "Hi.",
-  );
+  // Each scene loses a change of its own, which is no repeat of the last.
+  const model = scriptedModel(({ messages }) => {
+    const [, id] = /^Wait (.+)/.exec(messages.at(-1).content) ?? [];
+    return id ? [["orders.pay"], ["orders.lose", { id }]] : "Hi.";
+  });
   const API_KEYS = apiKeys({ ann: ["call:*", "run:*"], bob: ["call:*", "run:*"] });
   worker = await testWorker({ ...definitions, model, env: { API_KEYS } });
   document = (await worker.api("openapi.json")).body;
-  const run = { agent: "clerk", input: "Wait", runId: "r" };
+  await setScene();
   const tools = ["orders.whoami", "orders.pay", "orders_lose", "orders_greet", "calls_get"];
   known = {
-    callId: (await worker.api("sessions/s/runs", run)).body.waitingOn,
-    sessionId: ["s", "t"],
+    callId: ["THE-PENDING", "THE-UNKNOWN"],
+    sessionId: ["THE-BUSY", "THE-IDLE"],
     runId: ["r"],
     agent: ["clerk"],
     model: ["clerk"],
     owner: ["admin"],
-    name: tools,
+    name: [...tools, "orders.greet"],
+    argument: ["tone"],
+    tone: ["warm"],
+    role: ["user"],
+    content: ["Hello"],
     method: tools,
     jsonrpc: ["2.0"],
     service: ["orders"],
@@ -73,17 +92,40 @@ beforeAll(async () => {
 
 const odd = fc.oneof(fc.constantFrom(...ODD), fc.string({ unit: "binary" }));
 const junk = fc.oneof(odd, fc.jsonValue({ maxDepth: 2 }), fc.dictionary(odd, odd, { maxKeys: 2 }));
-const mostly = (usual, rare) => fc.oneof({ arbitrary: usual, weight: 5 }, rare);
-const textFor = (name) => (known[name] ? mostly(fc.constantFrom(...known[name]), odd) : odd);
-const fields = (entries, requiredKeys = []) =>
-  fc.record(Object.fromEntries(entries), { requiredKeys });
+/** While this is set, generators leave out their rare values. Few requests would be whole otherwise. */
+let wellFormed = false;
+const mostly = (usual, rare) =>
+  wellFormed ? usual : fc.oneof({ arbitrary: usual, weight: 5 }, rare);
+const textFor = (name) => {
+  if (known[name]) return mostly(fc.constantFrom(...known[name]), odd);
+  return wellFormed ? fc.constant("text") : odd;
+};
+
+/** An object with the required fields, and each of the others one time in three. */
+const fields = (entries, required = []) =>
+  fc
+    .tuple(...entries.map(([key, value]) => fc.tuple(fc.constant(key), value, fc.nat(2))))
+    .map((drawn) =>
+      Object.fromEntries(drawn.filter(([key, , lot]) => required.includes(key) || lot === 0)),
+    );
+
+/** What a `$ref` in the document points at. */
+const resolved = (node) =>
+  node.$ref
+    ? node.$ref
+        .split("/")
+        .slice(1)
+        .reduce((parent, key) => parent[key], document)
+    : node;
 
 /** Mostly a value that fits the schema, and at any depth sometimes one that does not. */
 function valueFor(schema, name) {
   return mostly(fitting(schema, name), junk);
 }
 
-function fitting(schema = {}, name = "") {
+function fitting(given = {}, name = "") {
+  const schema = resolved(given);
+  if (wellFormed && known[name]) return textFor(name);
   const { type, properties, items, required, enum: choices, anyOf = schema.oneOf } = schema;
   if (choices || "const" in schema) return fc.constantFrom(...(choices ?? [schema.const]));
   if (anyOf) return fc.oneof(...anyOf.map((option) => fitting(option, name)));
@@ -95,7 +137,8 @@ function fitting(schema = {}, name = "") {
     return fc.array(valueFor(items), { maxLength: Math.min(schema.maxItems ?? 3, 3) });
   if (type === "integer") return mostly(fc.integer({ min: -1, max: 20 }), fc.maxSafeInteger());
   if (type === "boolean") return fc.boolean();
-  return type === "string" ? textFor(name) : junk;
+  if (type === "string") return textFor(name);
+  return wellFormed && type === "object" ? fc.constant({}) : junk;
 }
 
 const encode = (value) => encodeURIComponent(String(value).toWellFormed());
@@ -108,25 +151,46 @@ const strings = (...names) => ({
   properties: Object.fromEntries(names.map((name) => [name, { type: "string" }])),
 });
 
+const staged = (text) =>
+  typeof text === "string" ? text.replace(SCENE, (_, name) => scene[name]) : text;
+
+/** Sends well-formed `requests()`, then spoilt ones. Gives the answers, and whether each `worked`. */
 async function survives(requests, numRuns) {
-  const statuses = new Set();
-  const property = fc.asyncProperty(requests, async ({ path, ...init }) => {
-    const response = await worker.fetch(path, init);
+  const answers = [];
+  const send = async ({ path, body, ...init }) => {
+    const response = await worker.fetch(staged(path), { ...init, body: staged(body) });
+    const { status } = response;
     const text = await response.text();
-    statuses.add(response.status);
-    expect(response.status, text).toBeLessThan(500);
+    expect(status, text).toBeLessThan(500);
     expect(text).not.toContain("-32603");
-  });
-  await fc.assert(property, {
-    seed: SEED,
-    numRuns,
-    endOnFailure: true,
-    includeErrorInReport: true,
-  });
-  return [...statuses];
+    // JSON-RPC and the consent page refuse with a 200 or a redirect.
+    const refusal = /"error":\{"code":-|"isError":true|[?&]error=/;
+    const worked = status < 400 && !refusal.test(text + response.headers.get("location"));
+    answers.push({ status, text, worked });
+    if (worked && init.method !== "GET" && path.match(SCENE)) await setScene();
+  };
+  for (wellFormed of [true, false]) {
+    await fc.assert(fc.asyncProperty(requests(), send), {
+      seed: SEED,
+      numRuns: wellFormed ? Math.max(numRuns / 2, 20) : numRuns,
+      endOnFailure: true,
+      includeErrorInReport: true,
+    });
+  }
+  return answers;
 }
 
-const RPC = { ...strings("jsonrpc", "id", "method"), required: ["jsonrpc", "method"] };
+function expectWork(answers, name) {
+  const said = answers.map(({ status, text }) => `${status} ${text.slice(0, 200)}`).slice(0, 10);
+  const message = `No request got to the work of ${name}:\n${[...new Set(said)].join("\n")}\n`;
+  expect(
+    answers.some(({ worked }) => worked),
+    message,
+  ).toBe(true);
+}
+
+const RPC = { ...strings("jsonrpc", "id", "method"), required: ["jsonrpc", "id", "method"] };
+const NOTIFICATION = { ...RPC, required: ["jsonrpc", "method"] };
 RPC.properties.params = { properties: { cents: { type: "integer" } } };
 
 test.each(routesOf(definitions).filter((route) => !route.includes(" /")))("%s", async (route) => {
@@ -135,9 +199,7 @@ test.each(routesOf(definitions).filter((route) => !route.includes(" /")))("%s", 
   const operation = (document.paths[path] ?? document.paths["/tools/orders.pay"])[
     method.toLowerCase()
   ];
-  const parameters = (operation.parameters ?? []).map((entry) =>
-    entry.$ref ? document.components.parameters[entry.$ref.split("/").at(-1)] : entry,
-  );
+  const parameters = (operation.parameters ?? []).map(resolved);
   const located = (where) =>
     fields(
       parameters
@@ -146,42 +208,45 @@ test.each(routesOf(definitions).filter((route) => !route.includes(" /")))("%s", 
     );
   const schema =
     template === "execute"
-      ? { anyOf: [RPC, { type: "array", items: RPC }] }
+      ? { anyOf: [RPC, { type: "array", items: NOTIFICATION }] }
       : operation.requestBody?.content["application/json"].schema;
   const names = Array.from(template.matchAll(/:(\w+)/g), ([, name]) => name);
-  const requests = fc
-    .record({
-      ids: fields(
-        names.map((name) => [name, mostly(textFor(name).map(encode), fc.constant("%E0%A4%"))]),
-        names,
-      ),
-      query: located("query"),
-      headers: located("header"),
-      body: schema
-        ? mostly(
-            valueFor(schema).map((value) => JSON.stringify(value)),
-            fc.uint8Array(),
-          )
-        : fc.constant(undefined),
-    })
-    .map(({ ids, query, headers, body }) => ({
-      path: `${BASE}/${template.replace(/:(\w+)/g, (_, name) => ids[name])}?${new URLSearchParams(Object.entries(query).map(([name, value]) => [name, asText(value)]))}`,
-      method,
-      headers: { ...asHeaders(headers), ...bearer(worker.key) },
-      body,
-    }));
-  expect(await survives(requests, parameters.length > 0 || schema ? 40 : 2)).not.toContain(401);
+  const requests = () =>
+    fc
+      .record({
+        ids: fields(
+          names.map((name) => [name, mostly(textFor(name).map(encode), fc.constant("%E0%A4%"))]),
+          names,
+        ),
+        query: located("query"),
+        headers: located("header"),
+        body: schema
+          ? mostly(
+              valueFor(schema).map((value) => JSON.stringify(value)),
+              fc.uint8Array(),
+            )
+          : fc.constant(undefined),
+      })
+      .map(({ ids, query, headers, body }) => ({
+        path: `${BASE}/${template.replace(/:(\w+)/g, (_, name) => ids[name])}?${new URLSearchParams(Object.entries(query).map(([name, value]) => [name, asText(value)]))}`,
+        method,
+        headers: { ...asHeaders(headers), ...bearer(worker.key) },
+        body,
+      }));
+  const answers = await survives(requests, parameters.length > 0 || schema ? 40 : 2);
+  expect(answers.map(({ status }) => status)).not.toContain(401);
+  expectWork(answers, route);
 });
 
 test("MCP", async () => {
-  known["toolpost/sessionId"] = ["s"];
+  known["toolpost/sessionId"] = known.sessionId;
   const _meta = strings(
     "toolpost/sessionId",
     "toolpost/idempotencyKey",
     "traceparent",
     "progressToken",
   );
-  const params = strings("name", "uri", "cursor", "requestState", "level");
+  const params = strings("name", "uri", "cursor", "requestState", "level", "protocolVersion");
   Object.assign(params.properties, {
     _meta,
     arguments: strings("callId", "cents", "tone"),
@@ -190,39 +255,46 @@ test("MCP", async () => {
         type: { enum: ["ref/prompt", "ref/resource"] },
         ...strings("name", "uri").properties,
       },
+      required: ["type", "name", "uri"],
     },
-    argument: strings("name", "value"),
+    argument: { ...strings("name", "value"), required: ["name", "value"] },
+    capabilities: { type: "object" },
+    clientInfo: { ...strings("name", "version"), required: ["name", "version"] },
   });
-  const methods = [
-    "tools/call",
-    "tools/call",
-    "tools/list",
-    "prompts/get",
-    "resources/read",
-    "completion/complete",
-    "initialize",
-  ];
-  const message = {
-    properties: {
-      jsonrpc: { const: "2.0" },
-      id: { type: "integer" },
-      method: { enum: methods },
-      params: { ...params, required: ["name"] },
-    },
-    required: ["jsonrpc", "id", "method", "params"],
+  const required = {
+    "tools/call": ["name"],
+    "tools/list": [],
+    "prompts/get": ["name"],
+    "resources/read": ["uri"],
+    "completion/complete": ["ref", "argument"],
+    initialize: ["protocolVersion", "capabilities", "clientInfo"],
   };
-  const requests = fc.record({
-    path: mostly(
-      fc.constant("/mcp"),
-      textFor("service").map((name) => `/mcp/${encode(name)}`),
-    ),
-    method: fc.constant("POST"),
-    headers: fc
-      .constantFrom("*/*", "text/event-stream")
-      .map((accept) => ({ accept, ...bearer(worker.key) })),
-    body: valueFor(message).map((value) => JSON.stringify(value)),
-  });
-  expect(await survives(requests, 400)).toEqual(expect.arrayContaining([200, 400]));
+  for (const method of Object.keys(required)) {
+    const message = {
+      properties: {
+        jsonrpc: { const: "2.0" },
+        id: { type: "integer" },
+        method: { const: method },
+        params: { ...params, required: required[method] },
+      },
+      required: ["jsonrpc", "id", "method", "params"],
+    };
+    const requests = () =>
+      fc.record({
+        path: mostly(
+          fc.constant("/mcp"),
+          textFor("service").map((name) => `/mcp/${encode(name)}`),
+        ),
+        method: fc.constant("POST"),
+        headers: fc
+          .constantFrom("*/*", "text/event-stream")
+          .map((accept) => ({ accept, ...bearer(worker.key) })),
+        body: valueFor(message).map((value) => JSON.stringify(value)),
+      });
+    const answers = await survives(requests, method === "tools/call" ? 120 : 60);
+    expect(answers.map(({ status }) => status)).toEqual(expect.arrayContaining([200, 400]));
+    expectWork(answers, method);
+  }
 });
 
 test("the routes that need no key", async () => {
@@ -240,43 +312,50 @@ test("the routes that need no key", async () => {
     code_challenge: ["a".repeat(43)],
     code_challenge_method: ["S256"],
     resource: [`${worker.url}/mcp`],
-    key: [worker.key],
+    // Another key than the tokens', or each consent would revoke them.
+    key: [keyOf("ann")],
     decision: ["approve", "deny"],
+    scope: [""],
   };
   Object.assign(known, usual, { redirect_uris: [CALLBACK], name: ["app.css"] });
-  const names = [...Object.keys(usual), "state", "scope"];
-  const form = fields(
-    names.map((name) => [name, textFor(name)]),
-    names,
-  ).map((values) => new URLSearchParams(values));
-  const registration = valueFor({
-    properties: {
-      ...strings("client_name", "client_uri", "scope").properties,
-      redirect_uris: { enum: [[CALLBACK], ["a:"], [1]] },
-      grant_types: {},
-    },
-    required: ["redirect_uris"],
-  });
-  const authorization = mostly(
-    fc.constant({}),
-    odd.map((text) => ({ authorization: `Basic ${btoa(encode(text))}:` })),
-  );
+  const names = [...Object.keys(usual), "state"];
+  const form = () =>
+    fields(
+      names.map((name) => [name, textFor(name)]),
+      names,
+    ).map((values) => new URLSearchParams(values));
+  const registration = () =>
+    valueFor({
+      properties: {
+        ...strings("client_name", "client_uri", "scope").properties,
+        redirect_uris: { enum: [[CALLBACK], ["a:"], [1]] },
+        grant_types: {},
+      },
+      required: ["redirect_uris"],
+    });
+  const authorization = () =>
+    mostly(
+      fc.constant({}),
+      odd.map((text) => ({ authorization: `Basic ${btoa(encode(text))}:` })),
+    );
 
   const statuses = [];
   for (const route of routesOf(definitions).filter((route) => /^(GET|POST) \//.test(route))) {
     const [method, template] = route.split(" ");
-    const body = template.endsWith("register")
-      ? registration.map((value) => JSON.stringify(value))
-      : form;
-    const requests = fc
-      .tuple(odd, form, body, authorization)
-      .map(([name, query, body, headers]) => ({
-        path: `${template.replace(/:\w+/, () => encode(name))}?${query}`,
-        method,
-        headers,
-        body: method === "POST" ? body : undefined,
-      }));
-    statuses.push(...(await survives(requests, template.startsWith("/oauth") ? 100 : 15)));
+    const body = () =>
+      template.endsWith("register") ? registration().map((value) => JSON.stringify(value)) : form();
+    const requests = () =>
+      fc
+        .tuple(textFor(/:(\w+)/.exec(template)?.[1]), form(), body(), authorization())
+        .map(([name, query, body, headers]) => ({
+          path: `${template.replace(/:\w+/, () => encode(name))}?${query}`,
+          method,
+          headers,
+          body: method === "POST" ? body : undefined,
+        }));
+    const answers = await survives(requests, template.startsWith("/oauth") ? 100 : 15);
+    expectWork(answers, route);
+    statuses.push(...answers.map(({ status }) => status));
   }
   expect(statuses).toEqual(expect.arrayContaining([200, 201, 302, 400]));
 });
