@@ -1,7 +1,7 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { agent, service, tool } from "toolpost";
-import { expect, inject } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
 import * as z from "zod";
 import { locateCall, sessionLog } from "../../src/sessions/addresses.ts";
 
@@ -74,7 +74,20 @@ export function latch() {
   return state;
 }
 
+/** A latch that opens when the test ends, if not before. */
+export function gateOfTest() {
+  const gate = latch();
+  onTestFinished(gate.open);
+  return gate;
+}
+
 export const never = () => scheduler.wait(60_000);
+export const crash = () => Promise.reject(new Error("socket closed"));
+
+/** The path of the run that `startRun` starts. */
+export const RUN = "sessions/s/runs/r";
+export const startRun = async (worker, extra) =>
+  (await worker.api("sessions/s/runs", { agent: "a", input: "Go.", runId: "r", ...extra })).body;
 
 export const read = async (worker, path) => (await worker.api(path)).body;
 export const statusOf = (worker, path) =>
