@@ -7,6 +7,8 @@ process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 export default defineConfig({
   test: {
     silent: "passed-only",
+    // The default leaves one core idle, which on a small CI machine is half of them.
+    maxWorkers: "100%",
     projects: [
       {
         // Your tests run in workerd, with the bindings of wrangler.toml.
