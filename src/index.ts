@@ -6,25 +6,19 @@ export type { AuthOptions } from "./auth/auth.ts";
 export type { Identify, Identity, Refresh } from "./auth/custom.ts";
 export type { Caller } from "./auth/grants.ts";
 export type { JwtOptions } from "./auth/jwt.ts";
-export type { Scope } from "./calls/request.ts";
+export type { ToolContract } from "./catalog/agent.ts";
 export {
   type Agent,
   type AgentDefinition,
   agent,
   type ModelSettings,
-  type RunContext,
 } from "./catalog/agent.ts";
 export { type Catalog, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
-export type { ToolContract } from "./catalog/catalog-agent.ts";
 export { type Content, type ContentBlock, content } from "./catalog/content.ts";
+export type { ReadContext, RunContext, Scope, ToolContext } from "./catalog/context.ts";
+export type { Completer } from "./catalog/entry.ts";
 export type { FinishedCall, Hooks, PlannedCall, WorkerHooks } from "./catalog/hooks.ts";
-export {
-  type Completer,
-  type Prompt,
-  type PromptMessage,
-  prompt,
-  type ReadContext,
-} from "./catalog/prompt.ts";
+export { type Prompt, type PromptMessage, prompt } from "./catalog/prompt.ts";
 export { type Resource, resource } from "./catalog/resource.ts";
 export {
   type Service,
@@ -35,12 +29,18 @@ export {
 export {
   type Reconciliation,
   type Tool,
-  type ToolContext,
   ToolError,
   tool,
 } from "./catalog/tool.ts";
-export { createExecutor, type Executor, type ExecutorOptions } from "./executor/executor.ts";
-export { compatible, type Preset } from "./models/presets.ts";
+export {
+  createExecutor,
+  durableObjects,
+  type Executor,
+  type ExecutorOptions,
+  type ObjectClass,
+} from "./executor/executor.ts";
+export { compatible } from "./models/built-in.ts";
+export type { Preset } from "./models/presets.ts";
 export {
   type ModelAnswer,
   ModelError,
@@ -56,7 +56,6 @@ export { corsPreflight, guarded, type Handler } from "./serve/gate.ts";
 export { httpRoutes } from "./serve/http/routes.ts";
 export { createMcpServer, type McpServerOptions, mcpRoutes } from "./serve/mcp/routes.ts";
 export { oauthRoutes } from "./serve/oauth/routes.ts";
-export { durableObjects, type ObjectClass } from "./sessions/objects.ts";
 export type { Lock } from "./upstream/mcp/lock.ts";
 export {
   type RemoteDefinition,

@@ -1,12 +1,17 @@
 import { Hono } from "hono";
 import { type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
-import { createExecutor, type Executor, type ExecutorOptions } from "./executor/executor.ts";
+import {
+  createExecutor,
+  durableObjects,
+  type Executor,
+  type ExecutorOptions,
+  type ObjectClass,
+} from "./executor/executor.ts";
 import { guarded, unguarded } from "./serve/gate.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
-import { durableObjects, type ObjectClass } from "./sessions/objects.ts";
 import type { Env } from "./util/env.ts";
 import { DEFAULT_BASE_PATH, normalizePath } from "./util/urls.ts";
 

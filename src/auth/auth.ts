@@ -5,7 +5,7 @@ import { customSource, type Identify, type Refresh, type Source } from "./custom
 import { type Caller, isGrant } from "./grants.ts";
 import { type JwtOptions, jwtSource } from "./jwt.ts";
 import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
-import { ACCESS_TOKEN, callerOfToken } from "./oauth.ts";
+import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
 import { countFailure } from "./rate-limits.ts";
 
 /** API keys work beside a JWT issuer or a function. Only `"none"` switches them off. */
@@ -15,15 +15,11 @@ export type AuthOptions =
   | { identify: Identify; jwt?: never; refresh?: Refresh }
   | { jwt: JwtOptions | ((env: Env) => JwtOptions); identify?: never; refresh?: Refresh };
 
-export interface Auth {
+export interface Auth extends OtherCallers {
   /** Throws an `ApiError` unless the request names a caller. An OAuth token counts only at MCP. */
   identify(request: Request, env: Env, atMcp?: boolean): Awaitable<Caller>;
   /** The caller as of now, for work that waited. Nothing if it is gone. */
   refresh(caller: Caller, env: Env): Awaitable<Caller | undefined>;
-  /** How callers without a key get in, if they do. */
-  other?: Caller["source"];
-  /** The user's own authorization server. */
-  issuer?(env: Env): string;
 }
 
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };

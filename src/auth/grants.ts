@@ -1,5 +1,3 @@
-import { ApiError } from "../api/errors.ts";
-
 /** Who is asking. It is stored with their work, so it holds no secret. */
 export interface Caller {
   id: string;
@@ -23,15 +21,23 @@ export function isGrant(value: unknown): value is string {
   return typeof value === "string" && /^(\*|audit|(call|run|approve):([\w.-]+\*?|\*))$/.test(value);
 }
 
-/** A grant is an action, or the start of one followed by `*`. */
-export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean {
-  return grants.some(
-    (grant) => grant === action || (grant.endsWith("*") && action.startsWith(grant.slice(0, -1))),
-  );
+/** Whether `pattern` is this name, or the start of it followed by `*`. */
+export function covers(pattern: string, name: string): boolean {
+  return pattern === name || (pattern.endsWith("*") && name.startsWith(pattern.slice(0, -1)));
 }
 
-export function demand(caller: Caller, action: Action): void {
-  if (!may(caller, action)) throw new ApiError("forbidden", `This needs the grant "${action}".`);
+export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean {
+  return grants.some((grant) => covers(grant, action));
+}
+
+/** The executor enforces this. The console reads it, to show only the buttons that would work. */
+export function whyCannotDecide(
+  caller: Pick<Caller, "id" | "grants">,
+  { owner, tool }: { owner: string; tool: string },
+): string | undefined {
+  if (!may(caller, `approve:${tool}`)) return `This needs the grant "approve:${tool}".`;
+  const isOwn = caller.id === owner && !may(caller, "*");
+  return isOwn ? "A call must be decided by someone other than its owner." : undefined;
 }
 
 /** A key as its OAuth tokens see it: the same caller, who may only call tools. */
@@ -40,24 +46,4 @@ export function viaOAuth({ id, grants }: Caller, keyHash: string): Caller {
     ? ["call:*"]
     : grants.filter((grant) => grant.startsWith("call:"));
   return { id, grants: calls, source: "oauth", keyTag: keyHash.slice(0, 8) };
-}
-
-type Owned = { owner: string; tool: string };
-
-export function maySeeCall(caller: Caller, { owner, tool }: Owned): boolean {
-  // A token has its key's ID, and the key's runs may have used tools that the token may not.
-  if (caller.source === "oauth") return caller.id === owner && may(caller, `call:${tool}`);
-  return caller.id === owner || may(caller, "audit") || may(caller, `approve:${tool}`);
-}
-
-export function demandDecider(caller: Caller, { owner, tool }: Owned): void {
-  demand(caller, `approve:${tool}`);
-  if (caller.id === owner && !may(caller, "*")) {
-    throw new ApiError("forbidden", "A call must be decided by someone other than its owner.");
-  }
-}
-
-/** What starting or resuming a run needs. Whoever writes the instructions steers the tools. */
-export function actionsForRun(agent: string, steeredTools: Iterable<string> = []): Action[] {
-  return [`run:${agent}`, ...Array.from(steeredTools, (tool): Action => `call:${tool}`)];
 }

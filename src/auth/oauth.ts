@@ -1,13 +1,19 @@
-// The MCP routes as OAuth resources. Every URL follows from the request, so none is configured.
+// The MCP routes as OAuth resources, and the tokens that the Worker issues for them. Every URL
+// follows from the request, so none is configured.
 
 import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { GROUP_NAME } from "../api/names.ts";
-import type { Env } from "../util/env.ts";
-import { bindingOf } from "../util/env.ts";
+import { bindingOf, type Env } from "../util/env.ts";
 import { isSecure } from "../util/urls.ts";
-import type { Auth } from "./auth.ts";
 import { type Caller, viaOAuth } from "./grants.ts";
 import { keyringOf } from "./keys.ts";
+
+/** How callers without a key get in, if they do. */
+export interface OtherCallers {
+  other?: Caller["source"];
+  /** The user's own authorization server. */
+  issuer?(env: Env): string;
+}
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
@@ -24,18 +30,18 @@ export function hasOAuthStore(url: URL, env: Env): boolean {
 }
 
 /** Whether the Worker itself signs users in, which it does with a key. */
-export function issuesTokens(auth: Auth, url: URL, env: Env): boolean {
+export function issuesTokens(auth: OtherCallers, url: URL, env: Env): boolean {
   return auth.other !== "none" && hasOAuthStore(url, env) && keyringOf(env).size > 0;
 }
 
 /** Where an MCP client can get a token. Clients take the first. */
-export function issuersOf(auth: Auth, url: URL, env: Env): string[] {
+export function issuersOf(auth: OtherCallers, url: URL, env: Env): string[] {
   const own = issuesTokens(auth, url, env) ? [url.origin] : [];
   return auth.issuer ? [...own, auth.issuer(env)] : own;
 }
 
 /** The `WWW-Authenticate` of a 401 from an MCP route. */
-export function challengeOf(auth: Auth, request: Request, env: Env): string {
+export function challengeOf(auth: OtherCallers, request: Request, env: Env): string {
   const url = new URL(request.url);
   const path = resourcePath(url.pathname);
   if (!path || issuersOf(auth, url, env).length === 0) return "Bearer";

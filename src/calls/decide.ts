@@ -1,69 +1,70 @@
-// A person's word on a waiting call. Each function checks the phase again after its last await,
-// in the same tick as its append, so that of many racing decisions exactly one is stored.
+// A person's decision on a waiting call. Each only appends events: the job then goes on by itself.
 
 import { ApiError } from "../api/errors.ts";
 import type { Resolution } from "../api/types.ts";
-import { admit, validate } from "./admit.ts";
-import { expire } from "./advance.ts";
-import { conclude } from "./conclude.ts";
-import { type Ledger, reportEvent, stopEvent } from "./ledger.ts";
-import { NOT_APPLIED, type Outcome } from "./outcome.ts";
-import { checkOutput } from "./output.ts";
-import { type CallRecord, statusOfCall } from "./record.ts";
+import { invocationOf, type Job } from "./job.ts";
+import { checkOutput, conclude, type Outcome } from "./outcome.ts";
+import { admit, validate } from "./pipeline.ts";
+import { type CallRecord, evidenceEvent, stopEvent } from "./state.ts";
+import { demandWaiting, NOT_APPLIED } from "./waiting.ts";
 
-export async function approve(
-  ledger: Ledger,
+export type Verdict =
+  | { action: "approve"; input?: unknown }
+  | { action: "reject"; reason?: string }
+  | ({ action: "resolve" } & Resolution);
+
+/** Throws an `ApiError` if the call does not wait for this, or if what was sent with it is invalid. */
+export async function decide(
+  job: Job,
   call: CallRecord,
   by: string,
-  edit: unknown,
+  verdict: Verdict,
 ): Promise<void> {
-  demandPhase(ledger, call, "pending");
+  if (verdict.action === "approve") return approve(job, call, by, verdict.input);
+  if (verdict.action === "reject") return reject(job, call, by, verdict.reason);
+  return resolve(job, call, by, verdict);
+}
+
+async function approve(job: Job, call: CallRecord, by: string, edit: unknown): Promise<void> {
+  demandWaiting(job, call, "pending");
   // If the tool has changed there is nothing to check an edit against; the call will end unrun.
-  const invocation = edit === undefined ? undefined : ledger.bind(call);
+  const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
   if (invocation) {
     const { refusal } = await admit(invocation, input);
     if (refusal) throw new ApiError(refusal.code, refusal.message);
-    demandPhase(ledger, call, "pending");
+    demandWaiting(job, call, "pending");
   }
-  ledger.append({ type: "call.decided", callId: call.callId, action: "approve", by, input });
+  job.append({ type: "call.decided", callId: call.callId, action: "approve", by, input });
 }
 
-export function reject(ledger: Ledger, call: CallRecord, by: string, reason?: string): void {
-  demandPhase(ledger, call, "pending");
+function reject(job: Job, call: CallRecord, by: string, reason?: string): void {
+  demandWaiting(job, call, "pending");
   const message = `An approver rejected the call${reason ? `: ${reason}` : "."}`;
-  ledger.append(
+  job.append(
     { type: "call.decided", callId: call.callId, action: "reject", by, reason },
     stopEvent(call, { code: "rejected", message }),
   );
 }
 
-export async function resolve(
-  ledger: Ledger,
-  call: CallRecord,
-  by: string,
-  resolution: Resolution,
-): Promise<void> {
-  if (!call.doubt) demandPhase(ledger, call, "unknown");
-  const outcome = await outcomeOf(ledger, call, resolution);
-  if (call.phase !== "unknown") {
-    ledger.append(reportEvent(call, outcome, "resolve"));
-    demandPhase(ledger, call, "unknown");
-  }
-  ledger.append(
-    { type: "call.decided", callId: call.callId, action: "resolve", by },
-    reportEvent(call, outcome, "resolve"),
-  );
+async function resolve(job: Job, call: CallRecord, by: string, found: Resolution): Promise<void> {
+  if (!call.whyUnknown) demandWaiting(job, call, "unknown");
+  const outcome = await outcomeOf(job, call, found);
+  const evidence = evidenceEvent(call, outcome, "resolve");
+  // If other evidence settled the call first, this is recorded beside it and then refused.
+  if (call.phase !== "unknown") job.append(evidence);
+  demandWaiting(job, call, "unknown");
+  job.append({ type: "call.decided", callId: call.callId, action: "resolve", by }, evidence);
 }
 
 async function outcomeOf(
-  ledger: Ledger,
+  job: Job,
   call: CallRecord,
   { status, output, error }: Resolution,
 ): Promise<Outcome> {
   const given = typeof error === "string" ? { message: error } : error;
   const refusal = { ...NOT_APPLIED, ...given };
-  const invocation = ledger.bind(call);
+  const invocation = invocationOf(job, call);
   if (!invocation || (status === "ok" && output === undefined)) {
     return status === "ok" ? { status, output: output ?? null } : { status, error: refusal };
   }
@@ -75,14 +76,4 @@ async function outcomeOf(
   const valid = await validate(invocation, call.input);
   const args = valid.refusal ? call.input : valid.args;
   return conclude(invocation, args, status === "ok" ? { value: output } : { refusal });
-}
-
-function demandPhase(ledger: Ledger, call: CallRecord, phase: "pending" | "unknown"): void {
-  if (call.phase === "pending" && Date.now() >= (call.expiresAt ?? Infinity)) expire(ledger, call);
-  if (call.phase === phase) return;
-  const { outcome } = call;
-  if (outcome?.status === "error" && outcome.error.code === "expired") {
-    throw new ApiError("expired", outcome.error.message);
-  }
-  throw new ApiError("conflict", `The call is ${statusOfCall(call)}, not ${phase}.`);
 }

@@ -1,24 +1,72 @@
 import type { Limits } from "../api/limits.ts";
-import type { CatalogTool } from "../catalog/catalog-tool.ts";
-import type { Hooks } from "../catalog/hooks.ts";
-import type { ToolContext } from "../catalog/tool.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { CatalogTool } from "../catalog/compile-tool.ts";
+import type { Scope, ToolContext } from "../catalog/context.ts";
+import type { Hooks, WorkerHooks } from "../catalog/hooks.ts";
 import type { Trace } from "../telemetry/trace.ts";
+import type { Awaitable } from "../util/time.ts";
+import {
+  type Answer,
+  baseContext,
+  type Cancellable,
+  type NoAnswer,
+  runUserCode,
+} from "./user-code.ts";
 
-/** One call to one tool, with all that its steps need. */
+/** The deployed code and settings that calls are made with. */
+export interface CallRuntime {
+  catalog: Catalog;
+  hooks: WorkerHooks;
+  limits: Limits;
+}
+
+/** One call to one tool, with all that the pipeline needs to make it. */
 export interface Invocation {
   tool: CatalogTool;
-  /** Outermost first. */
+  /** The Worker's, the agent's, then the service's. */
   hooks: Hooks[];
   limits: Limits;
+  timeoutMs: number;
   trace: Trace;
   ctx: Omit<ToolContext, "signal" | "attempt">;
-  cancel?: { readonly signal: AbortSignal };
+  cancel?: Cancellable;
+}
+
+interface InvocationOptions
+  extends Pick<ToolContext, "callId" | "sessionId" | "runId" | "context" | "mcp">,
+    Partial<Pick<ToolContext, "meta" | "progress">> {
+  tool: CatalogTool;
+  agentHooks?: Hooks;
+  cancel?: Cancellable;
+}
+
+export function newInvocation(
+  { hooks, limits }: CallRuntime,
+  scope: Scope,
+  options: InvocationOptions,
+): Invocation {
+  const { tool, callId, sessionId, runId, context, mcp, progress = () => {}, cancel } = options;
+  const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
+  return {
+    tool,
+    hooks: hooksFor(tool, hooks, options.agentHooks),
+    limits,
+    timeoutMs: tool.definition.timeout ?? limits.toolTimeoutMs,
+    trace: scope.trace,
+    cancel,
+    ctx: Object.assign(baseContext(scope, options.meta), ofCall),
+  };
 }
 
 export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Hooks[] {
   return [...outer, tool.definition.service.hooks].filter((hooks) => hooks !== undefined);
 }
 
-export function timeoutOf({ tool, limits }: Invocation): number {
-  return tool.definition.timeout ?? limits.toolTimeoutMs;
+/** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */
+export function runToolCode<T>(
+  { ctx, timeoutMs }: Invocation,
+  code: (ctx: ToolContext) => Awaitable<T>,
+  { attempt = 1, cancel }: { attempt?: number; cancel?: Cancellable } = {},
+): Awaitable<Answer<T> | NoAnswer<T>> {
+  return runUserCode({ ...ctx, attempt }, code, { subject: "The tool", timeoutMs, cancel });
 }

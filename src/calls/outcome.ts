@@ -1,16 +1,148 @@
+// What turns a tool's answer into the call's outcome: the checks of its output, then the after hooks.
+
+import { Buffer } from "node:buffer";
+import * as z from "zod";
 import type { Call, Effect, Failure } from "../api/types.ts";
+import { BLOCK, Content } from "../catalog/content.ts";
+import type { ToolContext } from "../catalog/context.ts";
+import type { FinishedCall } from "../catalog/hooks.ts";
+import { isDeeperThan, isObject } from "../util/json.ts";
+import { within } from "../util/time.ts";
+import { type Invocation, runToolCode } from "./invocation.ts";
+import type { Answer } from "./user-code.ts";
 
 /** How a call ended. */
 export type Outcome =
   | ({ status: "ok" } & Pick<Call, "output" | "outputType" | "outputError">)
   | { status: "error"; error: Failure };
 
-export const CANCELLED: Failure = { code: "cancelled", message: "The call was cancelled." };
+/** Far deeper than real data, and shallow enough for every recursive reader. */
+const MAX_DEPTH = 500;
 
-export const NOT_APPLIED: Failure = { code: "not_applied", message: "The change did not happen." };
+const OPAQUE = [Map, Set, Promise, Response, ArrayBuffer, Blob, ReadableStream];
 
-export function failed(code: string, message: string): Outcome & { status: "error" } {
-  return { status: "error", error: { code, message } };
+const BLOCKS = z.array(BLOCK);
+
+/** Every answer of a tool passes through here, late and reconciled ones too. Never rejects. */
+export async function conclude(call: Invocation, args: unknown, answer: Answer): Promise<Outcome> {
+  if (call.ctx.mcp && !answer.refusal && asksForInput(answer.value)) {
+    return { status: "ok", output: answer.value, outputType: "input_required" };
+  }
+  const outcome: Outcome = answer.refusal
+    ? { status: "error", error: answer.refusal }
+    : await checkOutput(call, answer.value);
+  if (!call.hooks.some((hooks) => hooks.afterToolCall)) return outcome;
+
+  const result = await runToolCode(call, (ctx) => runAfterHooks(call, args, outcome, ctx));
+  if ("value" in result) return result.value;
+  const problem =
+    "refusal" in result
+      ? result.refusal
+      : {
+          code: "output_withheld",
+          message: "A check after the call failed, so its result is withheld.",
+        };
+  return outcome.status === "ok"
+    ? withoutOutput(call.tool.effect, problem)
+    : { status: "error", error: problem };
+}
+
+function asksForInput(value: unknown): boolean {
+  return isObject(value) && value.resultType === "input_required";
+}
+
+async function runAfterHooks(
+  call: Invocation,
+  input: unknown,
+  original: Outcome,
+  ctx: ToolContext,
+): Promise<Outcome> {
+  const { name: tool, effect } = call.tool;
+  let outcome = original;
+  for (const level of call.hooks.toReversed()) {
+    const finished = { tool, effect, input, ...outcome } as FinishedCall;
+    const replacement = await level.afterToolCall?.(finished, ctx);
+    if (replacement) outcome = replace(call, outcome, replacement);
+  }
+  return outcome;
+}
+
+/** A hook can replace a change's output or error message, but not its status. */
+function replace(
+  call: Invocation,
+  outcome: Outcome,
+  replacement: { output: unknown } | { error: string },
+): Outcome {
+  const { effect } = call.tool;
+  const said = "output" in replacement ? replacement.output : replacement.error;
+  if ("output" in replacement && (outcome.status === "ok" || effect === "read")) {
+    return asJson(call, said);
+  }
+  const message = typeof said === "string" ? said : (JSON.stringify(said) ?? "The call failed.");
+  if (outcome.status === "error") return { status: "error", error: { ...outcome.error, message } };
+  return withoutOutput(effect, { code: "tool_error", message });
+}
+
+/** Holds an output to its schema, to JSON and to the limits. */
+export async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
+  const schema = call.tool.output;
+  if (!schema) return asJson(call, value);
+  const rich = value instanceof Content;
+  try {
+    const given = rich ? value.metadata : value;
+    const checked = await within(call.timeoutMs, schema.check(given ?? null));
+    if (checked.problems !== undefined) return invalid(call, checked.problems);
+    return asJson(call, rich ? new Content(value.content, checked.value) : checked.value);
+  } catch {
+    return invalid(call, "it could not be checked");
+  }
+}
+
+/** A copy that is plain JSON, so that what is answered is exactly what is stored. */
+function asJson(call: Invocation, value: unknown): Outcome {
+  const rich = value instanceof Content;
+  const blocks = rich ? BLOCKS.safeParse(value.content) : undefined;
+  if (blocks?.error) {
+    return invalid(
+      call,
+      `a content block is wrong: ${z.prettifyError(blocks.error).slice(0, 500)}`,
+    );
+  }
+  let json: string;
+  try {
+    json =
+      JSON.stringify(blocks ? { ...(value as Content), content: blocks.data } : value) ?? "null";
+  } catch {
+    return invalid(call, "it is not JSON");
+  }
+  const { outputBytes } = call.limits;
+  // No character takes more than three bytes, so most outputs need no counting.
+  if (json.length * 3 > outputBytes && Buffer.byteLength(json) > outputBytes) {
+    const message = `The output is larger than the limit of ${outputBytes} bytes.`;
+    return withoutOutput(call.tool.effect, { code: "output_too_large", message });
+  }
+  if (isDeeperThan(json, MAX_DEPTH)) {
+    return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
+  }
+  const emptied = json.includes("{}") && emptiedByJson(value);
+  if (emptied) return invalid(call, `JSON cannot hold a ${emptied}`);
+  const output: unknown = JSON.parse(json);
+  return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
+}
+
+/** The kind of the first value, such as a Map, that `JSON.stringify` turns into `{}`. */
+function emptiedByJson(value: unknown): string | undefined {
+  let kind: string | undefined;
+  JSON.stringify(value, (_key, member: unknown) => {
+    kind ??= OPAQUE.find((type) => member instanceof type)?.name;
+    return member;
+  });
+  return kind;
+}
+
+function invalid({ tool }: Invocation, problem: string): Outcome {
+  const message = `The output of ${tool.name} is invalid: ${problem}`;
+  return withoutOutput(tool.effect, { code: "invalid_output", message });
 }
 
 /** The tool answered, but its output cannot be given. A change that completed has not failed. */
@@ -18,9 +150,4 @@ export function withoutOutput(effect: Effect, problem: Failure): Outcome {
   return effect === "read"
     ? { status: "error", error: problem }
     : { status: "ok", outputError: problem };
-}
-
-/** The error of an `unknown` call, from the reason why no answer came. */
-export function doubtOf({ code, message }: Failure): Failure {
-  return { code, message: `${message} It may or may not have taken effect, so do not repeat it.` };
 }

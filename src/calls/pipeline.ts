@@ -1,70 +1,130 @@
-// The one path of every call: validate → before hooks → approval → record intent → run → after hooks.
+// The one path of every call: validate → before hooks → approval → store the intent → run → outcome.
+
 import type { Failure } from "../api/types.ts";
+import type { ToolContext } from "../catalog/context.ts";
+import { logException } from "../telemetry/log.ts";
 import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
-import { backoffMs, pause } from "../util/time.ts";
-import { admit, validate } from "./admit.ts";
-import { conclude } from "./conclude.ts";
-import type { Invocation } from "./invocation.ts";
-import { CANCELLED, doubtOf, type Outcome } from "./outcome.ts";
-import { type Answer, runUserCode, type Silence } from "./user-code.ts";
+import { copyJson } from "../util/json.ts";
+import { backoffMs, pause, within } from "../util/time.ts";
+import { type Invocation, runToolCode } from "./invocation.ts";
+import { conclude, type Outcome } from "./outcome.ts";
+import { type Answer, CANCELLED, type NoAnswer } from "./user-code.ts";
 
 const DEFAULT_ATTEMPTS = 3;
-
-export type Result = Outcome | { status: "pending" } | Unanswered;
-
-interface Unanswered {
-  status: "unknown";
-  error: Failure;
-  /** Each gives an outcome if an unanswered attempt ends in a way that settles the call. */
-  late: Promise<Outcome | undefined>[];
-}
-
-/** What a log knows of the call, and how it learns of attempts. A read needs no log. */
-export interface Journal {
-  /** The hooks and the approval rule have had their say already. */
-  admitted?: boolean;
-  /** Attempts that a crash cut off. */
-  lostAttempts?: number;
-  /** Resolves once the attempt is on record. */
-  beforeAttempt?(): Promise<void>;
-}
 
 export const INTERRUPTED: Failure = {
   code: "interrupted",
   message: "The Worker restarted during the call.",
 };
 
-export function runPipeline(call: Invocation, input: unknown, journal?: Journal): Promise<Result> {
-  // Logged work may outlive its request, whose span then says nothing about sampling.
-  if (!journal && !isSampled()) return admitAndRun(call, input, {});
+export type Result = Outcome | { status: "pending" } | Unknown;
+
+interface Unknown {
+  status: "unknown";
+  error: Failure;
+  /** Each gives an outcome if an unanswered attempt ends in a way that settles the call. */
+  late: Promise<Outcome | undefined>[];
+}
+
+/** What a call that is in a log adds to the pipeline. A direct read needs none of it. */
+export interface Logged {
+  /** The before hooks and the approval rule have already let the call through. */
+  isAdmitted: boolean;
+  /** Attempts that a crash cut off. */
+  lostAttempts: number;
+  /** Resolves once the intent to make an attempt is on disk. */
+  beforeAttempt(): Promise<void>;
+}
+
+/** `args` is the input as the schema parsed it. */
+type Admission =
+  { args: never; needsApproval?: boolean; refusal?: undefined } | { refusal: Failure };
+
+/** Rejects only if `logged` does. */
+export function runPipeline(call: Invocation, input: unknown, logged?: Logged): Promise<Result> {
+  // Logged work may outlive its request, so that request's sampling does not apply to it.
+  if (!logged && !isSampled()) return admitAndRun(call, input);
   return traced(
     toolSpan(call.tool.name, call.ctx.callId),
     call.trace,
-    () => admitAndRun(call, input, journal ?? {}),
+    () => admitAndRun(call, input, logged),
     (result) => ({ "error.type": "error" in result ? result.error.code : undefined }),
   );
 }
 
-async function admitAndRun(call: Invocation, input: unknown, journal: Journal): Promise<Result> {
-  const admission = await (journal.admitted ? validate : admit)(call, input);
-  if (admission.refusal) return giveUp(call, admission.refusal, journal.lostAttempts ?? 0);
+async function admitAndRun(call: Invocation, input: unknown, logged?: Logged): Promise<Result> {
+  const admission = await (logged?.isAdmitted ? validate : admit)(call, input);
+  if (admission.refusal) return giveUp(call, admission.refusal, logged?.lostAttempts ?? 0);
   if (admission.needsApproval) return { status: "pending" };
-  return await attemptUntilAnswered(call, input, admission.args, journal);
+  return await attemptUntilAnswered(call, input, admission.args, logged);
+}
+
+/** The arguments are a copy, so that no hook or attempt can change what the next one gets. */
+export async function validate(call: Invocation, input: unknown): Promise<Admission> {
+  const { tool, ctx } = call;
+  try {
+    const checked = await within(call.timeoutMs, tool.input.check(copyJson(input)));
+    if (checked.problems === undefined) return { args: checked.value as never };
+    const message = `Invalid input for ${tool.name}: ${checked.problems}`;
+    return { refusal: { code: "invalid_input", message } };
+  } catch (error) {
+    logException(error, ctx.env, { callId: ctx.callId, tool: tool.name, traceId: ctx.traceId });
+    return { refusal: { code: "internal", message: "The input could not be checked." } };
+  }
+}
+
+/** Validates the input, then asks the before hooks and the approval rule. */
+export async function admit(call: Invocation, input: unknown): Promise<Admission> {
+  const valid = await validate(call, input);
+  if (valid.refusal) return valid;
+  const { args } = valid;
+  const { approval } = call.tool.definition;
+  if (typeof approval !== "function" && !call.hooks.some((hooks) => hooks.beforeToolCall)) {
+    return { args, needsApproval: approval };
+  }
+
+  const { cancel } = call;
+  const result = await runToolCode(call, (ctx) => runBeforeHooks(call, args, ctx), { cancel });
+  if (!("noAnswer" in result)) {
+    const verdict = result.refusal ? result : result.value;
+    // The hooks may have changed their copy of the arguments, so the tool gets a new one.
+    return verdict.refusal || verdict.needsApproval ? verdict : validate(call, input);
+  }
+  if (result.noAnswer === CANCELLED) return { refusal: CANCELLED };
+  const message = "A check before the call failed, so the call was not made.";
+  return { refusal: { code: "blocked", message } };
+}
+
+async function runBeforeHooks(
+  { tool, hooks }: Invocation,
+  args: never,
+  ctx: ToolContext,
+): Promise<Admission> {
+  const planned = { tool: tool.name, effect: tool.effect, input: args };
+  for (const level of hooks) {
+    const verdict = await level.beforeToolCall?.(planned, ctx);
+    if (verdict?.block !== undefined) {
+      return { refusal: { code: "blocked", message: String(verdict.block) } };
+    }
+  }
+  const { approval } = tool.definition;
+  const needed = typeof approval === "function" ? await approval(args, ctx) : approval;
+  return { args, needsApproval: Boolean(needed) };
 }
 
 async function attemptUntilAnswered(
   call: Invocation,
   input: unknown,
   firstArgs: never,
-  journal: Journal,
+  logged?: Logged,
 ): Promise<Result> {
   let args = firstArgs;
   const { definition, effect } = call.tool;
   const { cancel } = call;
   const attempts = effect === "write" ? 1 : (definition.retry?.attempts ?? DEFAULT_ATTEMPTS);
   const firstDelayMs = definition.retry?.delayMs ?? call.limits.retryDelayMs;
-  const late: Promise<Answer | Silence>[] = [];
-  let unanswered = journal.lostAttempts ?? 0;
+  const late: Promise<Answer | NoAnswer>[] = [];
+  let unanswered = logged?.lostAttempts ?? 0;
   let reason = INTERRUPTED;
 
   while (unanswered < attempts) {
@@ -74,22 +134,22 @@ async function attemptUntilAnswered(
       if (again.refusal) break;
       args = again.args;
     }
-    if (journal.beforeAttempt && !cancel?.signal.aborted) await journal.beforeAttempt();
-    // Looking at a connection's signal is dear, so an unlogged first attempt does not.
-    if ((journal.beforeAttempt || unanswered > 0) && cancel?.signal.aborted) {
+    if (logged && !cancel?.signal.aborted) await logged.beforeAttempt();
+    // Reading `request.signal` costs CPU, so the first attempt of a direct read skips it.
+    if ((logged || unanswered > 0) && cancel?.signal.aborted) {
       reason = CANCELLED;
       break;
     }
-    const result = await runUserCode(call, (ctx) => definition.run(args, ctx), {
+    const result = await runToolCode(call, (ctx) => definition.run(args, ctx), {
       attempt: unanswered + 1,
       cancel,
     });
-    if (!("silence" in result)) {
+    if (!("noAnswer" in result)) {
       if (settles(call, result, unanswered)) return conclude(call, args, result);
       break;
     }
     unanswered++;
-    reason = result.silence;
+    reason = result.noAnswer;
     if (result.late) late.push(result.late);
   }
 
@@ -97,13 +157,13 @@ async function attemptUntilAnswered(
   if (result.status === "error") return conclude(call, args, { refusal: reason });
   result.late = late.map(async (attempt) => {
     const answer = await attempt;
-    if ("silence" in answer || !settles(call, answer, unanswered - 1)) return undefined;
+    if ("noAnswer" in answer || !settles(call, answer, unanswered - 1)) return undefined;
     return conclude(call, args, answer);
   });
   return result;
 }
 
-/** A refusal speaks for its own attempt only. Another that went unanswered may have succeeded. */
+/** A `ToolError` proves only that its own attempt failed. An unanswered one may have succeeded. */
 function settles({ tool }: Invocation, answer: Answer, othersUnanswered: number): boolean {
   return !answer.refusal || othersUnanswered === 0 || tool.effect === "read";
 }
@@ -112,8 +172,13 @@ function giveUp(
   { tool }: Invocation,
   reason: Failure,
   unanswered: number,
-): Unanswered | (Outcome & { status: "error" }) {
+): Unknown | (Outcome & { status: "error" }) {
   return tool.effect === "read" || unanswered === 0
     ? { status: "error", error: reason }
-    : { status: "unknown", error: doubtOf(reason), late: [] };
+    : { status: "unknown", error: asUnknown(reason), late: [] };
+}
+
+/** The error of an `unknown` call, from the reason why no answer came. */
+export function asUnknown({ code, message }: Failure): Failure {
+  return { code, message: `${message} It may or may not have taken effect, so do not repeat it.` };
 }

@@ -1,126 +1,117 @@
-import type { Failure } from "../api/types.ts";
-import { type ToolContext, ToolError } from "../catalog/tool.ts";
-import { logException, redact } from "../telemetry/log.ts";
-import type { Awaitable } from "../util/time.ts";
-import { type Invocation, timeoutOf } from "./invocation.ts";
-import { CANCELLED } from "./outcome.ts";
+// The one way to run code that is given a `ctx`: tools, hooks, prompts, resources and instructions.
 
-/** What a piece of the user's code said: a value, or a `ToolError`. */
+import type { Failure, JsonObject } from "../api/types.ts";
+import type { BaseContext, Scope } from "../catalog/context.ts";
+import { ToolError } from "../catalog/tool.ts";
+import { logException, redact } from "../telemetry/log.ts";
+import { traceparentOf } from "../telemetry/trace.ts";
+import { type Awaitable, TimeoutError, within } from "../util/time.ts";
+
+/** What the code said: a value, or a `ToolError`. */
 export type Answer<T = unknown> = { value: T; refusal?: undefined } | { refusal: Failure };
 
-/** It threw something else, timed out or was cancelled. It may yet answer, through `late`. */
-export interface Silence<T = unknown> {
-  silence: Failure;
-  late?: Promise<Answer<T> | Silence<T>>;
+/** The code threw something else, timed out or was cancelled. It may still answer, through `late`. */
+export interface NoAnswer<T = unknown> {
+  noAnswer: Failure;
+  late?: Promise<Answer<T> | NoAnswer<T>>;
 }
 
-/**
- * Runs the user's code under the tool's timeout and the call's cancel signal. Never rejects. Timers
- * and signals are dear, so code that answers at once, or never looks at `ctx.signal`, gets none.
- */
-export function runUserCode<T>(
-  call: Invocation,
-  code: (ctx: ToolContext) => Awaitable<T>,
-  { attempt = 1, cancel }: { attempt?: number; cancel?: Invocation["cancel"] } = {},
-): Awaitable<Answer<T> | Silence<T>> {
-  const stop: Stop = { cancel };
+/** Such as a `Request`. Reading its `signal` costs CPU, so that is put off until it is needed. */
+export interface Cancellable {
+  readonly signal: AbortSignal;
+}
+
+export interface CodeOptions {
+  /** How messages name the code: "The tool". */
+  subject: string;
+  timeoutMs: number;
+  cancel?: Cancellable;
+}
+
+/** A `ctx` before `runUserCode` gives it its signal. */
+type PlainContext = Omit<BaseContext, "signal"> & { callId?: string; tool?: string };
+
+export const CANCELLED: Failure = { code: "cancelled", message: "The call was cancelled." };
+
+export function baseContext({ env, caller, trace }: Scope, meta: JsonObject = {}): PlainContext {
+  return { env, caller, traceId: trace.traceId, traceparent: traceparentOf(trace), meta };
+}
+
+/** Never rejects. Code that answers at once costs no timer. */
+export function runUserCode<Context extends PlainContext, T>(
+  ctx: Context,
+  code: (ctx: Context & BaseContext) => Awaitable<T>,
+  { subject, timeoutMs, cancel }: CodeOptions,
+): Awaitable<Answer<T> | NoAnswer<T>> {
+  const stopper = new Stopper(cancel);
+
+  function failed(error: unknown): Answer<never> | NoAnswer<never> {
+    const { env, callId, tool, traceId } = ctx;
+    if (error instanceof ToolError) {
+      return { refusal: { code: error.code, message: redact(error.message, env) } };
+    }
+    const cause = stopper.causeOf(error);
+    if (cause) return { noAnswer: cause };
+    logException(error, env, { callId, tool: tool ?? subject, traceId });
+    const message = `${subject} failed unexpectedly; the Worker's log has the cause under ${callId ?? traceId}.`;
+    return { noAnswer: { code: "internal", message } };
+  }
+
   let result: Awaitable<T>;
   try {
-    result = code(contextOf(call, attempt, stop));
+    result = code({
+      ...ctx,
+      get signal() {
+        return stopper.signal;
+      },
+    });
   } catch (error) {
-    return classify(call, error, stop);
+    return failed(error);
   }
   if (!isThenable(result)) return { value: result };
 
-  const answer = Promise.resolve(result).then(
-    (value) => ({ value }),
-    (error: unknown) => classify(call, error, stop),
-  );
-  return race(answer, timeoutOf(call), cancel?.signal).then((first) => {
-    if (!("code" in first)) return first;
-    interrupt(stop, first);
-    return { silence: first, late: answer };
+  const answer = Promise.resolve(result).then((value) => ({ value }), failed);
+  return Promise.resolve(within(timeoutMs, answer, cancel?.signal)).catch((error: unknown) => {
+    const timeout = {
+      code: "timeout",
+      message: `${subject} gave no answer within ${timeoutMs} ms.`,
+    };
+    const cause = error instanceof TimeoutError ? timeout : CANCELLED;
+    stopper.stop(cause);
+    return { noAnswer: cause, late: answer };
   });
 }
 
-/** What stands behind one attempt's `ctx.signal`, which is made only if the code looks at it. */
-interface Stop {
-  cancel: Invocation["cancel"];
-  controller?: AbortController;
-  cause?: Failure;
-  reason?: DOMException;
-}
+/** What stands behind `ctx.signal`. An `AbortController` costs CPU, so it is made on first use. */
+class Stopper {
+  readonly #cancel: Cancellable | undefined;
+  #controller: AbortController | undefined;
+  #stopped: { cause: Failure; reason: DOMException } | undefined;
 
-function interrupt(stop: Stop, cause: Failure): void {
-  const name = cause === CANCELLED ? "AbortError" : "TimeoutError";
-  stop.cause ??= cause;
-  stop.reason ??= new DOMException(cause.message, name);
-  stop.controller?.abort(stop.reason);
-}
+  constructor(cancel: Cancellable | undefined) {
+    this.#cancel = cancel;
+  }
 
-function signalOf(stop: Stop): AbortSignal {
-  stop.controller ??= new AbortController();
-  const cause = stop.cause ?? (stop.cancel?.signal.aborted ? CANCELLED : undefined);
-  if (cause) interrupt(stop, cause);
-  return stop.controller.signal;
-}
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#stopped || this.#cancel?.signal.aborted) this.stop(CANCELLED);
+    return this.#controller.signal;
+  }
 
-function contextOf({ ctx }: Invocation, attempt: number, stop: Stop): ToolContext {
-  return {
-    env: ctx.env,
-    caller: ctx.caller,
-    tool: ctx.tool,
-    callId: ctx.callId,
-    sessionId: ctx.sessionId,
-    runId: ctx.runId,
-    traceId: ctx.traceId,
-    traceparent: ctx.traceparent,
-    context: ctx.context,
-    meta: ctx.meta,
-    progress: ctx.progress,
-    mcp: ctx.mcp,
-    attempt,
-    get signal() {
-      return signalOf(stop);
-    },
-  };
+  /** The first cause stands. */
+  stop(cause: Failure): void {
+    const name = cause === CANCELLED ? "AbortError" : "TimeoutError";
+    this.#stopped ??= { cause, reason: new DOMException(cause.message, name) };
+    this.#controller?.abort(this.#stopped.reason);
+  }
+
+  /** Why the code was stopped, if `error` is only the signal's reason thrown back. */
+  causeOf(error: unknown): Failure | undefined {
+    return error === this.#stopped?.reason ? this.#stopped?.cause : undefined;
+  }
 }
 
 /** A query builder is not a promise, but it is awaited like one. */
 function isThenable<T>(value: Awaitable<T>): value is Promise<T> {
   return typeof (value as Promise<T> | undefined)?.then === "function";
-}
-
-/** The answer, or the reason why waiting for it has ended. */
-function race<T>(
-  answer: Promise<T>,
-  timeoutMs: number,
-  cancel?: AbortSignal,
-): Promise<T | Failure> {
-  const { promise, resolve } = Promise.withResolvers<T | Failure>();
-  const timer = setTimeout(() => {
-    resolve({ code: "timeout", message: `The tool gave no answer within ${timeoutMs} ms.` });
-  }, timeoutMs);
-  const onCancel = resolve.bind(undefined, CANCELLED);
-  if (cancel?.aborted) onCancel();
-  cancel?.addEventListener("abort", onCancel);
-  answer.then(resolve);
-  return promise.finally(() => {
-    clearTimeout(timer);
-    cancel?.removeEventListener("abort", onCancel);
-  });
-}
-
-function classify(
-  { ctx }: Invocation,
-  error: unknown,
-  { cause, reason }: Stop,
-): Answer<never> | Silence<never> {
-  if (error instanceof ToolError) {
-    return { refusal: { code: error.code, message: redact(error.message, ctx.env) } };
-  }
-  if (cause && error === reason) return { silence: cause };
-  logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool, traceId: ctx.traceId });
-  const message = `The tool threw an exception; the Worker's log has it under ${ctx.callId}.`;
-  return { silence: { code: "internal", message } };
 }

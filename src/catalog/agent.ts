@@ -1,8 +1,12 @@
 import type * as z from "zod";
-import type { Json, JsonObject } from "../api/types.ts";
-import type { Caller } from "../auth/grants.ts";
+import type { AgentInfo, Effect, JsonObject, JsonSchema } from "../api/types.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { compileSchema } from "../schema/compile.ts";
 import type { Env } from "../util/env.ts";
+import { digestOf } from "../util/hash.ts";
 import type { Awaitable } from "../util/time.ts";
+import { type CatalogTool, describeTool } from "./compile-tool.ts";
+import type { RunContext } from "./context.ts";
 import type { Hooks } from "./hooks.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
@@ -13,17 +17,6 @@ export interface ModelSettings {
   reasoning?: "none" | "low" | "medium" | "high";
   /** More request fields, by provider name: `{ openai: { service_tier: "flex" } }`. */
   providerOptions?: Record<string, JsonObject>;
-}
-
-export interface RunContext {
-  env: Env;
-  caller: Caller;
-  sessionId: string;
-  runId: string;
-  traceparent: string;
-  context?: Json;
-  meta: JsonObject;
-  signal: AbortSignal;
 }
 
 export interface AgentDefinition {
@@ -53,4 +46,69 @@ export interface Agent extends AgentDefinition {
  */
 export function agent(name: string, definition: AgentDefinition): Agent {
   return { ...definition, name };
+}
+
+/** A tool as a model is told of it, and as a run remembers it. */
+export interface ToolContract {
+  /** `orders_refund` */
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+  /** `orders.refund` */
+  tool: string;
+  effect: Effect;
+  digest: string;
+}
+
+export interface Toolset {
+  id: string;
+  contracts: ToolContract[];
+}
+
+export interface CatalogAgent {
+  name: string;
+  definition: Agent;
+  info: AgentInfo;
+  tools: Map<string, CatalogTool>;
+  output?: CompiledSchema;
+  /** The same object on every call, so that what is derived from it can be cached. */
+  toolset(): Toolset;
+}
+
+export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAgent {
+  const { name, description, instructions, model } = definition;
+  if (typeof instructions !== "string" && typeof instructions !== "function") {
+    throw new Error("it needs instructions");
+  }
+  if (typeof model !== "function" && !model?.length) throw new Error("it needs a model");
+  for (const field of ["maxTurns", "tokenBudget"] as const) {
+    if (!((definition[field] ?? 1) >= 1)) throw new Error(`${field} must be at least 1`);
+  }
+  const output = definition.output && compileSchema(definition.output, "input");
+  let toolset: Toolset | undefined;
+  return {
+    name,
+    definition,
+    output,
+    tools: new Map(tools.map((tool) => [tool.name, tool])),
+    info: { name, description, tools: tools.map((tool) => tool.name), output: output?.json },
+    toolset() {
+      if (!toolset) {
+        const contracts = tools.map(contractOf);
+        toolset = { id: digestOf(contracts), contracts };
+      }
+      return toolset;
+    },
+  };
+}
+
+function contractOf(tool: CatalogTool): ToolContract {
+  return {
+    name: tool.alias,
+    description: describeTool(tool),
+    parameters: tool.info.parameters,
+    tool: tool.name,
+    effect: tool.effect,
+    digest: tool.digest(),
+  };
 }

@@ -1,15 +1,9 @@
 import { messageOf } from "../api/errors.ts";
 import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
-import type { Agent } from "./agent.ts";
-import { type CatalogAgent, compileAgent } from "./catalog-agent.ts";
-import { type CatalogTool, compileTool } from "./catalog-tool.ts";
-import {
-  type CatalogPrompt,
-  type CatalogResource,
-  compilePrompt,
-  compileResource,
-  type Material,
-} from "./material.ts";
+import { type Agent, type CatalogAgent, compileAgent } from "./agent.ts";
+import { type CatalogTool, compileTool } from "./compile-tool.ts";
+import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
+import { type CatalogResource, compileResource } from "./resource.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
 export interface CatalogOptions {
@@ -100,7 +94,7 @@ export function createCatalog({
   };
 }
 
-function collect<Compiled extends Material>(
+function collect<Compiled extends CatalogPrompt | CatalogResource>(
   services: readonly Service[],
   kind: "prompt" | "resource",
   compile: (service: string, key: string, definition: Compiled["definition"]) => Compiled,

@@ -1,7 +1,7 @@
 import type { CallDetail, Effect, Failure } from "../api/types.ts";
 import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
-import type { ToolContext } from "./tool.ts";
+import type { ToolContext } from "./context.ts";
 
 export interface PlannedCall {
   tool: string;
@@ -31,6 +31,6 @@ export interface Hooks {
 }
 
 export interface WorkerHooks extends Hooks {
-  /** Fires at least once for each `pending` or `unknown` call. If it throws, it is tried later. */
+  /** Fires at least once whenever a call begins to wait. If it throws, it is tried later. */
   onWaiting?(call: CallDetail, env: Env): Awaitable<unknown>;
 }

@@ -1,32 +1,20 @@
 import type { InputRequiredResult, PromptMessage } from "@modelcontextprotocol/server";
-import type { Schema } from "../schema/compile.ts";
+import type { JsonSchema, PromptInfo } from "../api/types.ts";
+import { allows, alternativesOf } from "../schema/alternatives.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { compileSchema, type Schema } from "../schema/compile.ts";
+import { withPlainRoot } from "../schema/walk.ts";
 import type { Awaitable } from "../util/time.ts";
-import type { InputOf, ToolContext } from "./tool.ts";
+import type { ReadContext } from "./context.ts";
+import { type CatalogEntry, compileEntry, type EntryDefinition } from "./entry.ts";
+import type { InputOf } from "./tool.ts";
 
 export type { PromptMessage };
 
-/** What a prompt, a resource or a completion is given. `mcp` is there when it is read over MCP. */
-export type ReadContext = Pick<
-  ToolContext,
-  "env" | "caller" | "traceId" | "traceparent" | "meta" | "signal" | "mcp"
->;
-
-/** Values to offer while a person types an argument: a list, or a function of the text so far. */
-export type Completer =
-  | readonly string[]
-  | ((
-      typed: string,
-      ctx: ReadContext & { arguments: Record<string, string> },
-    ) => Awaitable<readonly string[]>);
-
-export interface Prompt<Input extends Schema | undefined = Schema | undefined> {
-  description: string;
+export interface Prompt<Input extends Schema | undefined = Schema | undefined>
+  extends EntryDefinition {
   /** An object schema whose fields are the arguments. Left out, the prompt takes none. */
   input?: Input;
-  /** By argument. An enum is completed without this. */
-  complete?: Record<string, Completer>;
-  /** Milliseconds. By default, the limit for a tool. */
-  timeout?: number;
   /** A string is one message from the user. Only a `ToolError`'s text reaches the caller. */
   get(
     input: InputOf<Input>,
@@ -48,4 +36,39 @@ export function prompt<Input extends Schema | undefined = undefined>(
   definition: Prompt<Input>,
 ): Prompt<Input> {
   return definition;
+}
+
+export interface CatalogPrompt extends CatalogEntry<Prompt> {
+  input: CompiledSchema;
+  /** The arguments that cannot be text, and so arrive as JSON. */
+  encoded: Set<string>;
+  info: PromptInfo;
+}
+
+const NO_ARGUMENTS = { type: "object", additionalProperties: false };
+
+/** Throws an error that says what is wrong with the definition. */
+export function compilePrompt(service: string, key: string, definition: Prompt): CatalogPrompt {
+  if (typeof definition?.get !== "function") throw new Error("it needs a get function");
+  const input = compileSchema(definition.input ?? NO_ARGUMENTS, "input");
+  const root = withPlainRoot(input.json);
+  const { type = "object", properties = {}, required = [], allOf, anyOf, oneOf } = root;
+  if (type !== "object" || allOf || anyOf || oneOf) throw new Error("its input must be one object");
+  const fields = new Map(Object.entries(properties as Record<string, JsonSchema>));
+  const entry = compileEntry(service, key, definition, [...fields.keys()]);
+  const encoded = new Set<string>();
+  for (const [name, field] of fields) {
+    const alternatives = alternativesOf(root, field);
+    if (!alternatives.some((parts) => allows(parts, "string"))) encoded.add(name);
+    const choices = alternatives.flat().flatMap((part) => part.enum ?? part.const ?? []);
+    entry.completers.getOrInsert(name, choices.map(String));
+  }
+  const listed = Array.from(fields, ([name, field]) => ({
+    name,
+    description: field.description as string | undefined,
+    required: (required as string[]).includes(name),
+  }));
+  const { name, alias } = entry;
+  const info = { name, description: definition.description, alias, arguments: listed };
+  return { ...entry, input, encoded, info };
 }

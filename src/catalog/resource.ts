@@ -1,5 +1,7 @@
 import type { Awaitable } from "../util/time.ts";
-import type { Completer, ReadContext } from "./prompt.ts";
+import type { ReadContext } from "./context.ts";
+import { type CatalogEntry, compileEntry, type EntryDefinition } from "./entry.ts";
+import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
 
 type Names<List> = List extends `${infer Name},${infer Rest}` ? Name | Names<Rest> : List;
 
@@ -12,16 +14,11 @@ type VariablesOf<Uri> = Uri extends `${string}{${infer Expression}}${infer Rest}
   ? Variable<Expression> & VariablesOf<Rest>
   : unknown;
 
-export interface Resource<Uri extends string = string> {
+export interface Resource<Uri extends string = string> extends EntryDefinition {
   /** A URI, or a template with `{name}`, `{+path}` and a closing `{?query,parameters}`. */
   uri: Uri;
-  description: string;
   /** By default, it follows from what `read` returns. */
   mimeType?: string;
-  /** By variable of the template. */
-  complete?: Record<string, Completer>;
-  /** Milliseconds. By default, the limit for a tool. */
-  timeout?: number;
   /**
    * Returns text, bytes or any other JSON value; `null` or `undefined` if there is no such resource.
    * Only a `ToolError`'s text reaches the caller.
@@ -41,4 +38,22 @@ export interface Resource<Uri extends string = string> {
  */
 export function resource<Uri extends string>(definition: Resource<Uri>): Resource<Uri> {
   return definition;
+}
+
+export interface CatalogResource extends CatalogEntry<Resource>, UriTemplate {
+  info: { name: string; description: string; mimeType?: string };
+}
+
+/** Throws an error that says what is wrong with the definition. */
+export function compileResource(
+  service: string,
+  key: string,
+  definition: Resource,
+): CatalogResource {
+  if (typeof definition?.read !== "function") throw new Error("it needs a read function");
+  if (typeof definition.uri !== "string") throw new Error("it needs a uri");
+  const template = compileUriTemplate(definition.uri);
+  const entry = compileEntry(service, key, definition, template.variables);
+  const { description, mimeType } = definition;
+  return { ...entry, ...template, info: { name: entry.name, description, mimeType } };
 }

@@ -1,38 +1,13 @@
-import type { InputRequiredResult, ServerContext } from "@modelcontextprotocol/server";
+import type { InputRequiredResult } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import type { Effect, Json, JsonObject, Progress } from "../api/types.ts";
-import type { Caller } from "../auth/grants.ts";
+import type { Effect, Json, JsonObject } from "../api/types.ts";
 import type { Schema } from "../schema/compile.ts";
-import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { Content } from "./content.ts";
+import type { ToolContext } from "./context.ts";
 
 export type InputOf<S> = S extends z.core.$ZodType ? z.output<S> : JsonObject;
 type OutputOf<S> = S extends z.core.$ZodType ? z.input<S> | Content<z.input<S>> : unknown;
-
-export interface ToolContext {
-  env: Env;
-  caller: Caller;
-  /** The tool's full name: `orders.refund`. */
-  tool: string;
-  /** Unique, and the same across retries and restarts: use it as a downstream idempotency key. */
-  callId: string;
-  sessionId?: string;
-  runId?: string;
-  traceId: string;
-  traceparent: string;
-  /** The run's `context`. It comes from the caller, so it is never proof of identity. */
-  context?: Json;
-  /** The run's `meta`, or an MCP request's `_meta`. */
-  meta: JsonObject;
-  /** Fires on a timeout or a cancel. */
-  signal: AbortSignal;
-  /** Counts from 1. */
-  attempt: number;
-  progress(update: Progress): void;
-  /** The SDK's request context, for a `read` with `mcp: true` called over MCP outside a log. */
-  mcp?: ServerContext;
-}
 
 export type Reconciliation<Output = unknown> =
   | { status: "done"; output: Output }

@@ -1,4 +1,5 @@
 import type { Call, CallDetail, Failure } from "../api/types.ts";
+import type { WaitingStatus } from "../api/waiting.ts";
 import { type Abortable, backoff, randomId, sleep, type Transport } from "./transport.ts";
 
 export interface CallOptions extends Abortable {
@@ -17,7 +18,7 @@ export type OkCall<Output = unknown> = Omit<Call, "status" | "output" | "outputE
 } & ({ output: Output; outputError?: undefined } | { output?: undefined; outputError: Failure });
 
 export type CallResult<Output = unknown> =
-  OkCall<Output> | (Call<never> & { status: "pending" | "error" | "unknown" });
+  OkCall<Output> | (Call<never> & { status: "error" | WaitingStatus });
 
 export async function callTool<Output>(
   transport: Transport,

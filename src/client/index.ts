@@ -7,6 +7,7 @@ import type {
   Session,
   ToolList,
 } from "../api/types.ts";
+import type { WaitingStatus } from "../api/waiting.ts";
 import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
@@ -55,9 +56,7 @@ export interface Client<S extends Services = Services> {
   session(id?: string, options?: { owner?: string }): SessionClient;
   sessions(page?: PageOptions & { owner?: string }): Promise<Page<"sessions", Session>>;
   /** The calls that wait for a person. */
-  inbox(
-    page?: PageOptions & { status?: "pending" | "unknown" },
-  ): Promise<Page<"calls", CallDetail>>;
+  inbox(page?: PageOptions & { status?: WaitingStatus }): Promise<Page<"calls", CallDetail>>;
   readCall(callId: string): Promise<CallDetail>;
   /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
   approve(callId: string, edit?: { input?: unknown }): Promise<CallDetail>;

@@ -3,8 +3,8 @@ import type {
   Page,
   Run,
   RunRequest,
+  RunTrace,
   Session,
-  Span,
   TranscriptMessage,
 } from "../api/types.ts";
 import { completed } from "./error.ts";
@@ -31,7 +31,7 @@ export interface SessionClient {
   attach(runId: string, options?: Abortable & { after?: number }): AsyncGenerator<RunUpdate, Run>;
   readRun<Output = unknown>(runId: string): Promise<Run<Output>>;
   cancel(runId: string): Promise<Run>;
-  trace(runId: string): Promise<{ traceId: string; spans: Span[] }>;
+  trace(runId: string): Promise<RunTrace>;
   read(): Promise<Session>;
   /** Oldest first. */
   messages(page?: PageOptions): Promise<Page<"messages", TranscriptMessage>>;

@@ -1,18 +1,22 @@
+// The one door. All that a caller can ask is an operation here, and each checks its own grants.
+// Adapters only translate to and from these.
+
+import type { DurableObject } from "cloudflare:workers";
 import { type Limits, resolveLimits } from "../api/limits.ts";
-import type { Call, CallDetail } from "../api/types.ts";
-import { type AuthOptions, createAuth } from "../auth/auth.ts";
-import { demand } from "../auth/grants.ts";
-import type { DirectCall, Scope } from "../calls/request.ts";
-import { runUnlogged } from "../calls/unlogged.ts";
+import { type Auth, type AuthOptions, createAuth } from "../auth/auth.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { WorkerHooks } from "../catalog/hooks.ts";
+import { DirectoryObject } from "../directory/object.ts";
 import { createModels } from "../models/models.ts";
 import type { Provider } from "../models/provider.ts";
-import { readOrigin } from "../serve/gate.ts";
-import { locateCall } from "../sessions/addresses.ts";
-import { callInLog } from "../sessions/requests.ts";
-import { askLog } from "../sessions/rpc.ts";
-import type { Runtime } from "../sessions/runtime.ts";
+import type { Runtime } from "../sessions/jobs/job.ts";
+import { SessionObject } from "../sessions/object.ts";
+import type { Env } from "../util/env.ts";
+import { ownerRechecker } from "./access.ts";
+import { Calls } from "./calls.ts";
+import { Runs } from "./runs.ts";
+import { Served } from "./served.ts";
+import { Sessions } from "./sessions.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -27,14 +31,23 @@ export interface ExecutorOptions {
   retention?: { days: number };
 }
 
-/** The pipeline and everything that it was configured with. Every adapter is built on one. */
-export interface Executor extends Runtime {
-  origins: string[];
-  /** Throws an `ApiError` when no call was made: no grant, a reused key, a repeat in progress. */
-  call(scope: Scope, call: DirectCall): Promise<Call>;
-  /** Throws `not_found` unless the caller may see the call. */
-  readCall(scope: Scope, callId: string): Promise<CallDetail>;
+export interface Executor {
+  readonly calls: Calls;
+  readonly runs: Runs;
+  readonly sessions: Sessions;
+  /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
+  served(service?: string): Served;
+  readonly serviceNames: string[];
+  /** These three are for the gate, which lets a request in and names its caller. */
+  readonly auth: Auth;
+  readonly origins: string[];
+  readonly limits: Limits;
 }
+
+export type ObjectClass = new (ctx: DurableObjectState, env: Env) => DurableObject;
+
+/** Kept beside each executor and not on it, so that an adapter cannot reach past the operations. */
+const runtimes = new WeakMap<Executor, Runtime>();
 
 /** @example const executor = createExecutor(createCatalog({ services }), { auth: "none" }) */
 export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}): Executor {
@@ -42,27 +55,58 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   if (options.retention && !(options.retention.days > 0)) {
     throw new Error("retention must be { days }, with a positive number of days.");
   }
-  const executor: Executor = {
+  const auth = createAuth(options.auth);
+  const runtime: Runtime = {
     catalog,
     limits,
     hooks: options.hooks ?? {},
-    auth: createAuth(options.auth),
-    origins: (options.origins ?? []).map(readOrigin),
     models: createModels(options.providers, limits),
     retentionMs: options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000),
-
-    async call(scope, call) {
-      demand(scope.caller, `call:${call.tool.name}`);
-      const input = call.tool.coerce(call.input);
-      if (call.tool.effect !== "read" || call.sessionId !== undefined) {
-        return callInLog(scope, { ...call, input });
-      }
-      const answer = await runUnlogged(executor, scope, call, input);
-      return answer === "needs_approval" ? callInLog(scope, { ...call, input }, true) : answer;
-    },
-
-    readCall: async ({ env, caller }, callId) =>
-      askLog(env, locateCall(callId).log, "readCall", { caller, callId }),
+    recheckOwner: ownerRechecker(auth, limits),
   };
+  const served = new Map<string | undefined, Served>();
+  const executor: Executor = {
+    calls: new Calls(runtime),
+    runs: new Runs(catalog),
+    sessions: new Sessions(),
+    served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
+    serviceNames: [...catalog.services.keys()],
+    auth,
+    origins: (options.origins ?? []).map(readOrigin),
+    limits,
+  };
+  runtimes.set(executor, runtime);
   return executor;
+}
+
+export function runtimeOf(executor: Executor): Runtime {
+  return runtimes.get(executor) as Runtime;
+}
+
+/**
+ * The classes to export from the Worker's entry, and bind as `SESSIONS` and `DIRECTORY`.
+ *
+ * @example export const { Session, Directory } = durableObjects(executor)
+ */
+export function durableObjects(executor: Executor): {
+  Session: ObjectClass;
+  Directory: ObjectClass;
+} {
+  class Session extends SessionObject {
+    constructor(ctx: DurableObjectState, env: Env) {
+      super(ctx, env, runtimeOf(executor));
+    }
+  }
+  return { Session, Directory: DirectoryObject };
+}
+
+/** An entry of `origins` as browsers send it. Throws if no browser would. */
+function readOrigin(entry: string): string {
+  const url = URL.parse(entry);
+  if (url?.host && !entry.includes("*")) {
+    return `${url.protocol}//${url.host}`;
+  }
+  throw new Error(
+    `origins has "${entry}". Give each origin whole, such as "https://app.example.com".`,
+  );
 }

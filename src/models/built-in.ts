@@ -1,5 +1,6 @@
 // Each API's code, and with it its SDK, is loaded on first use.
-import { compatible, PRESETS } from "./presets.ts";
+
+import { PRESETS, type Preset } from "./presets.ts";
 import type { ModelLimits, Provider } from "./provider.ts";
 import { limitsOf } from "./settings.ts";
 
@@ -30,3 +31,18 @@ export const BUILT_IN: Record<string, Provider> = {
     generate: async (request) => (await import("./offline/demo.ts")).generate(request),
   },
 };
+
+/**
+ * A provider for a server that speaks Chat Completions.
+ *
+ * @example providers: { acme: compatible({ baseUrl: "https://llm.example/v1", keyName: "ACME_KEY" }) }
+ */
+export function compatible(preset: Preset): Provider {
+  const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
+  return {
+    keyName,
+    keyOptional,
+    limits: (_model, env, name) => limitsOf(env, name, { contextTokens, outputTokens: maxTokens }),
+    generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
+  };
+}

@@ -1,6 +1,3 @@
-import type { Provider } from "./provider.ts";
-import { limitsOf } from "./settings.ts";
-
 /** A Chat Completions server, and the ways in which it differs from the others. */
 export interface Preset {
   /** `<NAME>_BASE_URL` overrides it. `{VARIABLE}` in it stands for that variable. */
@@ -79,18 +76,3 @@ export const PRESETS: Record<string, Preset> = {
     basicSchemas: true,
   },
 };
-
-/**
- * A provider for a server that speaks Chat Completions.
- *
- * @example providers: { acme: compatible({ baseUrl: "https://llm.example/v1", keyName: "ACME_KEY" }) }
- */
-export function compatible(preset: Preset): Provider {
-  const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
-  return {
-    keyName,
-    keyOptional,
-    limits: (_model, env, name) => limitsOf(env, name, { contextTokens, outputTokens: maxTokens }),
-    generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
-  };
-}

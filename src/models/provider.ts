@@ -7,8 +7,7 @@ import type {
   Usage,
   UserMessage,
 } from "../api/types.ts";
-import type { ModelSettings } from "../catalog/agent.ts";
-import type { ToolContract } from "../catalog/catalog-agent.ts";
+import type { ModelSettings, ToolContract } from "../catalog/agent.ts";
 import type { Env } from "../util/env.ts";
 
 /** An assistant message as it is stored: the public one, and what its provider needs back. */

@@ -2,7 +2,7 @@
 
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../api/errors.ts";
-import type { ToolContract } from "../catalog/catalog-agent.ts";
+import type { ToolContract } from "../catalog/agent.ts";
 import { isObject, parseOr } from "../util/json.ts";
 import { connectionFailure, reportedFailure } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";

@@ -1,25 +1,74 @@
 // A run's public events, read from its stored ones. Their numbers follow from the log alone, so
 // they are the same for every listener, now and after a restart.
-import type { AssistantMessage, RunEvent } from "../api/types.ts";
-import { viewCall } from "../calls/ledger.ts";
-import type { CallRecord } from "../calls/record.ts";
-import type { JobEvent, JobEvents, Stamped } from "./events.ts";
-import { applyEvent, type RunJob, stateOf, viewRun } from "./state.ts";
-import { publicMessage, turnMessage } from "./transcript.ts";
 
-export type NumberedEvent = [id: number, event: RunEvent];
+import type { AssistantMessage, RunEvent } from "../api/types.ts";
+import { type CallRecord, haltsCall, type Stamped, viewCall } from "../calls/state.ts";
+import { publicMessage, turnMessage } from "./history/messages.ts";
+import {
+  applyRunEvent,
+  type RunState,
+  runStateOf,
+  type StoredRun,
+  type StoredRunEvent,
+  viewRun,
+} from "./state.ts";
+
+/** About how much a listener that is behind gets at a time. */
+const CHUNK_CHARS = 64 * 1024;
+
+type NumberedEvent = [id: number, event: RunEvent];
+
+export interface FeedSource {
+  /** The run's own list, which grows as it works. */
+  events: StoredRun;
+  /** Whether more events can come without anyone acting. */
+  isLive(): boolean;
+  changed(): Promise<void>;
+}
+
+/**
+ * A run's events after number `after`, as SSE, until it ends or waits. The listener pulls and the
+ * run never pushes, so one that is slow or gone costs the run nothing.
+ */
+export function streamEvents(source: FeedSource, after: number): ReadableStream<Uint8Array> {
+  const feed = followEvents(source.events);
+  const encoder = new TextEncoder();
+
+  function take(): string {
+    let text = "";
+    while (text.length < CHUNK_CHARS) {
+      const next = feed.next().value;
+      if (!next) break;
+      const [id, event] = next;
+      if (id > after) text += `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+    }
+    return text;
+  }
+
+  return new ReadableStream({
+    async pull(controller) {
+      let text = take();
+      while (!text) {
+        if (!source.isLive()) return controller.close();
+        await source.changed();
+        text = take();
+      }
+      controller.enqueue(encoder.encode(text));
+    },
+  });
+}
 
 /**
  * Yields each event in turn, and `undefined` whenever it has caught up with `events`. That list may
  * grow between calls, and so may the deltas of a `text` at its end.
  */
-export function* followEvents(events: JobEvents): Generator<NumberedEvent | undefined, never> {
-  const state = stateOf([events[0]]) as RunJob;
+function* followEvents(events: StoredRun): Generator<NumberedEvent | undefined, never> {
+  const state = runStateOf([events[0]]);
   let id = 0;
   yield [++id, { type: "run", run: viewRun(state) }];
   for (let index = 1; ; index++) {
     while (index >= events.length) yield undefined;
-    const event = events[index] as Stamped<JobEvent>;
+    const event = events[index] as Stamped<StoredRunEvent>;
     if (event.type === "text") {
       let sent = 0;
       while (sent < event.deltas.length || index === events.length - 1) {
@@ -29,14 +78,14 @@ export function* followEvents(events: JobEvents): Generator<NumberedEvent | unde
       }
       continue;
     }
-    applyEvent(state, event);
+    applyRunEvent(state, event);
     if (event.type === "text.reset") id += event.skip ?? 0;
     const published = publish(event, state);
     if (published) yield [++id, published];
   }
 }
 
-function publish(event: JobEvent, state: RunJob): RunEvent | undefined {
+function publish(event: StoredRunEvent, state: RunState): RunEvent | undefined {
   switch (event.type) {
     case "text.reset":
       return { type: "reset" };
@@ -47,16 +96,12 @@ function publish(event: JobEvent, state: RunJob): RunEvent | undefined {
       return { type: "run", run: viewRun(state) };
     case "call.decided":
       return event.action === "approve" ? callEvent(event.callId, state) : undefined;
-    case "call.held":
-    case "call.unknown":
-    case "call.ended":
-      return callEvent(event.callId, state);
     default:
-      return undefined;
+      return haltsCall(event) ? callEvent(event.callId, state) : undefined;
   }
 }
 
-function callEvent(callId: string, { calls, origin, run }: RunJob): RunEvent | undefined {
-  if (run.ending) return undefined;
+function callEvent(callId: string, { calls, origin, ending }: RunState): RunEvent | undefined {
+  if (ending) return undefined;
   return { type: "call", call: viewCall(calls.get(callId) as CallRecord, origin) };
 }

@@ -1,54 +1,81 @@
 // The agent loop. It keeps nothing of its own: each pass reads the run's state and takes one step,
 // so it picks up after an approval, a deploy or a crash exactly as it goes on after a turn.
 
+import type { Caller } from "../auth/grants.ts";
 import { advanceCalls } from "../calls/advance.ts";
-import { OWNER_GONE } from "../calls/ledger.ts";
-import { isRunning } from "../calls/record.ts";
-import type { CatalogAgent } from "../catalog/catalog-agent.ts";
+import { OWNER_GONE } from "../calls/job.ts";
+import { isRunning } from "../calls/state.ts";
+import { baseContext, runUserCode } from "../calls/user-code.ts";
+import type { CatalogAgent } from "../catalog/agent.ts";
+import { ToolError } from "../catalog/tool.ts";
 import { ModelError } from "../models/provider.ts";
 import { within } from "../util/time.ts";
-import { endingEvents, failure } from "./ending.ts";
-import type { Ending, Turn } from "./events.ts";
-import { fetchInstructions } from "./instructions.ts";
-import type { Runner } from "./runner.ts";
-import type { RunState } from "./state.ts";
+import type { RunJob } from "./job.ts";
+import { type Ending, endingEvents, type RunState, type Turn } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
 /** How often in a run the model is told that its output or its call was malformed. */
 const MAX_CORRECTIONS = 2;
 
 /** Returns when the run has ended, waits, or has spent its slice. */
-export async function advanceRun(runner: Runner): Promise<void> {
-  const { state } = runner;
-  const { run, open } = state;
+export async function advanceRun(job: RunJob): Promise<void> {
+  const run = job.state;
   while (true) {
-    await advanceCalls(runner);
-    if (run.ending || !runner.slice.hasRoom()) return;
-    if (open.values().some(isRunning)) continue;
-    if (open.size > 0) return run.parked ? undefined : runner.append({ type: "run.waiting" });
+    await advanceCalls(job);
+    if (run.ending || !job.slice.hasRoom()) return;
+    if (run.open.values().some(isRunning)) continue;
+    if (run.open.size > 0) return run.isWaiting ? undefined : job.append({ type: "run.waiting" });
 
-    const ending = await step(runner).catch((error: unknown) => endingAfter(runner, error));
-    if (ending) runner.append(...endingEvents(state, ending));
+    const ending = await step(job).catch((error: unknown) => endingAfter(job, error));
+    if (ending) job.append(...endingEvents(run, ending));
   }
 }
 
-async function step(runner: Runner): Promise<Ending | undefined> {
-  const { agent } = runner;
-  const { run } = runner.state;
-  const owner = await runner.vouch();
+/** Takes one step. Returns how the run ends, if it does. */
+async function step(job: RunJob): Promise<Ending | undefined> {
+  const run = job.state;
+  const agent = job.runtime.catalog.agents.get(run.agent);
+  const owner = await job.recheckOwner();
   if (owner === "later" || run.ending) return undefined;
   if (!owner) return { status: "failed", error: OWNER_GONE };
   if (!agent) return failure("binding_changed", `The agent "${run.agent}" has been removed.`);
 
   const last = run.steps.at(-1);
-  if (last?.type === "turn" && last.calls.length === 0) return judgeAnswer(runner, agent, last);
-  if (run.instructions === undefined) return fetchInstructions(runner, agent, owner);
-  const spent = exhausted(run, agent);
-  if (!spent) await takeTurn(runner, agent);
-  return spent;
+  if (last?.type === "turn" && last.calls.length === 0) return checkAnswer(job, agent, last);
+  if (run.instructions === undefined) return fetchInstructions(job, agent, owner);
+  const limitReached = checkLimits(run, agent);
+  if (!limitReached) await takeTurn(job, agent);
+  return limitReached;
 }
 
-function exhausted(
+/** Asks the agent's `instructions` function, and stores its answer for the rest of the run. */
+async function fetchInstructions(
+  job: RunJob,
+  { definition: { instructions: source } }: CatalogAgent,
+  caller: Caller,
+): Promise<Ending | undefined> {
+  const { sessionId = "", runId = "", trace, context, meta } = job.state.origin;
+  job.slice.spend();
+  const answer = await runUserCode(
+    { ...baseContext({ env: job.env, caller, trace }, meta), sessionId, runId, context },
+    async (ctx) => {
+      const text = typeof source === "string" ? source : await source(ctx);
+      if (typeof text !== "string") throw new ToolError("They are not text.");
+      return text;
+    },
+    { subject: "Their function", timeoutMs: job.runtime.limits.toolTimeoutMs, cancel: job },
+  );
+  if ("value" in answer) {
+    if (!job.signal.aborted) job.append({ type: "run.instructed", instructions: answer.value });
+    return undefined;
+  }
+  const { code, message } = "refusal" in answer ? answer.refusal : answer.noAnswer;
+  const hasOwnCode = "refusal" in answer && code !== "tool_error";
+  const problem = `The agent's instructions could not be had. ${message}`;
+  return failure(hasOwnCode ? code : "instructions_failed", problem);
+}
+
+function checkLimits(
   { steps, maxTurns, usage }: RunState,
   { definition }: CatalogAgent,
 ): Ending | undefined {
@@ -60,8 +87,8 @@ function exhausted(
   return failure("token_budget", `The run has used its budget of ${tokenBudget} tokens.`);
 }
 
-async function judgeAnswer(
-  runner: Runner,
+async function checkAnswer(
+  job: RunJob,
   { output }: CatalogAgent,
   { text, stopped }: Turn,
 ): Promise<Ending | undefined> {
@@ -74,7 +101,7 @@ async function judgeAnswer(
   let problems: string;
   try {
     const checked = await within(
-      runner.limits.toolTimeoutMs,
+      job.runtime.limits.toolTimeoutMs,
       output.check(JSON.parse(text.trim().replace(/^```\w*|```$/g, ""))),
     );
     if (checked.problems === undefined) {
@@ -84,27 +111,27 @@ async function judgeAnswer(
   } catch {
     problems = "it is not JSON";
   }
-  return correct(
-    runner,
-    "invalid_output",
-    `The answer does not fit the output schema: ${problems}`,
-  );
+  return correct(job, "invalid_output", `The answer does not fit the output schema: ${problems}`);
 }
 
-function endingAfter(runner: Runner, error: unknown): Ending | undefined {
-  if (runner.signal.aborted) return undefined;
+function endingAfter(job: RunJob, error: unknown): Ending | undefined {
+  if (job.signal.aborted) return undefined;
   if (!(error instanceof ModelError)) throw error;
-  if (error.kind === "bad_call") return correct(runner, "model_error", error.message);
+  if (error.kind === "bad_call") return correct(job, "model_error", error.message);
   return failure(error.kind === "overflow" ? "context_overflow" : "model_error", error.message);
 }
 
 /** Tells the model what was wrong, or fails the run if it has been told often enough. */
-function correct(runner: Runner, code: string, problem: string): Ending | undefined {
-  const { steps, draft, ending } = runner.state.run;
+function correct(job: RunJob, code: string, problem: string): Ending | undefined {
+  const { steps, draft, ending } = job.state;
   if (ending || steps.filter((step) => step.type === "feedback").length >= MAX_CORRECTIONS) {
     return failure(code, problem);
   }
-  if (draft) runner.append({ type: "text.reset" });
-  runner.append({ type: "feedback", text: `${problem}\nCorrect this and try again.` });
+  if (draft) job.append({ type: "text.reset" });
+  job.append({ type: "feedback", text: `${problem}\nCorrect this and try again.` });
   return undefined;
+}
+
+function failure(code: string, message: string): Ending {
+  return { status: "failed", error: { code, message } };
 }

@@ -1,4 +1,5 @@
 import type { Span } from "../api/types.ts";
+import type { Stamped } from "../calls/state.ts";
 import {
   type Attributes,
   modelSpan,
@@ -8,13 +9,13 @@ import {
   usageAttributes,
 } from "../telemetry/spans.ts";
 import { childSpan, type Trace } from "../telemetry/trace.ts";
-import type { Stamped, Summary, Turn } from "./events.ts";
-import type { RunJob } from "./state.ts";
+import type { RunState, Summary, Turn } from "./state.ts";
 
 type Timing = Pick<Span, "kind" | "start" | "end"> & { error?: string };
 
 /** The spans of a run, from its log. Their IDs are those that models and tools were sent. */
-export function spansOf({ origin, run, calls, createdAt }: RunJob): Span[] {
+export function spansOf(run: RunState): Span[] {
+  const { origin, calls, createdAt } = run;
   const { trace, sessionId, runId = "" } = origin;
   const modelCall = (
     step: string,

@@ -1,107 +1,136 @@
-// The state that a job's events add up to.
-import type { Run, Usage } from "../api/types.ts";
-import type { Origin } from "../calls/ledger.ts";
+// A run: its events, which are stored, and the state that they add up to. Changing an event's shape
+// changes the stored format.
+
+import type { Failure, Json, Message, Part, Run, RunStatus, Usage } from "../api/types.ts";
+import { addCall, type JobState, newJobState, updateCall } from "../calls/job.ts";
 import {
-  applyCallEvent,
+  type CallEvent,
   type CallRecord,
   type CallSpec,
-  isoTime,
   isWaiting,
-  newCall,
-} from "../calls/record.ts";
-import type {
-  Ending,
-  Feedback,
-  JobEvent,
-  JobEvents,
-  RunStart,
-  Stamped,
-  Summary,
-  Turn,
-} from "./events.ts";
+  type Origin,
+  type Stamped,
+} from "../calls/state.ts";
+import { CANCELLED } from "../calls/user-code.ts";
+import { stopCalls } from "../calls/waiting.ts";
+import { isoTime } from "../util/time.ts";
 
-export interface RunState extends RunStart {
+/** A message's place in a session: the job of its run, and its index in that run's messages. */
+export type Position = [job: number, index: number];
+
+export interface RunStart {
+  agent: string;
+  input: string | Part[];
+  /** Earlier messages that the caller supplied. */
+  history?: Message[];
+  /** Absent until the agent's `instructions` function has answered. */
+  instructions?: string;
+  /** The caller replaced the instructions, and so needs the grants of the agent's tools. */
+  steered?: boolean;
+  /** The ID of the tool contracts that the run keeps across deploys. */
+  toolset: string;
+  maxTurns: number;
+}
+
+interface ModelWork {
+  model: string;
+  startedAt: number;
+  usage: Partial<Usage>;
+}
+
+export interface Turn extends ModelWork {
+  type: "turn";
+  text: string;
+  calls: (CallSpec & { name: string; providerId?: string })[];
+  stopped?: "length" | "refusal";
+  replay?: Json;
+  unmarked?: boolean;
+}
+
+/** Tells the model that its answer was malformed. */
+export interface Feedback {
+  type: "feedback";
+  text: string;
+}
+
+export interface Summary extends ModelWork {
+  type: "summary";
+  text: string;
+  /** The first message that the summary does not cover. */
+  until: Position;
+}
+
+export interface Ending {
+  status: Exclude<RunStatus, "running" | "waiting">;
+  output?: unknown;
+  error?: Failure;
+  /** What the model had written of a message that it never finished. */
+  draft?: string;
+}
+
+export type RunStarted = { type: "run.started"; origin: Origin } & RunStart;
+
+/** What can follow `run.started`. Callers see other events: `feed.ts` makes theirs from these. */
+export type StoredRunEvent =
+  | CallEvent
+  | Turn
+  | Feedback
+  | Summary
+  | { type: "run.instructed"; instructions: string }
+  | { type: "text"; deltas: string[] }
+  /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
+  | { type: "text.reset"; skip?: number }
+  | { type: "run.waiting" }
+  | ({ type: "run.ended" } & Ending)
+  /** The job was taken up again after a crash. A direct call's job has this event too. */
+  | { type: "recovered" };
+
+export type StoredRun = [Stamped<RunStarted>, ...Stamped<StoredRunEvent>[]];
+
+export interface RunState extends Omit<JobState, "agent">, RunStart {
   steps: Stamped<Turn | Feedback>[];
   summaries: Stamped<Summary>[];
   usage: Usage;
   /** The size of the model's context as it last reported it. */
   contextTokens: number;
+  /** The text so far of the message that the model is writing. */
   draft: string;
-  /** The run has said that it waits, and nothing has happened since. */
-  parked: boolean;
+  /** The last thing that happened is `run.waiting`. */
+  isWaiting: boolean;
   ending?: Stamped<Ending>;
-  /** Calls that were `unknown` at the end. The transcript keeps them so, whatever is learnt later. */
-  abandoned?: Set<CallRecord>;
+  /** Calls that still waited at the end. The transcript keeps them so, whatever is learnt later. */
+  leftOpen?: Set<CallRecord>;
 }
 
-export interface JobState {
-  origin: Origin;
-  createdAt: number;
-  updatedAt: number;
-  calls: Map<string, CallRecord>;
-  /** The calls that have not ended. */
-  open: Set<CallRecord>;
-  run?: RunState;
-  recoveries: number;
-  /** Recoveries since the last progress. */
-  stalls: number;
+export function isRun(state: JobState): state is RunState {
+  return state.agent !== undefined;
 }
 
-export type RunJob = JobState & { run: RunState };
-
-export function stateOf([first, ...rest]: JobEvents): JobState {
-  const { origin, at } = first;
-  const state: JobState = {
-    origin,
-    createdAt: at,
-    updatedAt: at,
-    calls: new Map(),
-    open: new Set(),
-    recoveries: 0,
-    stalls: 0,
+export function runStateOf([first, ...rest]: StoredRun): RunState {
+  const { origin, at, agent, input, history, instructions, steered, toolset, maxTurns } = first;
+  const run: RunState = {
+    ...newJobState(origin, at),
+    agent,
+    input,
+    history,
+    instructions,
+    steered,
+    toolset,
+    maxTurns,
+    steps: [],
+    summaries: [],
+    usage: { inputTokens: 0, outputTokens: 0, cachedTokens: 0 },
+    contextTokens: 0,
+    draft: "",
+    isWaiting: false,
   };
-  if (first.type === "call.opened") {
-    addCall(state, first.call, at);
-  } else {
-    const { agent, input, history, instructions, steered, toolset, maxTurns } = first;
-    const usage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
-    state.run = {
-      agent,
-      input,
-      history,
-      instructions,
-      steered,
-      toolset,
-      maxTurns,
-      steps: [],
-      summaries: [],
-      usage,
-      contextTokens: 0,
-      draft: "",
-      parked: false,
-    };
-  }
-  for (const event of rest) applyEvent(state, event);
-  return state;
+  for (const event of rest) applyRunEvent(run, event);
+  return run;
 }
 
-export function applyEvent(state: JobState, event: Stamped<JobEvent>): void {
-  state.updatedAt = event.at;
-  if (event.type === "turn" || event.type === "call.ended") state.stalls = 0;
-  if (event.type === "recovered") {
-    state.recoveries++;
-    state.stalls++;
-  } else if ("callId" in event) {
-    const call = state.calls.get(event.callId) as CallRecord;
-    const { phase } = call;
-    applyCallEvent(call, event, event.at);
-    if (call.phase === "ended") state.open.delete(call);
-    if (state.run && call.phase !== phase) state.run.parked = false;
-  } else applyRunEvent(state as RunJob, event);
-}
-
-function applyRunEvent(state: RunJob, event: Stamped<JobEvent>): void {
-  const { run } = state;
+export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): void {
+  run.updatedAt = event.at;
+  if ("callId" in event && updateCall(run, event)) run.isWaiting = false;
   switch (event.type) {
     case "run.instructed":
       run.instructions = event.instructions;
@@ -116,7 +145,7 @@ function applyRunEvent(state: RunJob, event: Stamped<JobEvent>): void {
       run.steps.push(event);
       run.draft = "";
       run.contextTokens = addUsage(run.usage, event.usage);
-      for (const call of event.calls) addCall(state, call, event.at);
+      for (const call of event.calls) addCall(run, call, event.at);
       break;
     case "feedback":
       run.steps.push(event);
@@ -127,19 +156,13 @@ function applyRunEvent(state: RunJob, event: Stamped<JobEvent>): void {
       run.contextTokens = 0;
       break;
     case "run.waiting":
-      run.parked = true;
+      run.isWaiting = true;
       break;
     case "run.ended":
       run.ending = event;
-      run.abandoned = new Set(state.open);
+      run.leftOpen = new Set(run.open);
       break;
   }
-}
-
-function addCall(state: JobState, spec: CallSpec, at: number): void {
-  const call = newCall(spec, at);
-  state.calls.set(call.callId, call);
-  state.open.add(call);
 }
 
 /** Returns the tokens that were added. */
@@ -153,22 +176,22 @@ export function addUsage(
   return inputTokens + outputTokens;
 }
 
-/** The call of a job that is a direct call. */
-export function onlyCall({ calls }: JobState): CallRecord {
-  return calls.values().next().value as CallRecord;
-}
-
-export function isRunJob(state: JobState): state is RunJob {
-  return state.run !== undefined;
-}
-
 /** Nothing more will happen in the run unless someone acts or a deadline passes. */
-export function isAtRest({ run }: RunJob): boolean {
-  return run.ending !== undefined || run.parked;
+export function isAtRest(run: RunState): boolean {
+  return run.ending !== undefined || run.isWaiting;
 }
 
-export function viewRun({ origin, run, open, createdAt }: RunJob): Run {
-  const { ending } = run;
+/** The one commit that ends a run: each open call gets a result, or goes on waiting. */
+export function endingEvents(run: RunState, ending: Ending): StoredRunEvent[] {
+  if (run.ending) return [];
+  return [
+    ...stopCalls(run, ending.error ?? CANCELLED),
+    { type: "run.ended", ...ending, draft: run.draft || undefined },
+  ];
+}
+
+export function viewRun(run: RunState): Run {
+  const { origin, open, createdAt, ending } = run;
   const waitingOn = ending ? [] : [...open].filter(isWaiting).map((call) => call.callId);
   return {
     sessionId: origin.sessionId as string,

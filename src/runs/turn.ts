@@ -1,105 +1,64 @@
-// One turn: fit the history to the model, ask it, and store its answer with the calls that it makes.
+// One turn: ask the model, stream its text, and store its answer with the calls that it makes.
 
-import type { CatalogAgent, ToolContract } from "../catalog/catalog-agent.ts";
-import { type Generation, type ModelAnswer, ModelError } from "../models/provider.ts";
+import type { Failure } from "../api/types.ts";
+import type { CallEvent } from "../calls/state.ts";
+import type { CatalogAgent, ToolContract } from "../catalog/agent.ts";
+import {
+  type Generation,
+  type ModelAnswer,
+  ModelError,
+  type RequestedCall,
+} from "../models/provider.ts";
 import { logException } from "../telemetry/log.ts";
 import { modelSpan, traced, usageAttributes } from "../telemetry/spans.ts";
 import { childSpan, traceparentOf } from "../telemetry/trace.ts";
-import { createDraftWriter } from "./draft.ts";
-import { recordTurn } from "./record-turn.ts";
-import type { Runner } from "./runner.ts";
-import { SUMMARY_INSTRUCTIONS, summarize } from "./summarize.ts";
-import { messagesIn, tokensIn, type Window } from "./window.ts";
-
-/** The share of the room at which old turns are summarised. */
-const NEARLY_FULL = 0.8;
-
-const toolTokens = new WeakMap<ToolContract[], number>();
-
-type Answered = ModelAnswer & { model: string };
-type Question = Pick<
-  Generation,
-  "purpose" | "instructions" | "messages" | "tools" | "outputSchema"
->;
+import { askWithHistory } from "./history/prompt.ts";
+import type { AskModel } from "./history/summarize.ts";
+import type { RunJob } from "./job.ts";
+import type { Turn } from "./state.ts";
 
 /** Rejects with a `ModelError` if no model answered. */
-export async function takeTurn(runner: Runner, agent: CatalogAgent): Promise<void> {
-  const { run } = runner.state;
-  const models = modelsOf(runner, agent);
-  const tools = runner.contracts();
-  const outputSchema = agent.output?.json;
-  const instructions = outputSchema
-    ? `${run.instructions}\n\nYour final answer is JSON, and nothing else, that fits this schema:\n${JSON.stringify(outputSchema)}`
-    : (run.instructions ?? "");
+export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> {
+  const { state: run, env, signal, runtime } = job;
+  const models = modelsOf(job, agent);
+  const draft = createDraftWriter(job);
+  let startedAt = Date.now();
 
-  const { contextTokens, outputTokens } = runner.models.limitsOf(models[0] as string, runner.env);
-  const reserved = Math.min(
-    agent.definition.settings?.maxOutputTokens ?? outputTokens,
-    contextTokens / 4,
-  );
-  if (!toolTokens.has(tools)) toolTokens.set(tools, tokensIn(JSON.stringify(tools)));
-  const preamble = tokensIn(instructions) + (toolTokens.get(tools) ?? 0);
-  const room = Math.max(contextTokens - reserved - preamble, contextTokens / 8);
-
-  const draft = createDraftWriter(runner);
-  const ask = (question: Question): Promise<Answered> => {
+  const ask: AskModel = (question) => {
     const isTurn = question.purpose === "turn";
     const step = isTurn ? `step ${run.steps.length}` : `summary ${run.summaries.length}`;
-    const trace = childSpan(runner.state.origin.trace, step);
+    const trace = childSpan(run.origin.trace, step);
     const generation: Generation = {
       ...question,
       models,
       // A limit meant for the agent's answers could leave a summary no room.
       settings: { ...agent.definition.settings, ...(!isTurn && { maxOutputTokens: undefined }) },
-      env: runner.env,
-      signal: runner.signal,
+      env,
+      signal,
       traceparent: traceparentOf(trace),
       onText: isTurn ? draft.write : () => {},
       onAttempt() {
-        runner.slice.spend();
+        job.slice.spend();
         draft.rewind();
       },
     };
+    startedAt = Date.now();
     return traced(
       modelSpan(models[0] as string),
       trace,
-      () => runner.models.generate(generation),
+      () => runtime.models.generate(generation),
       (answer) => usageAttributes(answer.usage),
     );
   };
-  const shorten = async (window: Window): Promise<boolean> => {
-    const summary = await summarize(window, room, (content) =>
-      ask({
-        purpose: "summary",
-        instructions: SUMMARY_INSTRUCTIONS,
-        messages: [{ role: "user", content }],
-        tools: [],
-      }),
-    );
-    runner.signal.throwIfAborted();
-    if (summary) runner.append(summary);
-    return summary !== undefined;
-  };
 
-  let window = runner.window();
-  if (sizeOf(window, preamble) > room * NEARLY_FULL && (await shorten(window))) {
-    window = runner.window();
-  }
-  const question = { purpose: "turn", instructions, tools, outputSchema } as const;
-  const startedAt = Date.now();
-  const answer = await ask({ ...question, messages: messagesIn(window) }).catch(
-    async (error: unknown) => {
-      const overflow = error instanceof ModelError && error.kind === "overflow";
-      if (!overflow || !(await shorten(window))) throw error;
-      return ask({ ...question, messages: messagesIn(runner.window()) });
-    },
-  );
-  runner.signal.throwIfAborted();
+  const limits = runtime.models.limitsOf(models[0] as string, env);
+  const answer = await askWithHistory(job, agent, limits, ask);
+  signal.throwIfAborted();
   draft.finish(answer.text);
-  recordTurn(runner, agent, answer, startedAt);
+  storeTurn(job, agent, answer, startedAt);
 }
 
-function modelsOf({ env, state }: Runner, { name, definition: { model } }: CatalogAgent): string[] {
+function modelsOf({ env, state }: RunJob, { name, definition: { model } }: CatalogAgent): string[] {
   try {
     const models = [typeof model === "function" ? model(env) : model].flat();
     if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry)) {
@@ -114,10 +73,84 @@ function modelsOf({ env, state }: Runner, { name, definition: { model } }: Catal
   );
 }
 
-function sizeOf({ summary, entries, reportedTokens }: Window, preamble: number): number {
-  const estimate = entries.reduce(
-    (sum, entry) => sum + entry.tokens,
-    tokensIn(summary?.text ?? ""),
-  );
-  return Math.max(estimate, reportedTokens - preamble);
+interface DraftWriter {
+  /** A new attempt begins its text from the start. */
+  rewind(): void;
+  write(delta: string): void;
+  /** Makes what listeners have seen equal to `text`. */
+  finish(text: string): void;
+}
+
+/**
+ * Streams one assistant message across retries. Text that a retry repeats is not sent again, and
+ * listeners are told to drop what they have only if the retry says something else.
+ */
+function createDraftWriter(job: RunJob): DraftWriter {
+  const run = job.state;
+  let position = 0;
+
+  function restartWith(text: string): void {
+    job.append({ type: "text.reset" });
+    if (text) job.streamText(text);
+  }
+
+  return {
+    rewind() {
+      position = 0;
+    },
+    write(delta) {
+      if (!delta || run.ending) return;
+      const seen =
+        position < run.draft.length ? run.draft.slice(position, position + delta.length) : "";
+      if (!delta.startsWith(seen)) restartWith(run.draft.slice(0, position) + delta);
+      else if (delta.length > seen.length) job.streamText(delta.slice(seen.length));
+      position += delta.length;
+    },
+    finish(text) {
+      if (!text.startsWith(run.draft)) restartWith(text);
+      else if (text.length > run.draft.length) job.streamText(text.slice(run.draft.length));
+    },
+  };
+}
+
+/** Calls that cannot run get their results in the same commit as the turn. */
+function storeTurn(
+  job: RunJob,
+  agent: CatalogAgent,
+  answer: ModelAnswer & { model: string },
+  startedAt: number,
+): void {
+  const { text, calls: requested = [], model, usage = {}, stopped, replay, unmarked } = answer;
+  const turn: Turn = { type: "turn", text, calls: [], model, startedAt, usage, stopped, replay };
+  if (unmarked) turn.unmarked = true;
+  const refusals: CallEvent[] = [];
+  for (const call of requested) {
+    const { name, providerId } = call;
+    const callId = job.newCallId();
+    const contract = job.contracts().find((tool) => tool.name === name || tool.tool === name);
+    // Tool names are logged, so one that the model made up is not kept as the call's tool.
+    const { tool = "unknown", digest = "" } = contract ?? {};
+    const given = call.input ?? {};
+    const input = agent.tools.get(tool)?.coerce(given) ?? given;
+    turn.calls.push({ callId, tool, digest, input, name, providerId });
+    const error = refusalOf(call, contract, requested.length, job.runtime.limits.batchSize);
+    if (error) refusals.push({ type: "call.ended", callId, outcome: { status: "error", error } });
+  }
+  job.append(turn, ...refusals);
+}
+
+function refusalOf(
+  call: RequestedCall,
+  contract: ToolContract | undefined,
+  count: number,
+  limit: number,
+): Failure | undefined {
+  if (count > limit) {
+    return {
+      code: "too_many_calls",
+      message: `A turn may make ${limit} calls, not ${count}. None was made.`,
+    };
+  }
+  if (!contract) return { code: "unknown_tool", message: `There is no tool named "${call.name}".` };
+  return call.problem ? { code: "invalid_input", message: call.problem } : undefined;
 }

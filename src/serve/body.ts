@@ -1,4 +1,3 @@
-import { Buffer, isUtf8 } from "node:buffer";
 import type { Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type * as z from "zod";
@@ -9,8 +8,7 @@ import { createCoercer } from "../schema/coerce.ts";
 import { compileSchema } from "../schema/compile.ts";
 import { isDeeperThan } from "../util/json.ts";
 
-const BOM_BYTES = 3;
-const utf8 = new TextDecoder();
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** Refuses a body past the limit before it is buffered whole, whether or not it states its length. */
 export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> | undefined {
@@ -28,13 +26,7 @@ export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> |
 /** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */
 export async function readJson(c: Context, limits: Limits): Promise<unknown> {
   await limitBody(c, limits);
-  const text = await readUtf8(c.req.raw);
-  if (text === undefined) {
-    throw new ApiError(
-      "invalid_json",
-      "The request body is not UTF-8 text. Save or send it as UTF-8.",
-    );
-  }
+  const text = decode(await c.req.raw.arrayBuffer());
   if (isDeeperThan(text, limits.bodyDepth)) {
     throw new ApiError(
       "invalid_request",
@@ -48,20 +40,13 @@ export async function readJson(c: Context, limits: Limits): Promise<unknown> {
   }
 }
 
-/** Gives `undefined` for bytes that are not UTF-8, which must not pass as "\uFFFD". */
-async function readUtf8(request: Request): Promise<string | undefined> {
-  const { headers } = request;
-  const stated = Number(headers.get("content-length"));
-  // `text()` saves a tenth of a small call's cost. What it replaced shows in the length, except for
-  // an emoji that the sender had already cut short, which stays the "\uFFFD" that it amounts to.
-  if (stated && headers.get("content-type") === "application/json") {
-    const text = await request.text();
-    const isIntact =
-      !text.includes("\uFFFD") || [0, BOM_BYTES].includes(stated - Buffer.byteLength(text));
-    return isIntact ? text : undefined;
+function decode(bytes: ArrayBuffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    const message = "The request body is not UTF-8 text. Save or send it as UTF-8.";
+    throw new ApiError("invalid_json", message);
   }
-  const bytes = Buffer.from(await request.arrayBuffer());
-  return isUtf8(bytes) ? utf8.decode(bytes) : undefined;
 }
 
 const prepared = new WeakMap<z.ZodType, CompiledSchema & { coerce(value: unknown): unknown }>();

@@ -1,24 +1,18 @@
-// The door that every route is behind: origin, caller and trace on the way in, errors on the way out.
+// What every route is behind: origin, caller and trace on the way in, errors on the way out.
+
 import type { Context } from "hono";
 import { ApiError, statusOf } from "../api/errors.ts";
 import { challengeOf } from "../auth/oauth.ts";
 import { countRequest } from "../auth/rate-limits.ts";
-import type { Scope } from "../calls/request.ts";
+import type { Scope } from "../catalog/context.ts";
 import type { Executor } from "../executor/executor.ts";
 import { publicError } from "../telemetry/log.ts";
 import { continueTrace, traceparentOf } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
+import type { Outgoing } from "./responses.ts";
 
 export type Handler = (c: Context) => Promise<Response>;
-
-/** JSON that is not yet a `Response`. Adding a header to one costs more than making it with it. */
-export interface JsonAnswer {
-  text: string;
-  status: number;
-}
-
-export type Answer = Response | JsonAnswer;
 
 /**
  * A handler, not middleware, so that mounting our routes guards nothing else in the user's app.
@@ -28,7 +22,7 @@ export type Answer = Response | JsonAnswer;
  */
 export function guarded(
   executor: Executor,
-  handle: (c: Context, scope: Scope) => Awaitable<Answer>,
+  handle: (c: Context, scope: Scope) => Awaitable<Outgoing>,
   { mcp = false }: { mcp?: boolean } = {},
 ): Handler {
   const { auth } = executor;
@@ -37,7 +31,7 @@ export function guarded(
     const env = c.env as Env;
     // A handler may replace the trace: MCP carries one in the body.
     const scope = { env, trace: continueTrace(request.headers.get("traceparent")) } as Scope;
-    let response: Answer;
+    let response: Outgoing;
     try {
       scope.caller = await auth.identify(request, env, mcp);
       await countRequest(scope.caller, request, env);
@@ -86,7 +80,7 @@ export function corsPreflight(executor: Executor): Handler {
   return unguarded(executor, () => new Response(null, { status: 204 }));
 }
 
-/** The headers of a redirect, or of an answer passed on from `fetch`, change only on a copy. */
+/** The headers of a redirect, or of an answer passed on from `fetch`, can be changed only on a copy. */
 function withHeaders(response: Response, change: (headers: Headers) => void): Response {
   try {
     change(response.headers);
@@ -108,17 +102,6 @@ function errorResponse(thrown: unknown, env: Env, traceId?: string): Response {
 
 const EXPOSED =
   "etag, mcp-protocol-version, mcp-session-id, retry-after, traceparent, www-authenticate";
-
-/** An entry of `origins` as browsers send it. Throws if no browser would. */
-export function readOrigin(entry: string): string {
-  const url = URL.parse(entry);
-  if (url?.host && !entry.includes("*")) {
-    return `${url.protocol}//${url.host}`;
-  }
-  throw new Error(
-    `origins has "${entry}". Give each origin whole, such as "https://app.example.com".`,
-  );
-}
 
 /** The request's origin, if it is listed. Throws if it is neither listed nor the Worker's own. */
 export function listedOrigin(request: Request, origins: readonly string[]): string | undefined {

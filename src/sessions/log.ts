@@ -1,161 +1,171 @@
-// One Durable Object's log, and the jobs of it that are in memory. There is never more than one
-// copy of a job, so a check and an append in the same tick cannot be raced.
+// One Durable Object's log: its storage, and those of its jobs that are in memory.
 
 import { ApiError } from "../api/errors.ts";
-import type { FirstEvent, JobEvents } from "../runs/events.ts";
-import { type JobState, stateOf } from "../runs/state.ts";
+import { type JobState, SLICE_STEPS, Slice } from "../calls/job.ts";
+import { askDirectory } from "../directory/object.ts";
+import { directoryShard } from "../objects/addresses.ts";
+import { History } from "../runs/history/window.ts";
+import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
-import { type Agenda, createAgenda } from "./agenda.ts";
-import { createDriver, type Driver } from "./driver.ts";
-import { createJob, type Job, type JobHost } from "./job.ts";
-import { logFault } from "./job-lines.ts";
-import type { Past } from "./past.ts";
-import { hasWorkLeft, recoveryEvents } from "./recovery.ts";
-import type { Runtime } from "./runtime.ts";
-import { newSlice, type Slice } from "./slice.ts";
-import { openStore, type Store } from "./store.ts";
+import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
+import { type FirstEvent, type JobEvents, stateOf } from "./jobs/state.ts";
+import { Agenda, SESSION_EXPIRY } from "./storage/agenda.ts";
+import { Conversation } from "./storage/conversation.ts";
+import { JOB_RANGES, Store } from "./storage/store.ts";
 
-export interface Log {
-  ctx: DurableObjectState;
-  env: Env;
-  runtime: Runtime;
-  store: Store;
-  agenda: Agenda;
-  /** Runs that have ended never change, so the next one can build on this. */
-  past?: Past;
-  /** Stores a new job, together with `alongside`, and starts it. */
-  create(number: number, first: FirstEvent, alongside?: () => void): Job;
+type Work<State extends JobState, T> = (job: LiveJob<State>) => Awaitable<T>;
+
+/**
+ * A job is handed out only to a callback, and stays in memory until that has ended. There is never
+ * a second copy of it, so a check and an append with no `await` between them cannot be raced.
+ */
+export class Log {
+  readonly runtime: Runtime;
+  readonly store: Store;
+  readonly agenda: Agenda;
+  readonly conversation: Conversation;
+  readonly #shared: Shared;
+  readonly #jobs = new Map<number, LiveJob>();
+
+  /** Throws if the object was written by a newer release. */
+  constructor(ctx: DurableObjectState, env: Env, runtime: Runtime) {
+    this.runtime = runtime;
+    this.store = new Store(ctx.storage);
+    this.agenda = new Agenda(this.store, ctx.storage);
+    this.conversation = new Conversation(this.store, runtime.limits.resultChars);
+    const { store, agenda, conversation } = this;
+    this.#shared = {
+      ...{ ctx, env, runtime, store, agenda, conversation },
+      history: new History(conversation),
+      onLeave: (job) => this.#jobs.get(job.number) === job && this.#jobs.delete(job.number),
+      // The alarm is left as it is while others work, since each change to it is a billed row.
+      onStop: () => this.#jobs.values().some((job) => job.isActive) || agenda.syncAlarm(),
+    };
+    this.#adoptIntoRetention();
+  }
+
+  /** Stores a new job, in one commit with `alongside`, starts it, and hands it to `work`. */
+  create<State extends JobState, T>(
+    { number, first, alongside }: { number: number; first: FirstEvent; alongside?(): void },
+    work: Work<State, T>,
+  ): Promise<T> {
+    const job = new LiveJob<State>(this.#shared, number, [{ ...first, at: Date.now() }]);
+    this.#jobs.set(number, job);
+    job.start(alongside);
+    return job.use(work);
+  }
+
+  /** Hands a job to `work`, at once. Rejects with `ifMissing` if there is no such job. */
+  async use<State extends JobState, T>(
+    number: number | undefined,
+    work: Work<State, T>,
+    ifMissing = (): Error => new Error(`The log has no job ${number}.`),
+  ): Promise<T> {
+    const job = this.#load(number);
+    if (!job) throw ifMissing();
+    return (job as LiveJob<State>).use(work);
+  }
+
+  /** A job's state as it is stored, which after a crash may still say that it is running. */
+  peek(number: number): JobState | undefined {
+    const live = this.#jobs.get(number);
+    if (live) return live.state;
+    const events = this.store.readJob<JobEvents>(number);
+    return events && stateOf(events);
+  }
+
+  /** Like `peek`, but a job that a crash cut off is recovered first. */
+  current(number: number | undefined): JobState | undefined {
+    const job = this.#load(number);
+    void job?.use(() => {});
+    return job?.state;
+  }
+
+  #load(number: number | undefined): LiveJob | undefined {
+    if (number === undefined || number >= JOB_RANGES.notes) return undefined;
+    const live = this.#jobs.get(number);
+    if (live) return live;
+    const events = this.store.readJob<JobEvents>(number);
+    if (!events) return undefined;
+    const wasCutOff = this.agenda.entry(number)?.busy;
+    const job = new LiveJob(this.#shared, number, events);
+    this.#jobs.set(number, job);
+    if (wasCutOff) job.recover();
+    return job;
+  }
+
   /**
-   * The job, recovered first if a crash cut it off. It is good for this tick: pass it to `use`
-   * before any await.
+   * Starts what is due and returns without waiting for it. Alarms never overlap, so one that waited
+   * for a long run would hold up every expiry and recovery behind it.
    */
-  open(number: number | undefined): Job | undefined;
-  use<T>(job: Job, work: () => Awaitable<T>): Promise<T>;
-  hold(job: Job, work: Promise<unknown>): void;
-  /** A job's state, to read only. */
-  peek(number: number): JobState | undefined;
-  /** Does whatever the job is due for. If that throws, the job is unharmed and can be woken again. */
-  wake(number: number, slice: Slice): void;
-  /** Resolves when no job is being worked on or announced. */
-  drained(): Promise<void>;
-  /** Drops every job from memory, when the log is about to be erased. */
-  forget(): void;
-}
-
-export function openLog(ctx: DurableObjectState, env: Env, runtime: Runtime): Log {
-  const store = openStore(ctx.storage);
-  const agenda = createAgenda(store, ctx.storage);
-  const drivers = new Map<number, Driver>();
-  const driverOf = (job: Job): Driver => drivers.get(job.number) as Driver;
-  const host: JobHost = {
-    store,
-    resultChars: runtime.limits.resultChars,
-    commit: (job, write) => driverOf(job).commit(write),
-    appended: (job, events) => driverOf(job).appended(events),
-  };
-
-  function load(number: number): JobEvents | undefined {
-    return [...store.readJobs<JobEvents>(number, number)][0]?.[1];
-  }
-
-  function adopt(number: number, events: JobEvents): Driver {
-    const job = createJob(host, number, events, newSlice());
-    const driver = createDriver(log, job, () => {
-      release(driver);
-      if (!drivers.values().some((other) => other.isActive())) agenda.syncAlarm();
-    });
-    drivers.set(number, driver);
-    queueMicrotask(() => release(driver));
-    return driver;
-  }
-
-  /** A job between two slices stays in memory, for the sake of those who wait on it. */
-  function release(driver: Driver): void {
-    const { job } = driver;
-    const needed = !job.fault && (driver.pins > 0 || driver.isActive() || hasWorkLeft(job.state));
-    if (!needed && driverOf(job) === driver) drivers.delete(job.number);
-  }
-
-  /** If the first write to a job fails, its copy must not stay behind. */
-  function orDiscard(driver: Driver, write: () => void): void {
-    try {
-      write();
-    } catch (error) {
-      driver.job.fault = error;
-      release(driver);
-      throw error;
-    }
-  }
-
-  const log: Log = {
-    ctx,
-    env,
-    runtime,
-    store,
-    agenda,
-    create(number, first, alongside) {
-      const event = { ...first, at: Date.now() };
-      const driver = adopt(number, [event]);
-      orDiscard(driver, () =>
-        driver.commit(() => {
-          store.write(store.firstRow(number), event.type, event);
-          store.bind(event.key, number);
-          alongside?.();
-        }),
-      );
-      driver.job.owner = Promise.resolve(first.origin.owner);
-      driver.work();
-      return driver.job;
-    },
-    open(number) {
-      if (number === undefined) return undefined;
-      const live = drivers.get(number);
-      if (live) return live.job;
-      const events = load(number);
-      if (!events?.[0].origin) return undefined;
-      const driver = adopt(number, events);
-      if (agenda.entry(number)?.busy) {
-        orDiscard(driver, () => driver.job.append(...recoveryEvents(driver.job.state)));
-        driver.announce();
-      }
-      return driver.job;
-    },
-    async use(job, work) {
-      const driver = driverOf(job);
-      driver.pins++;
+  async onAlarm(): Promise<void> {
+    const { agenda, store } = this;
+    const slice = new Slice();
+    // Each job that wakes also writes to the directory, so a crowd of them takes several alarms.
+    for (const number of agenda.onAlarm(SLICE_STEPS / 2)) {
       try {
-        return await work();
-      } finally {
-        driver.pins--;
-        release(driver);
+        if (number === SESSION_EXPIRY) await this.#expireSession();
+        else await this.#wake(number, slice);
+      } catch (error) {
+        logException(error, this.#shared.env, {});
+        const due = Date.now() + this.runtime.limits.recoveryMs;
+        store.commit(() => agenda.set(number, due, { busy: true }));
       }
-    },
-    hold(job, work) {
-      const held = job.fault ? work : log.use(job, () => work);
-      held.catch((error) => logFault(error, env, job.state));
-    },
-    peek(number) {
-      const live = drivers.get(number);
-      if (live) return live.job.state;
-      const events = load(number);
-      return events && stateOf(events);
-    },
-    wake(number, slice) {
-      const job = log.open(number);
-      if (job) driverOf(job).wake(slice);
-      else store.commit(() => agenda.remove(number));
-    },
-    async drained() {
-      for (const driver of drivers.values()) await driver.job.until(() => !driver.isActive());
-    },
-    forget() {
-      for (const { job } of drivers.values()) {
-        job.fault = new ApiError("not_found", "The session was deleted.");
-      }
-      drivers.clear();
-      log.past = undefined;
-    },
-  };
-  return log;
+    }
+    agenda.syncAlarm();
+  }
+
+  async #wake(number: number, slice: Slice): Promise<void> {
+    const job = this.#load(number);
+    if (job) await job.use(() => job.wake(slice));
+    else this.store.commit(() => this.agenda.remove(number));
+  }
+
+  /** The newest run, then the newest direct call, where there are any. */
+  latestJobs(): JobState[] {
+    const ranges = [JOB_RANGES.runs, JOB_RANGES.calls];
+    return ranges.flatMap((range) => this.peek(this.store.lastJob(range) ?? range) ?? []);
+  }
+
+  /** Resolves when no job is working or sending. */
+  async idle(): Promise<void> {
+    for (const job of this.#jobs.values()) await job.until(() => !job.isActive);
+  }
+
+  /** The directory goes first: a crash in between leaves a session that can be erased again. */
+  erase(): Promise<void> {
+    const { ctx, env } = this.#shared;
+    const { log } = (this.latestJobs()[0] as JobState).origin;
+    return ctx.blockConcurrencyWhile(async () => {
+      await askDirectory(env, directoryShard(log), "remove", log);
+      const deleted = new ApiError("not_found", "The session was deleted.");
+      for (const job of this.#jobs.values()) job.abandon(deleted);
+      this.#shared.history = new History(this.conversation);
+      await this.store.erase();
+      this.agenda.syncAlarm();
+    });
+  }
+
+  /** Gives a date to a session that was last used before `retention` was set. */
+  #adoptIntoRetention(): void {
+    const { store, agenda } = this;
+    if (!this.runtime.retentionMs || agenda.entry(SESSION_EXPIRY)) return;
+    if (this.latestJobs()[0]?.origin.sessionId === undefined || agenda.jobs().length > 0) return;
+    store.commit(() => agenda.wakeAt(SESSION_EXPIRY, this.#expiresAt()));
+  }
+
+  /** Erases the session if its time has come. A job that is still open sets a new date when it ends. */
+  async #expireSession(): Promise<void> {
+    const { store, agenda } = this;
+    const due = agenda.jobs().length > 0 ? Infinity : this.#expiresAt();
+    if (due === Infinity) store.commit(() => agenda.remove(SESSION_EXPIRY));
+    else if (due > Date.now()) store.commit(() => agenda.set(SESSION_EXPIRY, due));
+    else await this.erase();
+  }
+
+  #expiresAt(): number {
+    const lastUsed = Math.max(...this.latestJobs().map((state) => state.updatedAt));
+    return lastUsed + (this.runtime.retentionMs ?? Infinity);
+  }
 }

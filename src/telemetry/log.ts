@@ -1,21 +1,36 @@
 import { ApiError } from "../api/errors.ts";
+import type { Call, Run } from "../api/types.ts";
 import { type Env, settingOf } from "../util/env.ts";
 
-type Fields = Record<string, string | number | undefined>;
+export type LogFields = Record<string, string | number | undefined>;
 
 /** One structured line. Its fields are IDs, names and numbers: never an input or an output. */
-export function logLine(fields: Fields & { event: string }): void {
+export function logLine(fields: LogFields & { event: string }): void {
   console.log(JSON.stringify(fields));
 }
 
+export function logCall(call: Call, caller: string, startedAt: number): void {
+  const { callId, tool, status, sessionId, runId, traceId } = call;
+  const code = (call.error ?? call.outputError)?.code;
+  const ms = Date.now() - startedAt;
+  logLine({ event: "call", callId, tool, status, code, caller, sessionId, runId, traceId, ms });
+}
+
+export function logRun(run: Run, caller: string, startedAt: number): void {
+  const { sessionId, runId, traceId, agent, status, error, usage } = run;
+  const ids = { sessionId, runId, traceId };
+  const ms = Date.now() - startedAt;
+  logLine({ event: "run", ...ids, agent, status, code: error?.code, caller, ...usage, ms });
+}
+
 /** Logs an exception whose text the caller must not see. */
-export function logException(error: unknown, env: Env, fields: Fields): void {
+export function logException(error: unknown, env: Env, fields: LogFields): void {
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
   console.error(JSON.stringify({ event: "exception", ...fields, error: redact(text, env, /./) }));
 }
 
 /** What the caller is told of an exception. One that is not meant for it is logged instead. */
-export function publicError(error: unknown, env: Env, fields: Fields): ApiError {
+export function publicError(error: unknown, env: Env, fields: LogFields): ApiError {
   if (error instanceof ApiError) return error;
   logException(error, env, fields);
   const message = "The request failed unexpectedly. The Worker's log has the cause.";

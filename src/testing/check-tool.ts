@@ -1,6 +1,5 @@
 import type { Call } from "../api/types.ts";
-import type { Awaitable } from "../util/time.ts";
-import { pause } from "../util/time.ts";
+import { type Awaitable, pause } from "../util/time.ts";
 import { forEachCrash } from "./crashes.ts";
 import type { TestOptions, TestWorker } from "./test-worker.ts";
 

@@ -1,7 +1,7 @@
 // The Durable Objects of a test run. They work with whichever definitions were deployed last.
 
-import { SessionObject } from "../sessions/objects.ts";
-import type { Runtime } from "../sessions/runtime.ts";
+import type { Runtime } from "../sessions/jobs/job.ts";
+import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
 
 let deployed: { runtime: Runtime; env: Env } | undefined;
@@ -29,4 +29,4 @@ export class Session extends SessionObject {
   }
 }
 
-export { DirectoryObject as Directory } from "../sessions/objects.ts";
+export { DirectoryObject as Directory } from "../directory/object.ts";

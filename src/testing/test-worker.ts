@@ -8,7 +8,7 @@ import {
 import { env as bindings } from "cloudflare:workers";
 import { createCatalog } from "../catalog/catalog.ts";
 import { createClient } from "../client/index.ts";
-import { createExecutor } from "../executor/executor.ts";
+import { createExecutor, runtimeOf } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
 import { bindingOf } from "../util/env.ts";
 import { DEFAULT_BASE_PATH } from "../util/urls.ts";
@@ -119,6 +119,6 @@ function deploy({
   const env = { ...bindings, ADMIN_KEY, ...options.env };
   const executor = createExecutor(createCatalog(options), options);
   const app = createApp(executor, options);
-  deployToObjects(executor, env);
+  deployToObjects(runtimeOf(executor), env);
   return (request) => app.fetch(request, env, createExecutionContext());
 }

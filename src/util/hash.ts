@@ -10,7 +10,7 @@ export function digestOf(value: unknown): string {
   return sha256(canonicalJson(value)).slice(0, 32);
 }
 
-/** Random digits that have not been used yet. Asking the platform costs the same for few as for many. */
+/** Unused random digits. They are fetched in bulk, because each call to the platform costs CPU. */
 let entropy = "";
 
 export function randomHex(bytes: number): string {

@@ -12,11 +12,29 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
 
 export class TimeoutError extends Error {}
 
-/** Rejects with a `TimeoutError` if `work` takes longer. A plain value costs no timer. */
-export function within<T>(ms: number, work: T | Promise<T>): T | Promise<T> {
+/**
+ * Stops waiting for `work` after `ms`, with a `TimeoutError`, or when `signal` fires, with its
+ * reason. A plain value is returned as it is, without the cost of a timer.
+ */
+export function within<T>(ms: number, work: Awaitable<T>, signal?: AbortSignal): Awaitable<T> {
   if (!(work instanceof Promise)) return work;
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new TimeoutError(`No answer came within ${ms} ms.`)), ms);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  const { promise, resolve, reject } = Promise.withResolvers<T>();
+  const timer = setTimeout(() => reject(new TimeoutError(`No answer came within ${ms} ms.`)), ms);
+  const abort = (): void => reject(signal?.reason);
+  if (signal?.aborted) abort();
+  signal?.addEventListener("abort", abort);
+  work.then(resolve, reject);
+  return promise.finally(() => {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
   });
+}
+
+/** Exponential backoff with no counter to store: the next pause is as long as the time since `since`. */
+export function nextTryAt(since: number, leastWaitMs: number): number {
+  return Date.now() + Math.max(Date.now() - since, leastWaitMs);
+}
+
+export function isoTime(at: number): string {
+  return new Date(at).toISOString();
 }

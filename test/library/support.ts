@@ -3,7 +3,7 @@ import { env } from "cloudflare:workers";
 import { agent, service, tool } from "toolpost";
 import { expect, inject, onTestFinished } from "vitest";
 import * as z from "zod";
-import { locateCall, sessionLog } from "../../src/sessions/addresses.ts";
+import { locateCall, sessionLog } from "../../src/objects/addresses.ts";
 
 export const QUICK = { retryDelayMs: 1, recoveryMs: 100, reconcileDelayMs: 5 };
 

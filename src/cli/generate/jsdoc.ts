@@ -1,6 +1,6 @@
 import { type Annotations, BasicAnnotationsReader, ts } from "ts-json-schema-generator";
 import type { Effect } from "../../api/types.ts";
-import { EFFECTS } from "../../catalog/catalog-tool.ts";
+import { EFFECTS } from "../../catalog/compile-tool.ts";
 import { isForeign, Problem } from "./problem.ts";
 
 /** `@effect`, and its likely misspellings: `@Effect`, `@effects`, `@efect`, `@affect`, `@effet`. */

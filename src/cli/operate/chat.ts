@@ -1,4 +1,5 @@
 import type { CallDetail, Run } from "../../api/types.ts";
+import { isWaitingStatus } from "../../api/waiting.ts";
 import { type Client, type SessionClient, ToolpostError } from "../../client/index.ts";
 import { note } from "../output.ts";
 import { type Options, withClient } from "./connect.ts";
@@ -62,7 +63,7 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
     run = await session.readRun(runId);
     for (const callId of run.waitingOn) {
       const call = await decide(context, await client.readCall(callId));
-      if (call.status !== "pending" && call.status !== "unknown") continue;
+      if (!isWaitingStatus(call.status)) continue;
       note(explain(call));
       process.exitCode = EXIT_CODES[call.status];
       return false;

@@ -1,4 +1,5 @@
 import type { CallDetail, Resolution } from "../../api/types.ts";
+import type { WaitingStatus } from "../../api/waiting.ts";
 import { paginate } from "../../client/index.ts";
 import { print, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
@@ -6,7 +7,7 @@ import { explain, reportCall } from "./outcome.ts";
 
 export async function showInbox(
   callId: string | undefined,
-  options: Options & { status?: "pending" | "unknown" },
+  options: Options & { status?: WaitingStatus },
 ): Promise<void> {
   if (callId !== undefined) {
     const call = await withClient(options, (client) => client.readCall(callId));

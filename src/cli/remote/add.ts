@@ -6,10 +6,9 @@ import type { Lock, LockedTool } from "../../upstream/mcp/lock.ts";
 import { listService } from "../listing.ts";
 import { checkServiceName, exportNameOf } from "../names.ts";
 import { note, print } from "../output.ts";
-import type { AddressOptions } from "./commands.ts";
 import { discover } from "./discover.ts";
 import { lockPathOf, writeLock } from "./lock-file.ts";
-import { sourceFrom } from "./source.ts";
+import { type AddressOptions, sourceFrom } from "./source.ts";
 
 export async function add(
   name: string,

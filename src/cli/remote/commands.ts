@@ -1,13 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
 
-export interface AddressOptions {
-  url?: string;
-  bearer?: string;
-  header?: string[];
-  tools?: string[];
-  json?: boolean;
-}
-
 /** The commands for remote MCP servers and for stdio. */
 export function remoteCommands(): Command[] {
   const add = withAddressOptions(new Command("add"))

@@ -1,7 +1,7 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { messageOf } from "../../api/errors.ts";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
-import { compileTool } from "../../catalog/catalog-tool.ts";
+import { compileTool } from "../../catalog/compile-tool.ts";
 import { service } from "../../catalog/service.ts";
 import { connect, disconnect, list } from "../../upstream/mcp/connection.ts";
 import { type Endpoint, endpointOf, quotesSecret } from "../../upstream/mcp/endpoint.ts";

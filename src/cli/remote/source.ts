@@ -1,7 +1,14 @@
 import { PLACEHOLDER, splitAtQuery } from "../../upstream/mcp/endpoint.ts";
 import type { Lock } from "../../upstream/mcp/lock.ts";
 import { HEADER_NAME } from "../../upstream/mcp/param-headers.ts";
-import type { AddressOptions } from "./commands.ts";
+
+export interface AddressOptions {
+  url?: string;
+  bearer?: string;
+  header?: string[];
+  tools?: string[];
+  json?: boolean;
+}
 
 const CREDENTIAL = /auth|key$|token|secret|passw|cookie|credential|signature|^(sig|code)$/i;
 

@@ -1,10 +1,9 @@
 import { messageOf } from "../../api/errors.ts";
 import { canonicalJson, isObject } from "../../util/json.ts";
 import { note, print } from "../output.ts";
-import type { AddressOptions } from "./commands.ts";
 import { discover } from "./discover.ts";
 import { readLock, remoteNames, writeLock } from "./lock-file.ts";
-import { sourceFrom } from "./source.ts";
+import { type AddressOptions, sourceFrom } from "./source.ts";
 
 type SyncOptions = AddressOptions & { check?: boolean };
 

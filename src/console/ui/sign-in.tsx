@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { useAction } from "./hooks/use-action.ts";
-import { Button } from "./parts/button.tsx";
+import { useAction } from "./hooks.ts";
+import { Button } from "./parts/controls.tsx";
 import { Form, useFocus } from "./parts/form.tsx";
 import { Brand } from "./parts/icon.tsx";
 import { Header } from "./parts/layout.tsx";

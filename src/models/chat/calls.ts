@@ -1,7 +1,7 @@
 // Puts streamed tool calls together. Servers leave out, repeat or reuse each of `index`, `id` and
 // `name`, so no one of them is trusted alone.
 import type { JsonObject } from "../../api/types.ts";
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
 import { canonicalJson } from "../../util/json.ts";
 import { objectIn, type RawCall } from "../arguments.ts";
 

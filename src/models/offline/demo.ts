@@ -1,6 +1,6 @@
 // `offline/demo`: a stand-in for a model, so that an agent can be tried with no key or network.
 import type { ToolMessage } from "../../api/types.ts";
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
 import { textOf } from "../parts.ts";
 import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
 import { unreadIn } from "./fill.ts";

@@ -1,5 +1,5 @@
 import type { JsonSchema } from "../../api/types.ts";
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
 import { requiredOf } from "../../schema/walk.ts";
 import { isObject, parseOr } from "../../util/json.ts";
 import { candidatesFor, isIdentifier, isNumeric, numbersIn, subjectOf } from "./values.ts";

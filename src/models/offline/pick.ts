@@ -1,4 +1,4 @@
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
 import { type Filled, fieldsOf, fillArguments } from "./fill.ts";
 import { isNumeric } from "./values.ts";
 import { identifiersIn, wordsOf } from "./words.ts";

@@ -1,5 +1,5 @@
 // The stand-in has no memory, so its question holds all that it needs to read the answer.
-import type { ToolContract } from "../../catalog/catalog-agent.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
 import { objectIn } from "../arguments.ts";
 import { fillArguments } from "./fill.ts";
 import { isOrder, type Option } from "./pick.ts";

@@ -1,37 +1,35 @@
 import type { Context } from "hono";
 import * as z from "zod";
 import { ApiError, statusOf } from "../../api/errors.ts";
-import type { Call } from "../../api/types.ts";
-import type { DirectCall } from "../../calls/request.ts";
-import { locateCall } from "../../sessions/addresses.ts";
-import { listInbox } from "../../sessions/lists.ts";
-import { askLog } from "../../sessions/rpc.ts";
+import { Approval, Rejection, Resolution } from "../../api/requests.ts";
+import type { Call, CallStatus } from "../../api/types.ts";
+import { WAITING_STATUSES } from "../../api/waiting.ts";
+import type { Verdict } from "../../calls/decide.ts";
 import { readBody, readJson } from "../body.ts";
-import { choiceOf, json, pageOf, type Route, type RouteTable } from "../route.ts";
-import { answerJsonRpc } from "./execute.ts";
+import { choiceOf, pageOf } from "../parameters.ts";
+import { json } from "../responses.ts";
+import type { Route, RouteTable } from "../route.ts";
+import { answerJsonRpc, type CallOptions } from "./execute.ts";
 
 const anyObject = z.looseObject({});
 
-const DECISIONS = {
-  approve: {
-    summary: "Approve a pending call, optionally with another input, and wait for its outcome",
-    body: z.object({ input: z.unknown().optional() }),
-  },
-  reject: {
-    summary: "Reject a pending call",
-    body: z.object({ reason: z.string().max(10_000).optional() }),
-  },
-  resolve: {
-    summary: "Say how an unknown call ended",
-    body: z.object({
-      status: z.enum(["ok", "error"]),
-      output: z.unknown().optional(),
-      error: z
-        .union([z.string(), z.object({ code: z.string().optional(), message: z.string() })])
-        .optional(),
-    }),
-  },
+/** No client retries a 424 by itself, or takes it for success. */
+const HTTP_STATUSES: Record<Exclude<CallStatus, "error">, number> = {
+  ok: 200,
+  running: 202,
+  pending: 202,
+  unknown: 424,
 };
+
+const DECISIONS = [
+  [
+    "approve",
+    Approval,
+    "Approve a pending call, optionally with another input, and wait for its outcome",
+  ],
+  ["reject", Rejection, "Reject a pending call"],
+  ["resolve", Resolution, "Say how an unknown call ended"],
+] as const;
 
 export const callRoutes: RouteTable = (executor) => [
   {
@@ -44,11 +42,11 @@ export const callRoutes: RouteTable = (executor) => [
     answer: "Call",
     async handle(c, scope) {
       const name = c.req.param("name") as string;
-      const tool = executor.catalog.find(name);
+      const tool = executor.served().findTool(name);
       if (!tool) throw new ApiError("unknown_tool", `There is no tool named "${name}".`);
       const input = (await readJson(c, executor.limits)) ?? {};
-      const call = await executor.call(scope, { tool, input, ...callOptions(c) });
-      return json(JSON.stringify(call), httpStatusOf(call));
+      const call = await executor.calls.make(scope, { tool, input, ...callOptions(c) });
+      return json(call, httpStatusOf(call));
     },
   },
   {
@@ -58,20 +56,20 @@ export const callRoutes: RouteTable = (executor) => [
     summary: "JSON-RPC 2.0: the method is a tool, and the params are its input",
     parameters: ["Idempotency-Key", "X-Session-Id"],
     body: z.union([anyObject, z.array(anyObject)]),
+    answer: "JsonRpcAnswer",
+    otherwise: "no content",
     handle: (c, scope) => answerJsonRpc(c, executor, scope, callOptions(c)),
   },
   {
     method: "GET",
     path: "/calls",
     operationId: "listInbox",
-    summary: "The inbox: calls that are pending or unknown, oldest first",
+    summary: "The inbox: calls that wait, oldest first",
     parameters: ["status", "limit", "cursor"],
     answer: "CallPage",
-    async handle(c, scope) {
-      const status = choiceOf(c, "status", ["pending", "unknown"]);
-      return Response.json(
-        await listInbox(scope, status ? [status] : ["pending", "unknown"], pageOf(c)),
-      );
+    handle(c, scope) {
+      const status = choiceOf(c, "status");
+      return executor.calls.inbox(scope, status ? [status] : WAITING_STATUSES, pageOf(c));
     },
   },
   {
@@ -80,28 +78,23 @@ export const callRoutes: RouteTable = (executor) => [
     operationId: "readCall",
     summary: "A call, with its input and decisions",
     answer: "CallDetail",
-    handle: async (c, scope) =>
-      Response.json(await executor.readCall(scope, c.req.param("callId") as string)),
+    handle: (c, scope) => executor.calls.read(scope, c.req.param("callId") as string),
   },
-  ...(["approve", "reject", "resolve"] as const).map(
-    (action): Route => ({
+  ...DECISIONS.map(
+    ([action, body, summary]): Route => ({
       method: "POST",
       path: `/calls/:callId/${action}`,
       operationId: `${action}Call`,
-      ...DECISIONS[action],
+      summary,
+      body,
       answer: "CallDetail",
-      async handle(c, { caller, env }) {
-        const callId = c.req.param("callId") as string;
-        const decision = await readBody(c, executor.limits, DECISIONS[action].body);
-        return Response.json(
-          await askLog(env, locateCall(callId).log, action, { ...decision, caller, callId }),
-        );
+      async handle(c, scope) {
+        const verdict = { ...(await readBody(c, executor.limits, body)), action } as Verdict;
+        return executor.calls.decide(scope, c.req.param("callId") as string, verdict);
       },
     }),
   ),
 ];
-
-export type CallOptions = Pick<DirectCall, "idempotencyKey" | "sessionId" | "connection">;
 
 function callOptions({ req: { raw } }: Context): CallOptions {
   return {
@@ -112,7 +105,5 @@ function callOptions({ req: { raw } }: Context): CallOptions {
 }
 
 function httpStatusOf({ status, error }: Call): number {
-  if (status === "error") return statusOf(error?.code ?? "internal");
-  // No client retries a 424 by itself, or takes it for success.
-  return { ok: 200, pending: 202, running: 202, unknown: 424 }[status];
+  return status === "error" ? statusOf(error?.code ?? "internal") : HTTP_STATUSES[status];
 }

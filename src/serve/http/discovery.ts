@@ -1,27 +1,24 @@
-import type { Me, ToolList } from "../../api/types.ts";
-import { perGrants } from "../../auth/per-grants.ts";
-import { agentsFor, toolsFor } from "../../auth/visible.ts";
-import { type CatalogTool, describeTool } from "../../catalog/catalog-tool.ts";
+import type { Answers, ToolList } from "../../api/types.ts";
+import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
 import { portableSchema } from "../../schema/dialects.ts";
-import { cacheable, choiceOf, type RouteTable } from "../route.ts";
+import { choiceOf } from "../parameters.ts";
+import { cacheable, perView } from "../responses.ts";
+import type { RouteTable } from "../route.ts";
 
-export const discoveryRoutes: RouteTable = ({ catalog }) => {
-  const { description } = catalog;
-  const formats = {
-    json: perGrants((caller) => {
-      const tools = Object.fromEntries(
-        toolsFor(catalog, caller).map((tool) => [tool.name, tool.info]),
-      );
-      return cacheable(JSON.stringify({ description, tools } satisfies ToolList));
-    }),
-    openai: perGrants((caller) =>
-      cacheable(JSON.stringify(toolsFor(catalog, caller).map(asFunction))),
-    ),
-    markdown: perGrants((caller) => {
-      const sections = ["# Tools", description, ...toolsFor(catalog, caller).map(asMarkdown)];
-      return cacheable(`${sections.join("\n\n")}\n`, "text/markdown; charset=utf-8");
-    }),
-  };
+const FORMATS = {
+  json: perView(({ description = "", tools }) => {
+    const infos = Object.fromEntries(tools.map((tool) => [tool.name, tool.info]));
+    return cacheable(JSON.stringify({ description, tools: infos } satisfies ToolList));
+  }),
+  openai: perView(({ tools }) => cacheable(JSON.stringify(tools.map(asFunction)))),
+  markdown: perView(({ description, tools }) => {
+    const sections = ["# Tools", description, ...tools.map(asMarkdown)];
+    return cacheable(`${sections.join("\n\n")}\n`, "text/markdown; charset=utf-8");
+  }),
+};
+
+export const discoveryRoutes: RouteTable = (executor) => {
+  const { view } = executor.served();
   return [
     {
       method: "GET",
@@ -29,28 +26,30 @@ export const discoveryRoutes: RouteTable = ({ catalog }) => {
       operationId: "listTools",
       summary: "The tools that the caller may use",
       parameters: ["format"],
-      handle: (c, { caller }) =>
-        formats[choiceOf(c, "format", ["json", "openai", "markdown"]) ?? "json"](caller)(c),
+      answer: "ToolsAnswer",
+      otherwise: "text/markdown",
+      handle: (c, { caller }) => FORMATS[choiceOf(c, "format") ?? "json"](view(caller))(c),
     },
     {
       method: "GET",
       path: "/agents",
       operationId: "listAgents",
       summary: "The agents that the caller may run",
-      handle: (_c, { caller }) =>
-        Response.json({ agents: agentsFor(catalog, caller).map((agent) => agent.info) }),
+      answer: "AgentList",
+      handle: (_c, { caller }) => ({ agents: view(caller).agents.map((agent) => agent.info) }),
     },
     {
       method: "GET",
       path: "/me",
       operationId: "whoAmI",
       summary: "The caller and its grants",
-      handle: (_c, { caller: { id, grants } }) => Response.json({ id, grants } satisfies Me),
+      answer: "Me",
+      handle: (_c, { caller: { id, grants } }) => ({ id, grants }),
     },
   ];
 };
 
-function asFunction(tool: CatalogTool): object {
+function asFunction(tool: CatalogTool): Answers["FunctionTool"] {
   const { alias: name } = tool;
   const parameters = portableSchema(tool.info.parameters);
   return { type: "function", function: { name, description: describeTool(tool), parameters } };

@@ -5,15 +5,13 @@ import { Buffer } from "node:buffer";
 import type { Context } from "hono";
 import { ApiError } from "../../api/errors.ts";
 import type { Call } from "../../api/types.ts";
+import type { WaitingStatus } from "../../api/waiting.ts";
 import { withoutOutput } from "../../calls/outcome.ts";
-import type { DirectCall, Scope } from "../../calls/request.ts";
-import { canWait } from "../../catalog/catalog-tool.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { DirectCall } from "../../executor/calls.ts";
 import type { Executor } from "../../executor/executor.ts";
-import { fingerprintOf } from "../../sessions/requests.ts";
-import { randomHex } from "../../util/hash.ts";
 import { isObject } from "../../util/json.ts";
 import { readJson } from "../body.ts";
-import type { Answer } from "../gate.ts";
 import {
   failure,
   type Id,
@@ -23,8 +21,7 @@ import {
   METHOD_NOT_FOUND,
   PARSE_ERROR,
 } from "../json-rpc.ts";
-import { json } from "../route.ts";
-import type { CallOptions } from "./calls.ts";
+import { JsonText, type Outgoing } from "../responses.ts";
 
 const CODES: Record<string, number> = {
   invalid_input: INVALID_PARAMS,
@@ -32,11 +29,13 @@ const CODES: Record<string, number> = {
   internal: INTERNAL_ERROR,
 };
 const CALL_FAILED = -32000;
-const CODES_BY_STATUS: Partial<Record<Call["status"], number>> = {
+const CODES_BY_STATUS: Record<"running" | WaitingStatus, number> = {
   pending: -32001,
   running: -32001,
   unknown: -32002,
 };
+
+export type CallOptions = Pick<DirectCall, "idempotencyKey" | "sessionId" | "connection">;
 
 type Entry = { id: Id; call: DirectCall } | { id: Id; call?: undefined; refusal: string };
 
@@ -45,22 +44,22 @@ export async function answerJsonRpc(
   executor: Executor,
   scope: Scope,
   options: CallOptions,
-): Promise<Answer> {
+): Promise<Outgoing> {
   const { limits } = executor;
   let body: unknown;
   try {
     body = await readJson(c, limits);
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "invalid_json")) throw error;
-    return json(failure(null, PARSE_ERROR, error.message), 400);
+    return new JsonText(failure(null, PARSE_ERROR, error.message), 400);
   }
   if (body === undefined)
-    return json(failure(null, PARSE_ERROR, "The request body is empty."), 400);
+    return new JsonText(failure(null, PARSE_ERROR, "The request body is empty."), 400);
   if (!Array.isArray(body))
     return respond(await answer(executor, scope, readEntry(executor, body, options)));
   if (body.length === 0 || body.length > limits.batchSize) {
     const message = `A batch holds 1 to ${limits.batchSize} requests, not ${body.length}. None was carried out.`;
-    return json(failure(null, INVALID_REQUEST, message), 400);
+    return new JsonText(failure(null, INVALID_REQUEST, message), 400);
   }
 
   const batch = answerBatch(
@@ -74,11 +73,11 @@ export async function answerJsonRpc(
   return respond(answers.length > 0 ? `[${answers.join(",")}]` : undefined);
 }
 
-function respond(text: string | undefined): Answer {
-  return text === undefined ? new Response(null, { status: 204 }) : json(text);
+function respond(text: string | undefined): Outgoing {
+  return text === undefined ? new Response(null, { status: 204 }) : new JsonText(text);
 }
 
-function readEntry({ catalog }: Executor, request: unknown, options: CallOptions): Entry {
+function readEntry(executor: Executor, request: unknown, options: CallOptions): Entry {
   const {
     jsonrpc,
     id,
@@ -98,7 +97,7 @@ function readEntry({ catalog }: Executor, request: unknown, options: CallOptions
       'A request is { "jsonrpc": "2.0", "id": <string or number>, "method": <tool>, "params": <object> }.';
     return { id: answerTo, refusal: failure(answerTo, INVALID_REQUEST, message) };
   }
-  const tool = catalog.find(method);
+  const tool = executor.served().findTool(method);
   if (!tool)
     return { id, refusal: failure(id, METHOD_NOT_FOUND, `There is no tool named "${method}".`) };
   if (Array.isArray(params) && params.length > 1) {
@@ -118,14 +117,7 @@ async function answerBatch(
   entries: Entry[],
 ): Promise<(string | undefined)[]> {
   const { concurrency, batchOutputBytes } = executor.limits;
-  const id = randomHex(16);
-  const seen = new Map<string, number>();
-  entries.forEach(({ call }, position) => {
-    if (!call) return;
-    const same = canWait(call.tool) ? fingerprintOf(call.tool, call.tool.coerce(call.input)) : "";
-    call.batch = { id, position, occurrence: seen.get(same) ?? 0 };
-    seen.set(same, call.batch.occurrence + 1);
-  });
+  executor.calls.batch(entries.map(({ call }) => call));
 
   let room = batchOutputBytes;
   const fits = (output: string): boolean => {
@@ -153,7 +145,7 @@ async function answer(
   if (!entry.call) return id === undefined ? undefined : entry.refusal;
   let call: Call;
   try {
-    call = await executor.call(scope, entry.call);
+    call = await executor.calls.make(scope, entry.call);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     return id === undefined ? undefined : failure(id, codeOf(error.code), error.message, { error });
@@ -175,7 +167,12 @@ async function answer(
   const message =
     call.error?.message ??
     `The call is waiting for approval. Read its outcome at calls/${call.callId}.`;
-  return failure(id, CODES_BY_STATUS[call.status] ?? codeOf(call.error?.code ?? ""), message, call);
+  return failure(
+    id,
+    call.status === "error" ? codeOf(call.error?.code ?? "") : CODES_BY_STATUS[call.status],
+    message,
+    call,
+  );
 }
 
 function codeOf(code: string): number {

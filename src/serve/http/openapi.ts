@@ -1,43 +1,53 @@
-import type { JsonSchema } from "../../api/types.ts";
-import { perGrants } from "../../auth/per-grants.ts";
-import { toolsFor } from "../../auth/visible.ts";
-import type { Catalog } from "../../catalog/catalog.ts";
-import { type CatalogTool, describeTool } from "../../catalog/catalog-tool.ts";
+import * as z from "zod";
+import type { Answers, JsonSchema } from "../../api/types.ts";
+import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
+import type { View } from "../../executor/access.ts";
+import type { Executor } from "../../executor/executor.ts";
 import { compileSchema } from "../../schema/compile.ts";
 import { mapSchema, movedTo } from "../../schema/walk.ts";
-import { cacheable, type Route } from "../route.ts";
-import { ANSWERS, PARAMETERS, ref } from "./openapi-parts.ts";
+import { PARAMETERS, type Parameter } from "../parameters.ts";
+import { cacheable } from "../responses.ts";
+import type { Route } from "../route.ts";
 
 type Schemas = Record<string, JsonSchema>;
 
 /** The route that describes `routes`, itself, and each tool that the caller may use. */
-export function openApiRoute(catalog: Catalog, routes: Route[]): Route {
-  let basePath = "";
-  const documentFor = perGrants((caller) =>
-    cacheable(
-      JSON.stringify(describe(catalog, [...routes, route], toolsFor(catalog, caller), basePath)),
-    ),
-  );
+export function openApiRoute(executor: Executor, routes: Route[]): Route {
+  const documents = new WeakMap<View, ReturnType<typeof cacheable>>();
   const route: Route = {
     method: "GET",
     path: "/openapi.json",
     operationId: "openApi",
     summary: "This document",
-    handle(c, { caller }) {
-      basePath = c.req.path.slice(0, c.req.path.lastIndexOf(route.path));
-      return documentFor(caller)(c);
+    answer: "OpenApiDocument",
+    async handle(c, { caller }) {
+      const answers = await import("../../api/answers.ts");
+      const basePath = c.req.path.slice(0, c.req.path.lastIndexOf(route.path));
+      const document = documents.getOrInsertComputed(executor.served().view(caller), (view) =>
+        cacheable(JSON.stringify(describe(view, [...routes, route], schemasOf(answers), basePath))),
+      );
+      return document(c);
     },
   };
   return route;
 }
 
+/** Their objects stay open, so that a later release can add fields. */
+function schemasOf(answers: Record<string, z.ZodType>): Schemas {
+  const named = z.registry<{ id: string }>();
+  for (const [id, schema] of Object.entries(answers)) named.add(schema, { id });
+  const { schemas } = z.toJSONSchema(named, { io: "input", uri: (id) => `${ref(id).$ref}` });
+  return Object.fromEntries(
+    Object.entries(schemas).map(([id, { $schema, $id, ...schema }]) => [id, schema]),
+  );
+}
+
 function describe(
-  catalog: Catalog,
+  { description, tools }: View,
   routes: Route[],
-  tools: CatalogTool[],
+  schemas: Schemas,
   basePath: string,
-): object {
-  const schemas: Schemas = { ...ANSWERS };
+): Answers["OpenApiDocument"] {
   const paths: Record<string, Record<string, object>> = {};
   for (const tool of tools) paths[`/tools/${tool.name}`] = { post: toolOperation(tool, schemas) };
   for (const route of routes) {
@@ -46,7 +56,7 @@ function describe(
   }
   return {
     openapi: "3.1.0",
-    info: { title: "Toolpost", version: "1", description: catalog.description },
+    info: { title: "Toolpost", version: "1", description },
     servers: [{ url: basePath || "/" }],
     security: [{ key: [] }],
     paths,
@@ -55,7 +65,7 @@ function describe(
 }
 
 function routeOperation(
-  { path, operationId, summary, parameters = [], body, answer }: Route,
+  { path, operationId, summary, parameters = [], body, answer, events, otherwise }: Route,
   schemas: Schemas,
 ): object {
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
@@ -64,6 +74,11 @@ function routeOperation(
     required: true,
     schema: { type: "string" },
   }));
+  const content = {
+    "application/json": answer && { schema: ref(answer) },
+    "text/event-stream": events && { schema: { type: "string" }, "x-itemSchema": ref(events) },
+    "text/markdown": otherwise === "text/markdown" ? { schema: { type: "string" } } : undefined,
+  };
   return {
     operationId,
     summary,
@@ -71,8 +86,9 @@ function routeOperation(
     requestBody:
       body && asJson(register(schemas, `${operationId}Body`, compileSchema(body, "input").json)),
     responses: {
-      "2XX": { description: "Done.", ...(answer && asJson(ref(answer))) },
-      default: { description: "Refused or failed.", ...asJson(ref("Refusal")) },
+      "2XX": answer || events ? { description: "Done.", content } : undefined,
+      204: otherwise === "no content" ? { description: "Done." } : undefined,
+      default: refused(answer === "Call" || answer === "JsonRpcAnswer" ? answer : undefined),
     },
   };
 }
@@ -102,15 +118,22 @@ function toolOperation(tool: CatalogTool, schemas: Schemas): object {
         description: "The outcome is unknown. Do not repeat the call.",
         ...asJson(ref("Call")),
       },
-      default: {
-        description: "Refused or failed.",
-        ...asJson({ anyOf: [ref("Call"), ref("Refusal")] }),
-      },
+      default: refused("Call"),
     },
   };
 }
 
-function parameter(name: keyof typeof PARAMETERS): object {
+/** A call that failed is still answered with, as `also`, under an error's status. */
+function refused(also?: keyof Answers): object {
+  const schema = also ? { anyOf: [ref(also), ref("Refusal")] } : ref("Refusal");
+  return { description: "Refused or failed.", ...asJson(schema) };
+}
+
+function ref(name: string): JsonSchema {
+  return { $ref: `#/components/schemas/${name}` };
+}
+
+function parameter(name: Parameter): object {
   return { name, ...PARAMETERS[name] };
 }
 

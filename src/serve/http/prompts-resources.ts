@@ -1,13 +1,12 @@
+import type { GetPromptResult } from "@modelcontextprotocol/server";
 import type { Context } from "hono";
 import { ApiError } from "../../api/errors.ts";
-import type { Scope } from "../../calls/request.ts";
-import type { Reader } from "../../material/consult.ts";
-import { complete, getPrompt, readResource } from "../../material/read.ts";
-import { createShelf } from "../../material/shelf.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { Reader } from "../../executor/served.ts";
 import type { RouteTable } from "../route.ts";
 
-export const materialRoutes: RouteTable = (executor) => {
-  const shelf = createShelf(executor);
+export const promptAndResourceRoutes: RouteTable = (executor) => {
+  const served = executor.served();
   return [
     {
       method: "GET",
@@ -15,10 +14,12 @@ export const materialRoutes: RouteTable = (executor) => {
       operationId: "listPrompts",
       summary: "The prompts that the caller may use, or one, with its arguments in the query",
       parameters: ["name"],
+      answer: "PromptsAnswer",
       async handle(c, scope) {
         const [{ name }, given] = splitQuery(c, ["name"]);
-        if (!name) return Response.json({ prompts: shelf.list(scope.caller).prompts });
-        return Response.json(await getPrompt(shelf, readerOf(c, scope), name, given));
+        if (!name) return { prompts: served.view(scope.caller).prompts };
+        // Without `ctx.mcp`, a prompt cannot ask for input.
+        return (await served.getPrompt(readerOf(c, scope), name, given)) as GetPromptResult;
       },
     },
     {
@@ -27,11 +28,12 @@ export const materialRoutes: RouteTable = (executor) => {
       operationId: "listResources",
       summary: "The resources and resource templates that the caller may read, or one resource",
       parameters: ["uri"],
+      answer: "ResourcesAnswer",
       async handle(c, scope) {
         const uri = c.req.query("uri");
-        if (uri) return Response.json(await readResource(shelf, readerOf(c, scope), uri));
-        const { resources, resourceTemplates } = shelf.list(scope.caller);
-        return Response.json({ resources, resourceTemplates });
+        if (uri) return served.readResource(readerOf(c, scope), uri);
+        const { resources, resourceTemplates } = served.view(scope.caller);
+        return { resources, resourceTemplates };
       },
     },
     {
@@ -40,27 +42,27 @@ export const materialRoutes: RouteTable = (executor) => {
       operationId: "completeArgument",
       summary: "Values for the ?argument= of a prompt or a resource template, given ?value= so far",
       parameters: ["name", "uri", "argument", "value"],
+      answer: "Completion",
       async handle(c, scope) {
-        const { caller } = scope;
         const [{ name, uri, argument, value = "" }, others] = splitQuery(c, [
           "name",
           "uri",
           "argument",
           "value",
         ]);
-        const material = uri ? shelf.resource(caller, uri) : name && shelf.prompt(caller, name);
-        if (!material || !argument) {
+        const of = uri ? { uri } : name && { name };
+        if (!of || !argument) {
           throw new ApiError("invalid_request", "Send ?name= or ?uri=, and &argument=.");
         }
         const typed = { name: argument, value };
-        return Response.json(await complete(shelf, readerOf(c, scope), material, typed, others));
+        return served.complete(readerOf(c, scope), of, typed, others);
       },
     },
   ];
 };
 
 function readerOf(c: Context, scope: Scope): Reader {
-  return { ...scope, signal: c.req.raw.signal };
+  return { ...scope, connection: c.req.raw };
 }
 
 /** The first of each of `own` is the route's, so an argument can have that name: `?name=greet&name=Ada`. */

@@ -1,19 +1,21 @@
 import { type Context, Hono } from "hono";
 import { ApiError } from "../../api/errors.ts";
+import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { guarded } from "../gate.ts";
 import { openAiRoutes } from "../openai/routes.ts";
+import { JsonText, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 import { callRoutes } from "./calls.ts";
 import { discoveryRoutes } from "./discovery.ts";
 import { openApiRoute } from "./openapi.ts";
-import { materialRoutes } from "./prompts-resources.ts";
+import { promptAndResourceRoutes } from "./prompts-resources.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 
 const TABLES: RouteTable[] = [
   discoveryRoutes,
-  materialRoutes,
+  promptAndResourceRoutes,
   callRoutes,
   runRoutes,
   sessionRoutes,
@@ -28,8 +30,12 @@ const TABLES: RouteTable[] = [
 export function httpRoutes(executor: Executor): Hono {
   const app = new Hono({ strict: false });
   const routes = TABLES.flatMap((table) => table(executor));
-  for (const { method, path, handle } of [...routes, openApiRoute(executor.catalog, routes)]) {
-    app.on(method, path, guarded(executor, handle));
+  for (const { method, path, handle } of [...routes, openApiRoute(executor, routes)]) {
+    const respond = async (c: Context, scope: Scope): Promise<Outgoing> => {
+      const answer = await handle(c, scope);
+      return answer instanceof Response || answer instanceof JsonText ? answer : json(answer);
+    };
+    app.on(method, path, guarded(executor, respond));
   }
   return app;
 }

@@ -1,23 +1,8 @@
-import type { Context } from "hono";
-import { checkId } from "../../api/names.ts";
-import { demand } from "../../auth/grants.ts";
-import type { Scope } from "../../calls/request.ts";
-import { sessionLog } from "../../sessions/addresses.ts";
-import { listSessions } from "../../sessions/lists.ts";
-import { askLog } from "../../sessions/rpc.ts";
-import { pageOf, type Route, type RouteTable } from "../route.ts";
+import { type Parameter, pageOf, sessionOf } from "../parameters.ts";
+import type { Route, RouteTable } from "../route.ts";
 
-/** Whose sessions the request is about. An auditor may read another's; only `*` may change them. */
-function ownerOf(c: Context, { caller }: Scope): string {
-  const owner = c.req.query("owner") || caller.id;
-  if (owner !== caller.id)
-    demand(caller, c.req.method === "GET" || c.req.method === "HEAD" ? "audit" : "*");
-  return owner;
-}
-
-export function logOf(c: Context, scope: Scope): string {
-  return sessionLog(ownerOf(c, scope), checkId("The session ID", c.req.param("sessionId")));
-}
+const SESSION = "/sessions/:sessionId";
+const PAGED: Parameter[] = ["owner", "limit", "cursor"];
 
 const LISTS = [
   ["messages", "readMessages", "MessagePage", "The transcript since the last reset, oldest first"],
@@ -25,56 +10,57 @@ const LISTS = [
   ["calls", "listCalls", "CallPage", "The session's direct calls, newest first"],
 ] as const;
 
-export const sessionRoutes: RouteTable = () => [
+export const sessionRoutes: RouteTable = ({ sessions }) => [
   {
     method: "GET",
     path: "/sessions",
     operationId: "listSessions",
     summary: "The caller's sessions, most recently used first",
-    parameters: ["owner", "limit", "cursor"],
+    parameters: PAGED,
     answer: "SessionPage",
-    handle: async (c, scope) =>
-      Response.json(await listSessions(scope.env, ownerOf(c, scope), pageOf(c))),
+    handle: (c, scope) => sessions.list(scope, c.req.query("owner"), pageOf(c)),
   },
   {
     method: "GET",
-    path: "/sessions/:sessionId",
+    path: SESSION,
     operationId: "readSession",
     summary: "A session",
     parameters: ["owner"],
     answer: "Session",
-    handle: async (c, scope) =>
-      Response.json(await askLog(scope.env, logOf(c, scope), "readSession", undefined)),
+    handle: (c, scope) => sessions.read(scope, sessionOf(c)),
   },
   {
     method: "DELETE",
-    path: "/sessions/:sessionId",
+    path: SESSION,
     operationId: "deleteSession",
     summary: "Erase a session, unless it has work that is running or waiting",
+    parameters: ["owner"],
+    answer: undefined,
+    otherwise: "no content",
     async handle(c, scope) {
-      await askLog(scope.env, logOf(c, scope), "erase", undefined);
+      await sessions.erase(scope, sessionOf(c));
       return new Response(null, { status: 204 });
     },
   },
   {
     method: "POST",
-    path: "/sessions/:sessionId/reset",
+    path: `${SESSION}/reset`,
     operationId: "resetSession",
     summary: "Cancel the session's run and start its conversation afresh",
+    parameters: ["owner"],
     answer: "Session",
-    handle: async (c, scope) =>
-      Response.json(await askLog(scope.env, logOf(c, scope), "reset", { by: scope.caller.id })),
+    handle: (c, scope) => sessions.reset(scope, sessionOf(c)),
   },
   ...LISTS.map(
-    ([name, operation, answer, summary]): Route => ({
-      method: "GET",
-      path: `/sessions/:sessionId/${name}`,
-      operationId: operation,
-      summary,
-      parameters: ["owner", "limit", "cursor"],
-      answer,
-      handle: async (c, scope) =>
-        Response.json(await askLog(scope.env, logOf(c, scope), operation, pageOf(c))),
-    }),
+    ([list, operationId, answer, summary]) =>
+      ({
+        method: "GET",
+        path: `${SESSION}/${list}`,
+        operationId,
+        summary,
+        parameters: PAGED,
+        answer,
+        handle: (c, scope) => sessions.page(scope, sessionOf(c), list, pageOf(c)),
+      }) as Route,
   ),
 ];

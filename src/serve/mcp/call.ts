@@ -3,7 +3,8 @@ import type { CallToolResult, InputRequiredResult, Tool } from "@modelcontextpro
 import { ApiError } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
 import type { JsonObject } from "../../api/types.ts";
-import type { DirectCall, Scope } from "../../calls/request.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { DirectCall } from "../../executor/calls.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { publicError } from "../../telemetry/log.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
@@ -28,7 +29,7 @@ export async function callTool(
   const meta = params._meta as JsonObject | undefined;
   try {
     if (!served) return await callsGet(executor, scope, params.arguments);
-    const call = await executor.call(scope, {
+    const call = await executor.calls.make(scope, {
       tool: served.tool,
       input: params.arguments ?? {},
       idempotencyKey:
@@ -68,7 +69,7 @@ export async function callsGet(
   { callId }: Record<string, unknown> = {},
 ): Promise<CallToolResult> {
   if (typeof callId !== "string") throw new ApiError("invalid_input", "callId must be a string.");
-  const call = await executor.readCall(scope, callId.trim());
+  const call = await executor.calls.read(scope, callId.trim());
   const { tool, status, error, decision } = call;
   const {
     blocks = [],

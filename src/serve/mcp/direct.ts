@@ -2,11 +2,11 @@
 // route refuses nothing: a request that is not plainly valid is left to the SDK to judge.
 
 import * as z from "zod";
-import type { DirectCall, Scope } from "../../calls/request.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { DirectCall } from "../../executor/calls.ts";
 import { isObject } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
-import type { Answer } from "../gate.ts";
-import { json } from "../route.ts";
+import { JsonText, type Outgoing } from "../responses.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { type Era, MODERN_REVISION, SERVER_META } from "./protocol.ts";
@@ -52,7 +52,7 @@ export function answerDirectly(
   scope: Scope,
   connection: Request,
   body: unknown,
-): Awaitable<Answer> | undefined {
+): Awaitable<Outgoing> | undefined {
   const { headers } = connection;
   if (!hasOnly(body, ["jsonrpc", "id", "method", "params"]) || body.jsonrpc !== "2.0") return;
   const { id, method, params = {} } = body;
@@ -62,7 +62,8 @@ export function answerDirectly(
   const era = eraOf(headers, method, meta);
   if (!era) return;
 
-  if (method === "tools/list") return endpoint.tools[era](scope.caller).answer(id);
+  if (method === "tools/list")
+    return endpoint.tools[era](endpoint.served.view(scope.caller)).answer(id);
 
   if (method !== "tools/call" || typeof params.name !== "string") return;
   if (params.arguments !== undefined && !isObject(params.arguments)) return;
@@ -80,7 +81,8 @@ export function answerDirectly(
     return JSON.stringify({ jsonrpc: "2.0", id, result });
   };
   const token = meta.progressToken;
-  if (token === undefined || !takesStreams(headers)) return answer().then(json);
+  if (token === undefined || !takesStreams(headers))
+    return answer().then((text) => new JsonText(text));
   return respondAfter((notify) => answer(progressTo(notify, token)));
 }
 

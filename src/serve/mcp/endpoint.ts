@@ -1,49 +1,38 @@
 import { Buffer } from "node:buffer";
 import type { Tool } from "@modelcontextprotocol/server";
-import { ApiError } from "../../api/errors.ts";
-import { type Caller, may } from "../../auth/grants.ts";
-import { perGrants } from "../../auth/per-grants.ts";
-import { toolsFor } from "../../auth/visible.ts";
-import { type CatalogTool, canWait } from "../../catalog/catalog-tool.ts";
+import { type CatalogTool, canWait } from "../../catalog/compile-tool.ts";
+import type { View } from "../../executor/access.ts";
 import type { Executor } from "../../executor/executor.ts";
-import { createShelf, type Shelf } from "../../material/shelf.ts";
+import type { Served } from "../../executor/served.ts";
+import { perView } from "../responses.ts";
 import { CALLS_GET_LISTING } from "./call.ts";
 import { type Era, LIST_CACHING, SERVER_META } from "./protocol.ts";
 import { listingOf, type McpTool, toMcpTool } from "./tools.ts";
 
-/** What one URL serves: the whole catalog, or one service. Each part is prepared on first use. */
+/** What one URL serves, in MCP's terms. Each part is prepared on first use. */
 export interface Endpoint {
   executor: Executor;
-  /** A service is described only to a caller who may use some of it. */
-  describe(caller: Caller): string | undefined;
-  shelf: Shelf;
+  served: Served;
   findTool(name: string): McpTool | undefined;
-  tools: Record<Era, (caller: Caller) => { listed: Tool[]; answer(id: unknown): Response }>;
+  tools: Record<Era, (view: View) => { listed: Tool[]; answer(id: unknown): Response }>;
 }
 
-const endpoints = new WeakMap<Executor, Map<string | undefined, Endpoint>>();
+const endpoints = new WeakMap<Served, Endpoint>();
 
 /** Throws `not_found` if there is no such service. */
 export function endpointOf(executor: Executor, service?: string): Endpoint {
-  return endpoints
-    .getOrInsertComputed(executor, () => new Map())
-    .getOrInsertComputed(service, () => createEndpoint(executor, service));
+  return endpoints.getOrInsertComputed(executor.served(service), (served) =>
+    createEndpoint(executor, served),
+  );
 }
 
-function createEndpoint(executor: Executor, serviceName: string | undefined): Endpoint {
-  const { catalog } = executor;
-  const service = serviceName === undefined ? undefined : catalog.services.get(serviceName);
-  if (serviceName !== undefined && !service) {
-    throw new ApiError("not_found", `There is no service named "${serviceName}".`);
-  }
-  const serves = (tool: CatalogTool): boolean => !service || tool.definition.service === service;
+function createEndpoint(executor: Executor, served: Served): Endpoint {
   const prepared = new Map<CatalogTool, McpTool>();
   const prepare = (tool: CatalogTool): McpTool =>
-    prepared.getOrInsertComputed(tool, () => toMcpTool(tool, executor.hooks));
+    prepared.getOrInsertComputed(tool, () => toMcpTool(tool, served.hasAfterHook(tool)));
 
   const toolsIn = (era: Era): Endpoint["tools"][Era] =>
-    perGrants((caller) => {
-      const tools = toolsFor(catalog, caller).filter(serves);
+    perView(({ tools }) => {
       const listed = tools.map((tool) => listingOf(prepare(tool), era));
       if (tools.some(canWait)) listed.push(CALLS_GET_LISTING);
       return { listed, answer: listAnswerer(listed, era) };
@@ -51,16 +40,10 @@ function createEndpoint(executor: Executor, serviceName: string | undefined): En
 
   return {
     executor,
-    describe({ grants }) {
-      if (!service) return catalog.description;
-      const prefix = `call:${serviceName}.` as const;
-      const mayUse = may({ grants }, `${prefix}*`) || grants.some((one) => one.startsWith(prefix));
-      return mayUse ? service.description : undefined;
-    },
-    shelf: createShelf(executor, serviceName),
+    served,
     findTool(name) {
-      const tool = catalog.find(name);
-      return tool && serves(tool) ? prepare(tool) : undefined;
+      const tool = served.findTool(name);
+      return tool && prepare(tool);
     },
     tools: { modern: toolsIn("modern"), legacy: toolsIn("legacy") },
   };
@@ -72,7 +55,7 @@ const ROOM_FOR_ID = 256;
  * Answers `tools/list` from bytes that are encoded once. Only the request's ID differs, so it is
  * written into their end. A `Response` takes its own copy at once, so answers cannot mix.
  */
-export function listAnswerer(tools: Tool[], era: Era): (id: unknown) => Response {
+function listAnswerer(tools: Tool[], era: Era): (id: unknown) => Response {
   const modern = { resultType: "complete", ...LIST_CACHING, _meta: SERVER_META };
   const result = JSON.stringify({ tools, ...(era === "modern" && modern) });
   const start = `{"jsonrpc":"2.0","result":${result},"id":`;

@@ -6,46 +6,45 @@ import {
 } from "@modelcontextprotocol/server";
 import { ApiError, statusOf } from "../../api/errors.ts";
 import type { JsonObject } from "../../api/types.ts";
-import type { Scope } from "../../calls/request.ts";
-import type { Reader } from "../../material/consult.ts";
-import { complete, getPrompt, readResource } from "../../material/read.ts";
-import type { Listing, Shelf } from "../../material/shelf.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { View } from "../../executor/access.ts";
+import type { Reader, Served } from "../../executor/served.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
 import { withSignedState } from "./request-state.ts";
 
-/** Offers prompts, resources and completion, each only if the shelf has any. */
-export function serveMaterial(
+/** Offers prompts, resources and completion, each only if there are any. */
+export function servePromptsAndResources(
   { server }: McpServer,
-  shelf: Shelf,
+  served: Served,
   scopeOf: (ctx: ServerContext) => Scope,
 ): void {
-  const listFor = (ctx: ServerContext): Listing => shelf.list(scopeOf(ctx).caller);
+  const listFor = (ctx: ServerContext): View => served.view(scopeOf(ctx).caller);
 
   function reading<T>(
     ctx: ServerContext,
     read: (reader: Reader) => Promise<T>,
     about?: object,
   ): Promise<T> {
-    const { signal, _meta = {} } = ctx.mcpReq;
-    const reader = { ...scopeOf(ctx), signal, meta: forwardable(_meta as JsonObject), mcp: ctx };
-    return Promise.try(read, reader).catch((error) => {
+    const meta = forwardable((ctx.mcpReq._meta ?? {}) as JsonObject);
+    const reader = { ...scopeOf(ctx), connection: ctx.mcpReq, meta, mcp: ctx };
+    return read(reader).catch((error) => {
       throw error instanceof ApiError ? asProtocolError(error, about) : error;
     });
   }
 
-  if (shelf.hasPrompts) {
+  if (served.hasPrompts) {
     server.registerCapabilities({ prompts: { listChanged: false } });
     server.setRequestHandler("prompts/list", (_request, ctx) => ({
       prompts: listFor(ctx).prompts.map(({ alias, ...prompt }) => ({ ...prompt, name: alias })),
     }));
     server.setRequestHandler("prompts/get", ({ params }, ctx) =>
       withSignedState(scopeOf(ctx), params, ctx, (verified) =>
-        reading(verified, (reader) => getPrompt(shelf, reader, params.name, params.arguments)),
+        reading(verified, (reader) => served.getPrompt(reader, params.name, params.arguments)),
       ),
     );
   }
 
-  if (shelf.hasResources) {
+  if (served.hasResources) {
     server.registerCapabilities({ resources: { listChanged: false } });
     server.setRequestHandler("resources/list", (_request, ctx) => ({
       resources: listFor(ctx).resources,
@@ -54,22 +53,19 @@ export function serveMaterial(
       resourceTemplates: listFor(ctx).resourceTemplates,
     }));
     server.setRequestHandler("resources/read", ({ params: { uri } }, ctx) =>
-      reading(ctx, (reader) => readResource(shelf, reader, uri), { uri }),
+      reading(ctx, (reader) => served.readResource(reader, uri), { uri }),
     );
     // Updates are neither advertised nor sent, but some 2025 clients subscribe all the same.
     server.setRequestHandler("resources/subscribe", () => ({}));
     server.setRequestHandler("resources/unsubscribe", () => ({}));
   }
 
-  if (shelf.hasPrompts || shelf.hasResources) {
+  if (served.hasPrompts || served.hasResources) {
     server.registerCapabilities({ completions: {} });
     server.setRequestHandler("completion/complete", ({ params: { ref, argument, context } }, ctx) =>
       reading(ctx, (reader) => {
-        const material =
-          ref.type === "ref/prompt"
-            ? shelf.prompt(reader.caller, ref.name)
-            : shelf.resource(reader.caller, ref.uri);
-        return complete(shelf, reader, material, argument, context?.arguments);
+        const of = ref.type === "ref/prompt" ? { name: ref.name } : { uri: ref.uri };
+        return served.complete(reader, of, argument, context?.arguments);
       }),
     );
   }

@@ -8,7 +8,7 @@ import {
   type RequestStateCodec,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import type { Scope } from "../../calls/request.ts";
+import type { Scope } from "../../catalog/context.ts";
 import { settingOf } from "../../util/env.ts";
 import { digestOf, sha256 } from "../../util/hash.ts";
 

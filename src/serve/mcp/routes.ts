@@ -3,13 +3,14 @@ import { type Context, Hono } from "hono";
 import { ApiError, statusOf } from "../../api/errors.ts";
 import { callerFrom, type Identity } from "../../auth/custom.ts";
 import type { Caller } from "../../auth/grants.ts";
-import type { Scope } from "../../calls/request.ts";
+import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
 import type { Env } from "../../util/env.ts";
 import { readJson } from "../body.ts";
-import { type Answer, guarded } from "../gate.ts";
+import { guarded } from "../gate.ts";
 import { failure, INVALID_REQUEST, PARSE_ERROR } from "../json-rpc.ts";
+import type { Outgoing } from "../responses.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { asStream, takesOnlyStreams } from "./streams.ts";
@@ -24,7 +25,7 @@ export function mcpRoutes(executor: Executor): Hono {
   return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
 }
 
-async function serve(c: Context, executor: Executor, scope: Scope): Promise<Answer> {
+async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outgoing> {
   const endpoint = endpointOf(executor, c.req.param("service"));
   if (c.req.method !== "POST") {
     return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");

@@ -1,5 +1,6 @@
 // The SDK's server over an endpoint. It registers a handler for each method and nothing for each
 // tool, so building it costs the same for any catalog.
+
 import {
   createMcpHandler,
   isLegacyRequest,
@@ -10,11 +11,11 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import { CALLS_GET } from "../../api/names.ts";
-import type { Scope } from "../../calls/request.ts";
+import type { Scope } from "../../catalog/context.ts";
 import { continueTrace } from "../../telemetry/trace.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { serveMaterial } from "./prompts-resources.ts";
+import { servePromptsAndResources } from "./prompts-resources.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
 import { withSignedState } from "./request-state.ts";
 import { ignoreHangUp, progressTo, takesStreams } from "./streams.ts";
@@ -24,8 +25,9 @@ export function buildServer(
   endpoint: Endpoint,
   { caller, env, trace }: Omit<Scope, "trace"> & Partial<Scope>,
 ): McpServer {
+  const view = endpoint.served.view(caller);
   const mcp = new McpServer(SERVER_INFO, {
-    instructions: endpoint.describe(caller),
+    instructions: view.description,
     cacheHints: {
       "server/discover": LIST_CACHING,
       "tools/list": LIST_CACHING,
@@ -47,7 +49,7 @@ export function buildServer(
     trace: trace ?? continueTrace(String(mcpReq._meta?.traceparent)),
   });
 
-  server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](caller).listed }));
+  server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](view).listed }));
   server.setRequestHandler("tools/call", ({ params }, ctx) => {
     const served = endpoint.findTool(params.name);
     if (!served && params.name !== CALLS_GET) {
@@ -70,7 +72,7 @@ export function buildServer(
       }),
     );
   });
-  serveMaterial(mcp, endpoint.shelf, scopeOf);
+  servePromptsAndResources(mcp, endpoint.served, scopeOf);
   return mcp;
 }
 

@@ -1,8 +1,8 @@
 // An answer is JSON or a stream of events, as the client's `Accept` and the call's progress decide.
+
 import type { Notification } from "@modelcontextprotocol/server";
 import type { Progress } from "../../api/types.ts";
-import type { Answer } from "../gate.ts";
-import { eventStream, json } from "../route.ts";
+import { eventStream, JsonText, type Outgoing } from "../responses.ts";
 
 export function takesStreams(headers: Headers): boolean {
   return /text\/event-stream/i.test(headers.get("accept") ?? "");
@@ -15,8 +15,8 @@ export function takesOnlyStreams(headers: Headers): boolean {
 /** Answers with JSON, unless `work` sends a notification first. `work` gives the answer's JSON. */
 export function respondAfter(
   work: (notify: (notification: Notification) => void) => Promise<string>,
-): Promise<Answer> {
-  const { promise, resolve, reject } = Promise.withResolvers<Answer>();
+): Promise<Outgoing> {
+  const { promise, resolve, reject } = Promise.withResolvers<Outgoing>();
   let writer: WritableStreamDefaultWriter<string> | undefined;
 
   function send(message: string): void {
@@ -30,7 +30,7 @@ export function respondAfter(
 
   work((notification) => send(JSON.stringify({ jsonrpc: "2.0", ...notification }))).then(
     (answer) => {
-      if (!writer) return resolve(json(answer));
+      if (!writer) return resolve(new JsonText(answer));
       send(answer);
       writer.close().catch(ignoreHangUp);
     },
@@ -40,7 +40,7 @@ export function respondAfter(
 }
 
 /** A successful JSON answer as a stream of one event. */
-export async function asStream(answer: Answer): Promise<Answer> {
+export async function asStream(answer: Outgoing): Promise<Outgoing> {
   const isText = !(answer instanceof Response);
   const isJson = isText || answer.headers.get("content-type")?.includes("json");
   if (answer.status !== 200 || !isJson) return answer;

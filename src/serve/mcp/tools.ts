@@ -1,9 +1,7 @@
 // The catalog's tools as MCP clients see them.
 import type { Tool } from "@modelcontextprotocol/server";
 import type { JsonSchema } from "../../api/types.ts";
-import { hooksFor } from "../../calls/invocation.ts";
-import { type CatalogTool, describeTool } from "../../catalog/catalog-tool.ts";
-import type { Hooks } from "../../catalog/hooks.ts";
+import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
 import type { CompiledSchema } from "../../schema/checked.ts";
 import { compileSchema } from "../../schema/compile.ts";
 import { mapSchema, movedTo } from "../../schema/walk.ts";
@@ -18,13 +16,13 @@ export interface McpTool {
   fits(output: unknown): Promise<boolean>;
 }
 
-export function toMcpTool(tool: CatalogTool, workerHooks: Hooks): McpTool {
+/** `isHooked` says that an after hook may replace its output. */
+export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   const hasHeaders = JSON.stringify(tool.info.parameters).includes('"x-mcp-header"');
   if (!tool.output) return { tool, hasHeaders, fits: async () => true };
 
   const isZod = "_zod" in (tool.definition.output as object);
   const schema = isZod ? withoutPatterns(tool.output.json) : tool.output.json;
-  const isHooked = hooksFor(tool, workerHooks).some((hooks) => hooks.afterToolCall);
   let checker: CompiledSchema | undefined;
   return {
     tool,

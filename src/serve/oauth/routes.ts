@@ -28,7 +28,7 @@ const MAX_BODY_BYTES = 16 * 1024;
  * @example app.route("/", oauthRoutes(executor))
  */
 export function oauthRoutes(executor: Executor): Hono {
-  const { auth, catalog, limits } = executor;
+  const { auth, serviceNames, limits } = executor;
 
   const refusal = (env: Env): ApiError =>
     !auth.other && keyringOf(env).size === 0
@@ -58,14 +58,14 @@ export function oauthRoutes(executor: Executor): Hono {
     });
 
   const consent = endpoint(async (c, url) => {
-    const server = await authorizationServer(url.origin, c.env, catalog.services.keys());
+    const server = await authorizationServer(url.origin, c.env, serviceNames);
     return answerConsent(c.req.raw, c.env, server.getOAuthApi(c.env));
   });
 
   const token = endpoint(async (c, url) => {
     const form = normalizeParams(await readForm(c.req.raw), c.req.header("authorization"));
     const request = new Request(c.req.raw, { body: form.toString() });
-    return forward(c, url, request, catalog.services.keys());
+    return forward(c, url, request, serviceNames);
   });
 
   const register = endpoint(async (c, url) => {

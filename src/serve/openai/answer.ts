@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../api/errors.ts";
 import type { Run, RunEvent } from "../../api/types.ts";
-import type { CatalogAgent } from "../../catalog/catalog-agent.ts";
+import type { CatalogAgent } from "../../catalog/agent.ts";
 
 const RESTARTED = "[The model started this message again. Disregard its unfinished text above.]";
 

@@ -1,10 +1,9 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { ApiError } from "../../api/errors.ts";
 import type { RunEvent } from "../../api/types.ts";
-import type { Scope } from "../../calls/request.ts";
-import { sessionLog } from "../../sessions/addresses.ts";
-import type { RunStarter } from "../../sessions/requests.ts";
-import { askLog } from "../../sessions/rpc.ts";
+import type { Scope } from "../../catalog/context.ts";
+import type { Executor } from "../../executor/executor.ts";
+import type { RunStarter } from "../../executor/runs.ts";
 import { backoffMs, pause } from "../../util/time.ts";
 
 const MAX_RECONNECTS = 3;
@@ -14,10 +13,10 @@ const MAX_RECONNECTS = 3;
  * A chat client cannot resume a stream, so a restart of the session's object is bridged here.
  */
 export async function* eventsOf(
-  { env, caller }: Scope,
+  { runs }: Executor,
+  scope: Scope,
   starter: RunStarter,
 ): AsyncGenerator<RunEvent> {
-  const { sessionId, runId } = starter;
   let stream = await starter.stream();
   let after = 0;
   for (let reconnects = 1; reconnects <= MAX_RECONNECTS; reconnects++) {
@@ -36,7 +35,7 @@ export async function* eventsOf(
       // The object restarted. Its log has every event, so ask again.
     }
     await pause(backoffMs(100, reconnects));
-    stream = await askLog(env, sessionLog(caller.id, sessionId), "runEvents", { runId, after });
+    stream = await runs.events(scope, starter, after);
   }
   throw new ApiError("storage_failed", "The run's events keep being cut off.");
 }

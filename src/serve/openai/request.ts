@@ -3,8 +3,8 @@ import * as z from "zod";
 import { isValidBase64 } from "zod/v4/core";
 import { ApiError } from "../../api/errors.ts";
 import type { AssistantMessage, ImagePart, Part, UserMessage } from "../../api/types.ts";
+import type { NewRun } from "../../executor/runs.ts";
 import { textOf } from "../../models/parts.ts";
-import type { NewRun } from "../../sessions/requests.ts";
 
 const part = z.discriminatedUnion(
   "type",

@@ -1,14 +1,15 @@
 // Each agent as a model, for any OpenAI client.
+
 import type { Context } from "hono";
 import { ApiError } from "../../api/errors.ts";
-import { actionsForRun, demand, may } from "../../auth/grants.ts";
-import { agentsFor } from "../../auth/visible.ts";
-import type { Scope } from "../../calls/request.ts";
-import type { CatalogAgent } from "../../catalog/catalog-agent.ts";
+import type { Answers } from "../../api/types.ts";
+import type { CatalogAgent } from "../../catalog/agent.ts";
+import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
-import { prepareRun } from "../../sessions/requests.ts";
+import type { NewRun, RunStarter } from "../../executor/runs.ts";
 import { readBody } from "../body.ts";
-import { eventStream, type RouteTable } from "../route.ts";
+import { eventStream } from "../responses.ts";
+import type { RouteTable } from "../route.ts";
 import { nameOf, textPieces, wholeText } from "./answer.ts";
 import { eventsOf } from "./follow.ts";
 import { chatRequest, conversationOf } from "./request.ts";
@@ -20,14 +21,18 @@ export const openAiRoutes: RouteTable = (executor) => [
     path: "/models",
     operationId: "listModels",
     summary: "The agents that the caller may run, as OpenAI models",
-    handle: (_c, { caller }) =>
-      Response.json({ object: "list", data: agentsFor(executor.catalog, caller).map(modelOf) }),
+    answer: "ModelList",
+    handle: (_c, { caller }) => ({
+      object: "list",
+      data: executor.served().view(caller).agents.map(modelOf),
+    }),
   },
   {
     method: "GET",
     path: "/models/:model",
     operationId: "readModel",
     summary: "One agent, as an OpenAI model",
+    answer: "Model",
     handle: withOpenAiErrors(async (c, scope) =>
       Response.json(modelOf(agentFor(executor, scope, c.req.param("model") as string))),
     ),
@@ -39,6 +44,8 @@ export const openAiRoutes: RouteTable = (executor) => [
     summary: "Run an agent in a new session, as an OpenAI chat completion",
     parameters: ["Idempotency-Key"],
     body: chatRequest,
+    answer: "ChatCompletion",
+    events: "ChatChunk",
     handle: withOpenAiErrors((c, scope) => complete(c, executor, scope)),
   },
 ];
@@ -53,8 +60,7 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   const runId = c.req.header("idempotency-key");
   if (runId === undefined) refuseBlindRetry(c, agent);
   const conversation = conversationOf(request.messages);
-  if (conversation.instructions !== undefined) explainSteering(scope, agent);
-  const starter = prepareRun(executor, scope, { ...conversation, agent: agent.name, runId });
+  const starter = prepare(executor, scope, { ...conversation, agent: agent.name, runId });
 
   const explain = (error: unknown): ApiError =>
     error instanceof ApiError && error.code !== "storage_failed"
@@ -64,7 +70,7 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
           `${nameOf(starter)} cannot be reached, and may be going on. Check it before you ask again.`,
         );
   const envelope = { id: starter.runId, created: Math.floor(Date.now() / 1000), model: agent.name };
-  const events = eventsOf(scope, starter);
+  const events = eventsOf(executor, scope, starter);
   let response: Response;
   try {
     if (request.stream) {
@@ -93,17 +99,19 @@ function refuseBlindRetry(c: Context, { tools }: CatalogAgent): void {
   }
 }
 
-/** `prepareRun` would refuse too, but a chat user may not know that a system message was sent. */
-function explainSteering({ caller }: Scope, { name, tools }: CatalogAgent): void {
-  const missing = actionsForRun(name, tools.keys()).find((action) => !may(caller, action));
-  if (!missing) return;
-  const message = `A system or developer message replaces the agent's instructions, which needs the grant "${missing}". Remove the message, or use another key.`;
-  throw new ApiError("forbidden", message);
+/** A chat user may not know that a system message was sent, so a missing grant is explained. */
+function prepare({ runs }: Executor, scope: Scope, run: NewRun): RunStarter {
+  try {
+    return runs.prepare(scope, run);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "forbidden")) throw error;
+    const message = `A system or developer message replaces the agent's instructions. ${error.message} Remove the message, or use another key.`;
+    throw new ApiError("forbidden", message);
+  }
 }
 
-function agentFor({ catalog }: Executor, { caller }: Scope, model: string): CatalogAgent {
-  demand(caller, `run:${model}`);
-  const agent = catalog.agents.get(model);
+function agentFor(executor: Executor, scope: Scope, model: string): CatalogAgent {
+  const agent = executor.runs.findAgent(scope, model);
   if (agent) return agent;
   throw new ApiError(
     "model_not_found",
@@ -111,7 +119,7 @@ function agentFor({ catalog }: Executor, { caller }: Scope, model: string): Cata
   );
 }
 
-function modelOf({ name }: CatalogAgent): object {
+function modelOf({ name }: CatalogAgent): Answers["Model"] {
   return { id: name, object: "model", created: 0, owned_by: "toolpost" };
 }
 

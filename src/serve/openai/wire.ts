@@ -1,7 +1,7 @@
 // The shapes of OpenAI's Chat Completions API.
 
 import { ApiError, statusOf } from "../../api/errors.ts";
-import type { Run } from "../../api/types.ts";
+import type { Answers, Run } from "../../api/types.ts";
 import { finishReason } from "./answer.ts";
 
 /** What every object of one answer starts with. */
@@ -11,14 +11,20 @@ export interface Envelope {
   model: string;
 }
 
+type Chunk = Answers["ChatChunk"];
+
 const STATUS_BY_CODE: Record<string, number> = {
   model_not_found: 404,
   model_error: 502,
   unknown: 424,
 };
 
-export function completion(envelope: Envelope, run: Run, content: string): object {
-  const message = { role: "assistant", content, refusal: null };
+export function completion(
+  envelope: Envelope,
+  run: Run,
+  content: string,
+): Answers["ChatCompletion"] {
+  const message = { role: "assistant", content, refusal: null } as const;
   const choice = { index: 0, message, logprobs: null, finish_reason: finishReason(run) };
   return { ...envelope, object: "chat.completion", choices: [choice], usage: usageOf(run) };
 }
@@ -34,10 +40,12 @@ export async function chunkStream(
   pieces: AsyncGenerator<string, Run>,
   { includeUsage, explain }: ChunkOptions,
 ): Promise<ReadableStream<Uint8Array>> {
-  const chunk = (rest: object): string =>
+  const chunk = (rest: Pick<Chunk, "choices" | "usage">): string =>
     frame({ ...envelope, object: "chat.completion.chunk", ...rest });
-  const choice = (delta: object, finish_reason: string | null = null): string =>
-    chunk({ choices: [{ index: 0, delta, finish_reason }] });
+  const choice = (
+    delta: Chunk["choices"][0]["delta"],
+    finish_reason: string | null = null,
+  ): string => chunk({ choices: [{ index: 0, delta, finish_reason }] });
   const framesOf = ({ done, value }: IteratorResult<string, Run>): string => {
     if (!done) return choice({ content: value });
     const usage = includeUsage ? chunk({ choices: [], usage: usageOf(value) }) : "";
@@ -79,7 +87,9 @@ function frame(data: object): string {
   return `data: ${JSON.stringify(data)}\n\n`;
 }
 
-function usageOf({ usage: { inputTokens, outputTokens, cachedTokens } }: Run): object {
+function usageOf({
+  usage: { inputTokens, outputTokens, cachedTokens },
+}: Run): Answers["ChatCompletion"]["usage"] {
   return {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,

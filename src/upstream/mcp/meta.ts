@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../api/types.ts";
-import { type ToolContext, ToolError } from "../../catalog/tool.ts";
+import type { ToolContext } from "../../catalog/context.ts";
+import { ToolError } from "../../catalog/tool.ts";
 import { logException } from "../../telemetry/log.ts";
 import type { Awaitable } from "../../util/time.ts";
 

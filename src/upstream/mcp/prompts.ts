@@ -1,6 +1,6 @@
 import { DEFAULT_LIMITS } from "../../api/limits.ts";
 import type { JsonObject, JsonSchema } from "../../api/types.ts";
-import type { RunContext } from "../../catalog/agent.ts";
+import type { RunContext } from "../../catalog/context.ts";
 import type { Prompt, PromptMessage } from "../../catalog/prompt.ts";
 import { ToolError } from "../../catalog/tool.ts";
 import { type Awaitable, backoffMs, pause } from "../../util/time.ts";

@@ -1,9 +1,9 @@
 import type { JsonObject, JsonSchema } from "../../api/types.ts";
-import type { RunContext } from "../../catalog/agent.ts";
 import type { Content } from "../../catalog/content.ts";
+import type { RunContext, ToolContext } from "../../catalog/context.ts";
 import type { Hooks } from "../../catalog/hooks.ts";
 import { type Service, service } from "../../catalog/service.ts";
-import type { Reconciliation, Tool, ToolContext } from "../../catalog/tool.ts";
+import type { Reconciliation, Tool } from "../../catalog/tool.ts";
 import { isObject } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import type { Link } from "./link.ts";

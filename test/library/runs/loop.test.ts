@@ -2,7 +2,7 @@ import { content, ModelError, ToolError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
-import { SessionObject } from "../../../src/sessions/objects.ts";
+import { SessionObject } from "../../../src/sessions/object.ts";
 import {
   expectPaired,
   inSession,

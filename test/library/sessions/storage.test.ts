@@ -2,8 +2,8 @@ import { runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { sessionLog } from "../../../src/sessions/addresses.ts";
-import { LOG_FORMAT } from "../../../src/sessions/format.ts";
+import { sessionLog } from "../../../src/objects/addresses.ts";
+import { LOG_FORMAT } from "../../../src/sessions/storage/store.ts";
 import { dumpSession, inboxOf, inSession, read, statusOf, withTools } from "../support.ts";
 
 const run = async (worker, extra) =>

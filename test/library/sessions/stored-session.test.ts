@@ -5,8 +5,8 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
-import { directoryShard, sessionLog } from "../../../src/sessions/addresses.ts";
-import { LOG_FORMAT } from "../../../src/sessions/format.ts";
+import { directoryShard, sessionLog } from "../../../src/objects/addresses.ts";
+import { LOG_FORMAT } from "../../../src/sessions/storage/store.ts";
 import {
   agentOf,
   bank,

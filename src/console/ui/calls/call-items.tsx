@@ -1,9 +1,8 @@
 import type { VNode } from "preact";
 import type { CallDetail } from "../../../client/index.ts";
-import { preview } from "../format.ts";
-import { Badge } from "../parts/badge.tsx";
-import { Time } from "../parts/time.tsx";
+import { Badge, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { preview } from "../text.ts";
 
 export function CallItems({ calls, open }: { calls: CallDetail[]; open?: string }): VNode {
   return (

@@ -1,20 +1,17 @@
 import type { VNode } from "preact";
+import { isWaitingStatus } from "../../../api/waiting.ts";
 import { may } from "../../../auth/grants.ts";
 import type { CallDetail } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
-import { useLoad } from "../hooks/use-load.ts";
-import { usePoll } from "../hooks/use-poll.ts";
-import { Badge } from "../parts/badge.tsx";
+import { useLoad, usePoll } from "../hooks.ts";
 import { JsonCode } from "../parts/code.tsx";
-import { CopyLink, Id } from "../parts/copy.tsx";
+import { CopyLink, Id } from "../parts/controls.tsx";
 import { Card, Facts, Header } from "../parts/layout.tsx";
-import { Await } from "../parts/states.tsx";
-import { Time } from "../parts/time.tsx";
+import { Await, Badge, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { Decide } from "./decide.tsx";
 import { History } from "./history.tsx";
 import { Output } from "./output.tsx";
-import { waits } from "./use-inbox.ts";
 
 function CallFacts({ call }: { call: CallDetail }): VNode {
   const { me } = useConsole();
@@ -43,7 +40,11 @@ export function CallPage({ callId }: { callId: string }): VNode {
   const { value } = loaded;
   usePoll(
     loaded.reload,
-    value?.status === "running" ? 2000 : value && waits(value) ? 15_000 : undefined,
+    value?.status === "running"
+      ? 2000
+      : value && isWaitingStatus(value.status)
+        ? 15_000
+        : undefined,
   );
   return (
     <div class="page">
@@ -58,7 +59,7 @@ export function CallPage({ callId }: { callId: string }): VNode {
         {(call) => (
           <>
             <Card title="Input">
-              <JsonCode value={call.input} what="input" whole={waits(call)} />
+              <JsonCode value={call.input} what="input" whole={isWaitingStatus(call.status)} />
             </Card>
             {(call.status === "ok" || call.error) && (
               <Card title="Result">

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { CallDetail } from "../../../client/index.ts";
 import { JsonCode } from "../parts/code.tsx";
-import { Time } from "../parts/time.tsx";
+import { Time } from "../parts/states.tsx";
 
 const VERBS = { approve: "Approved", reject: "Rejected", resolve: "Resolved" };
 const SOURCES = {

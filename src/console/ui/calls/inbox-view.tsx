@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useConsole } from "../context.ts";
-import { More } from "../parts/button.tsx";
+import { More } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header, Split } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";

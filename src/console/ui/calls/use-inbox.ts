@@ -1,6 +1,5 @@
-import type { Call, CallDetail, Client } from "../../../client/index.ts";
-import { type Paged, usePages } from "../hooks/use-pages.ts";
-import { usePoll } from "../hooks/use-poll.ts";
+import type { CallDetail, Client } from "../../../client/index.ts";
+import { type Paged, usePages, usePoll } from "../hooks.ts";
 
 // Each look is billed, so they are rare unless the inbox is on the screen.
 const POLL_MS = { open: 15_000, closed: 60_000 };
@@ -12,10 +11,6 @@ export interface Inbox extends Paged<CallDetail> {
   count?: string;
   /** Says that a call began or ceased to wait, ahead of the next look. */
   notice(): void;
-}
-
-export function waits({ status }: Pick<Call, "status">): boolean {
-  return status === "pending" || status === "unknown";
 }
 
 export function useInbox(client: Client, open: boolean): Inbox {

@@ -1,10 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { useConsole } from "../context.ts";
-import { Badge } from "../parts/badge.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
-import { Await } from "../parts/states.tsx";
+import { Await, Badge } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { Composer } from "./composer.tsx";
 import { isLive } from "./conversation.ts";

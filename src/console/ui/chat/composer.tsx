@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { type Run, type SessionClient, ToolpostError } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
-import { useAction } from "../hooks/use-action.ts";
-import { Button } from "../parts/button.tsx";
+import { useAction } from "../hooks.ts";
+import { Button } from "../parts/controls.tsx";
 import { Form, submitOnEnter, useFocus } from "../parts/form.tsx";
 import { Problem } from "../parts/states.tsx";
 

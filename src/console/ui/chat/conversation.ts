@@ -1,3 +1,4 @@
+import { isWaitingStatus } from "../../../api/waiting.ts";
 import {
   type Call,
   paginate,
@@ -7,7 +8,6 @@ import {
   type SessionClient,
   type TranscriptMessage,
 } from "../../../client/index.ts";
-import { waits } from "../calls/use-inbox.ts";
 
 export interface Conversation {
   session: Session;
@@ -46,7 +46,7 @@ export function withRun(state: Conversation, run: Run, content: string): Convers
 
 /** No event says that a run goes on. It does once none of the calls that it waited on still waits. */
 function afterCall(run: Run | undefined, call: Call): Run | undefined {
-  if (run?.status !== "waiting" || waits(call)) return run;
+  if (run?.status !== "waiting" || isWaitingStatus(call.status)) return run;
   const waitingOn = run.waitingOn.filter((callId) => callId !== call.callId);
   return { ...run, waitingOn, status: waitingOn.length > 0 ? "waiting" : "running" };
 }

@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useConsole } from "../context.ts";
-import { plural } from "../format.ts";
-import { useLoad } from "../hooks/use-load.ts";
+import { useLoad } from "../hooks.ts";
 import { Header } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { plural } from "../text.ts";
 import { Composer } from "./composer.tsx";
 
 export function NewChat(): VNode {

@@ -1,19 +1,18 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isWaitingStatus } from "../../../api/waiting.ts";
 import type { Call, ToolCall, ToolMessage } from "../../../client/index.ts";
 import { Decide } from "../calls/decide.tsx";
 import { History } from "../calls/history.tsx";
 import { Output } from "../calls/output.tsx";
-import { waits } from "../calls/use-inbox.ts";
 import { useConsole } from "../context.ts";
-import { preview } from "../format.ts";
-import { useLoad } from "../hooks/use-load.ts";
-import { Badge } from "../parts/badge.tsx";
+import { useLoad } from "../hooks.ts";
 import { JsonCode } from "../parts/code.tsx";
-import { Id } from "../parts/copy.tsx";
+import { Id } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { Await } from "../parts/states.tsx";
+import { Await, Badge } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { preview } from "../text.ts";
 
 interface Props {
   asked: ToolCall;
@@ -35,7 +34,7 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
   );
   const told = event?.status ?? (result ? (result.isError ? undefined : "ok") : "running");
   const status = loaded.value?.status ?? told;
-  const needsAttention = status ? waits({ status }) : loaded.error !== undefined;
+  const needsAttention = status ? isWaitingStatus(status) : loaded.error !== undefined;
   useLayoutEffect(() => {
     if (details.current && needsAttention) details.current.open = true;
   }, [status, needsAttention]);
@@ -55,7 +54,7 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
               call && (
                 <>
                   <p class="caption">Input</p>
-                  <JsonCode value={call.input} what="input" whole={waits(call)} />
+                  <JsonCode value={call.input} what="input" whole={isWaitingStatus(call.status)} />
                   {(call.status === "ok" || call.error) && <p class="caption">Result</p>}
                   <Output call={call} />
                   <Decide

@@ -1,8 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Run, SessionClient } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
-import type { Loaded } from "../hooks/use-load.ts";
-import { usePoll } from "../hooks/use-poll.ts";
+import { type Loaded, usePoll } from "../hooks.ts";
 import { type Conversation, isLive, readConversation, withEvent, withRun } from "./conversation.ts";
 
 /** Events come in bursts, and each drawing parses the draft's Markdown again. */

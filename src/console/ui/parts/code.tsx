@@ -1,8 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { formatJson, plural } from "../format.ts";
-import { JSON_TOKEN } from "../json.ts";
-import { Copy } from "./copy.tsx";
+import { formatJson, JSON_TOKEN, plural } from "../text.ts";
+import { Copy } from "./controls.tsx";
 
 /** An output may be megabytes long. Past this, the rest is shown on request, without colour. */
 const SHOWN_CHARS = 20_000;
@@ -19,13 +18,18 @@ function colour(json: string): ComponentChildren {
   });
 }
 
-interface Props {
+interface CodeProps {
   what: string;
   /** For text that someone is to decide on: none of it is cut, or left to scroll in its box. */
   whole?: boolean;
 }
 
-export function Code({ text, what, json, whole }: Props & { text: string; json?: boolean }): VNode {
+export function Code({
+  text,
+  what,
+  json,
+  whole,
+}: CodeProps & { text: string; json?: boolean }): VNode {
   const [asked, setAsked] = useState(false);
   const long = text.length > SHOWN_CHARS;
   const cut = long && !whole && !asked;
@@ -49,6 +53,6 @@ export function Code({ text, what, json, whole }: Props & { text: string; json?:
   );
 }
 
-export function JsonCode({ value, ...props }: Props & { value: unknown }): VNode {
+export function JsonCode({ value, ...props }: CodeProps & { value: unknown }): VNode {
   return <Code text={useMemo(() => formatJson(value), [value])} {...props} json />;
 }

@@ -1,10 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useId, useRef } from "preact/hooks";
-import { useAction } from "../hooks/use-action.ts";
-import { Button } from "./button.tsx";
+import { useAction } from "../hooks.ts";
+import { Button } from "./controls.tsx";
 import { Problem } from "./states.tsx";
 
-interface Props {
+interface ConfirmProps {
   verb: string;
   question: string;
   onConfirm(): Promise<void>;
@@ -12,7 +12,7 @@ interface Props {
 }
 
 /** A button that asks before it does something that cannot be undone. */
-export function Confirm({ verb, question, onConfirm, children }: Props): VNode {
+export function Confirm({ verb, question, onConfirm, children }: ConfirmProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const title = useId();
   const action = useAction();

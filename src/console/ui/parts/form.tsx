@@ -1,8 +1,7 @@
 import type { ComponentChildren, Ref, RefObject, TargetedKeyboardEvent, VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../../../api/errors.ts";
-import { formatJson } from "../format.ts";
-import { parseJson } from "../json.ts";
+import { formatJson, parseJson } from "../text.ts";
 
 export type TextBox = HTMLInputElement | HTMLTextAreaElement;
 

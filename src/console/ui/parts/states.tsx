@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { messageOf } from "../../../api/errors.ts";
-import type { Loaded } from "../hooks/use-load.ts";
+import type { CallStatus, Effect, RunStatus } from "../../../api/types.ts";
+import type { Loaded } from "../hooks.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 type Children = { children: ComponentChildren };
@@ -57,5 +58,45 @@ export function Await<T>(props: {
       <Problem error={error} retry={reload} />
       {value !== undefined ? props.children(value) : error === undefined && <Loading />}
     </>
+  );
+}
+
+type Value = CallStatus | RunStatus | Effect;
+
+const TONES: Record<Value, string> = {
+  ok: "good",
+  completed: "good",
+  running: "info",
+  pending: "warn",
+  waiting: "warn",
+  unknown: "odd",
+  error: "bad",
+  failed: "bad",
+  cancelled: "plain",
+  read: "plain",
+  idempotent: "info",
+  write: "warn",
+};
+
+/** A status or an effect, in the API's own word. */
+export function Badge({ value }: { value: Value }): VNode {
+  return <span class={`badge ${TONES[value]}`}>{value}</span>;
+}
+
+const UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+const relative = new Intl.RelativeTimeFormat("en");
+
+export function Time({ at }: { at: string }): VNode {
+  const ahead = Date.parse(at) - Date.now();
+  const unit = UNITS.find(([, ms]) => Math.abs(ahead) >= ms);
+  return (
+    <time dateTime={at} title={new Date(at).toLocaleString()}>
+      {unit ? relative.format(Math.round(ahead / unit[1]), unit[0]) : "just now"}
+    </time>
   );
 }

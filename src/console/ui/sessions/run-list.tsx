@@ -2,16 +2,12 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Run, SessionClient, Usage } from "../../../client/index.ts";
 import { FailureNotice } from "../calls/output.tsx";
-import { useLoad } from "../hooks/use-load.ts";
-import type { Paged } from "../hooks/use-pages.ts";
-import { Badge } from "../parts/badge.tsx";
-import { More } from "../parts/button.tsx";
+import { type Paged, useLoad } from "../hooks.ts";
 import { JsonCode } from "../parts/code.tsx";
-import { Id } from "../parts/copy.tsx";
+import { Id, More } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Facts } from "../parts/layout.tsx";
-import { Await, Empty } from "../parts/states.tsx";
-import { Time } from "../parts/time.tsx";
+import { Await, Badge, Empty, Time } from "../parts/states.tsx";
 import { Waterfall } from "./waterfall.tsx";
 
 export function usageFacts(runs: Run[], note = ""): Record<string, string> {

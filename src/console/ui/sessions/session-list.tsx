@@ -3,14 +3,12 @@ import { useState } from "preact/hooks";
 import { may } from "../../../auth/grants.ts";
 import type { Session } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
-import { usePages } from "../hooks/use-pages.ts";
-import { Badge } from "../parts/badge.tsx";
-import { Button, More } from "../parts/button.tsx";
+import { usePages } from "../hooks.ts";
+import { Button, More } from "../parts/controls.tsx";
 import { Form } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
-import { Await, Empty } from "../parts/states.tsx";
-import { Time } from "../parts/time.tsx";
+import { Await, Badge, Empty, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
 
 function Row({ session, owner }: { session: Session; owner?: string }): VNode {

@@ -6,15 +6,11 @@ import { CallItems } from "../calls/call-items.tsx";
 import { Transcript } from "../chat/transcript.tsx";
 import { useConversation } from "../chat/use-conversation.ts";
 import { useConsole } from "../context.ts";
-import { usePages } from "../hooks/use-pages.ts";
-import { Badge } from "../parts/badge.tsx";
-import { More } from "../parts/button.tsx";
-import { Choice } from "../parts/choice.tsx";
+import { usePages } from "../hooks.ts";
 import { Confirm } from "../parts/confirm.tsx";
-import { CopyLink, Id } from "../parts/copy.tsx";
+import { Choice, CopyLink, Id, More } from "../parts/controls.tsx";
 import { Facts, Header } from "../parts/layout.tsx";
-import { Await, Empty } from "../parts/states.tsx";
-import { Time } from "../parts/time.tsx";
+import { Await, Badge, Empty, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { RunList, usageFacts } from "./run-list.tsx";
 

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import type { Span } from "../../../api/types.ts";
-import { formatDuration } from "../format.ts";
-import { Id } from "../parts/copy.tsx";
+import { Id } from "../parts/controls.tsx";
 import { Facts } from "../parts/layout.tsx";
 import { link } from "../route.ts";
+import { formatDuration } from "../text.ts";
 
 const CALL_ID = "gen_ai.tool.call.id";
 

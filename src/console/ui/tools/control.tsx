@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { parseNumber } from "../json.ts";
 import { JsonInput, submitOnEnter, useParsed } from "../parts/form.tsx";
+import { parseNumber } from "../text.ts";
 import type { Schema } from "./schema.ts";
 
 interface Props {

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useId, useState } from "preact/hooks";
-import { formatJson, isObject } from "../format.ts";
-import { sameJson } from "../json.ts";
-import { Button } from "../parts/button.tsx";
+import { isObject } from "../../../util/json.ts";
+import { Button } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { formatJson, sameJson } from "../text.ts";
 import { Control } from "./control.tsx";
 import { type Schema, typeName } from "./schema.ts";
 

@@ -1,10 +1,9 @@
 import type { VNode } from "preact";
 import type { Effect, ToolInfo } from "../../../client/index.ts";
 import { basePath } from "../context.ts";
-import { Badge } from "../parts/badge.tsx";
-import { Id } from "../parts/copy.tsx";
+import { Id } from "../parts/controls.tsx";
 import { Card, Facts } from "../parts/layout.tsx";
-import { Empty } from "../parts/states.tsx";
+import { Badge, Empty } from "../parts/states.tsx";
 
 export const EFFECTS: Record<Effect, string> = {
   read: "Changes nothing, so it is retried when it gives no answer.",

@@ -1,5 +1,5 @@
 import type { Json } from "../../../api/types.ts";
-import { isObject } from "../format.ts";
+import { isObject } from "../../../util/json.ts";
 
 /** The keywords of JSON Schema that the console reads. The Worker does the validating. */
 export interface Schema {

@@ -1,7 +1,7 @@
 import { type Call, paginate, type ToolInfo } from "../../../client/index.ts";
 import { randomId } from "../../../client/transport.ts";
 import type { Access } from "../context.ts";
-import { sameJson } from "../json.ts";
+import { sameJson } from "../text.ts";
 
 /** The tab's latest change and its idempotency key. It outlives a reload. */
 const ITEM = "toolpost.change";

@@ -1,14 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { ToolInfo } from "../../../api/types.ts";
-import { plural } from "../format.ts";
-import { Badge } from "../parts/badge.tsx";
-import { More } from "../parts/button.tsx";
+import { More } from "../parts/controls.tsx";
 import { Form } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
-import { Empty } from "../parts/states.tsx";
+import { Badge, Empty } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { plural } from "../text.ts";
 
 const PAGE = 100;
 

@@ -1,15 +1,14 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { ToolInfo } from "../../../client/index.ts";
-import { isObject } from "../format.ts";
-import { Badge } from "../parts/badge.tsx";
+import { isObject } from "../../../util/json.ts";
 import { Header } from "../parts/layout.tsx";
+import { Badge } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { SchemaCard, SnippetCard } from "./cards.tsx";
 import { blank } from "./fields.tsx";
 import { EFFECTS } from "./overview.tsx";
 import { sample, simplify } from "./schema.ts";
-import { SchemaCard } from "./schema-card.tsx";
-import { SnippetCard } from "./snippet-card.tsx";
 import { TryTool } from "./try-tool.tsx";
 
 const APPROVAL = { never: "", sometimes: "may need approval", always: "needs approval" };

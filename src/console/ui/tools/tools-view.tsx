@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useConsole } from "../context.ts";
-import { useLoad } from "../hooks/use-load.ts";
+import { useLoad } from "../hooks.ts";
 import { Header, Split } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { link } from "../route.ts";

@@ -1,19 +1,17 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { isWaitingStatus } from "../../../api/waiting.ts";
 import { type Call, type ToolInfo, ToolpostError } from "../../../client/index.ts";
+import { isObject } from "../../../util/json.ts";
 import { Output } from "../calls/output.tsx";
-import { waits } from "../calls/use-inbox.ts";
 import { useConsole } from "../context.ts";
-import { formatDuration, isObject } from "../format.ts";
-import { useAction } from "../hooks/use-action.ts";
-import { Badge } from "../parts/badge.tsx";
-import { Button } from "../parts/button.tsx";
-import { Choice } from "../parts/choice.tsx";
-import { Id } from "../parts/copy.tsx";
+import { useAction } from "../hooks.ts";
+import { Button, Choice, Id } from "../parts/controls.tsx";
 import { Form, JsonInput, type TextBox } from "../parts/form.tsx";
 import { Card, Facts } from "../parts/layout.tsx";
-import { Loading, Notice, Problem } from "../parts/states.tsx";
+import { Badge, Loading, Notice, Problem } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { formatDuration } from "../text.ts";
 import { ObjectFields } from "./fields.tsx";
 import type { Schema } from "./schema.ts";
 import { forgetChange, type Sent, send } from "./send.ts";
@@ -29,7 +27,7 @@ function Answer({ call }: { call: Call }): VNode {
   return (
     <>
       <Output call={call} />
-      {waits(call) && (
+      {isWaitingStatus(call.status) && (
         <Notice tone={call.status === "pending" ? "warn" : "odd"}>
           {call.status === "pending"
             ? "This call needs approval before it runs."
@@ -65,7 +63,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
     const start = performance.now();
     const sent = await send(access, tool, input);
     setResult({ ...sent, input, ms: performance.now() - start });
-    if (waits(sent.call)) access.inbox.notice();
+    if (isWaitingStatus(sent.call.status)) access.inbox.notice();
   }
 
   function again(): void {
@@ -136,7 +134,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
           <Notice tone="plain">This input was sent before, so the call was not repeated.</Notice>
         )}
         {result && <Answer call={result.call} />}
-        {result?.earlier && result.input === input && !waits(result.call) && (
+        {result?.earlier && result.input === input && !isWaitingStatus(result.call.status) && (
           <div>
             <Button busy={busy} onClick={again}>
               {result.call.status === "ok" ? "Make this change again" : "Make a new call"}

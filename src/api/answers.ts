@@ -1,0 +1,317 @@
+// What the HTTP API answers with. Each export is the source of a type in `types.ts` and of the schema
+// of that name in openapi.json. Only a request for that document evaluates this file.
+import * as z from "zod";
+import { Part } from "./requests.ts";
+import { WAITING_STATUSES } from "./waiting.ts";
+
+const text = z.string();
+const time = z.iso.datetime();
+const jsonSchema = z.record(z.string(), z.unknown());
+const nextCursor = text.optional();
+
+export const Failure = z.object({ code: text, message: text });
+
+/** A request that was not carried out. An ID names what stands in its way. */
+export const Refusal = z.object({
+  error: Failure.extend({
+    callId: text.optional(),
+    runId: text.optional(),
+    retryAfter: text.optional(),
+    /** These two are there for OpenAI's clients, on their routes. */
+    type: text.optional(),
+    param: z.null().optional(),
+  }),
+});
+
+// Calls
+
+export const Call = z.object({
+  callId: text,
+  tool: text,
+  status: z.enum(["running", "ok", "error", ...WAITING_STATUSES]),
+  output: z.unknown().optional(),
+  /** `content`: the output is `{ content: [blocks], metadata? }`, made by `content()`. */
+  outputType: z.enum(["content", "input_required"]).optional(),
+  /** The change completed, but its output was invalid, too large or withheld. */
+  outputError: Failure.optional(),
+  /** Why the call is `error` or `unknown`. */
+  error: Failure.optional(),
+  sessionId: text.optional(),
+  runId: text.optional(),
+  traceId: text,
+});
+
+export const Decision = z.object({
+  action: z.enum(["approve", "reject", "resolve"]),
+  by: text,
+  at: time,
+  reason: text.optional(),
+  /** What was asked for, when the approver edited it. The call's `input` is the edit. */
+  originalInput: z.unknown().optional(),
+});
+
+export const Evidence = z.object({
+  source: z.enum(["late_result", "reconcile", "resolve"]),
+  status: z.enum(["ok", "error"]),
+  at: time,
+});
+
+export const CallDetail = Call.extend({
+  input: z.unknown(),
+  owner: text,
+  createdAt: time,
+  expiresAt: time.optional(),
+  /** The latest of `decisions`. */
+  decision: Decision.optional(),
+  decisions: z.array(Decision).optional(),
+  /** Reports on a call that had no answer. Only the first one settles it. */
+  evidence: z.array(Evidence).optional(),
+});
+
+export const CallPage = z.object({ calls: z.array(CallDetail), nextCursor });
+
+const block = z.looseObject({ type: text });
+
+/** The output of a tool that returns `content()`. */
+export const Content = z.object({ content: z.array(block), metadata: z.unknown().optional() });
+
+const rpc = z.object({ jsonrpc: z.literal("2.0"), id: z.union([text, z.number(), z.null()]) });
+const rpcResponse = z.union([
+  rpc.extend({ result: z.unknown() }),
+  rpc.extend({
+    error: z.object({ code: z.int(), message: text, data: z.union([Call, Refusal]).optional() }),
+  }),
+]);
+
+export const JsonRpcAnswer = z.union([rpcResponse, z.array(rpcResponse)]);
+
+// Runs and sessions
+
+export const ToolCall = z.object({
+  callId: text,
+  /** The name that the model used: `orders_refund`. */
+  name: text,
+  input: z.unknown(),
+});
+
+const content = z.union([text, z.array(Part)]);
+
+export const UserMessage = z.object({ role: z.literal("user"), content });
+
+export const AssistantMessage = z.object({
+  role: z.literal("assistant"),
+  content: text,
+  toolCalls: z.array(ToolCall).optional(),
+});
+
+export const ToolMessage = z.object({
+  role: z.literal("tool"),
+  callId: text,
+  name: text,
+  /** The result as the model saw it. `GET calls/{callId}` has the whole output. */
+  content,
+  isError: z.boolean(),
+});
+
+export const TranscriptMessage = z.union([
+  UserMessage.extend({ runId: text }),
+  AssistantMessage.extend({ runId: text }),
+  ToolMessage.extend({ runId: text }),
+]);
+
+export const MessagePage = z.object({ messages: z.array(TranscriptMessage), nextCursor });
+
+export const Usage = z.object({
+  /** All input tokens, cached ones included. */
+  inputTokens: z.int(),
+  outputTokens: z.int(),
+  cachedTokens: z.int(),
+});
+
+export const RunStatus = z.enum(["running", "waiting", "completed", "failed", "cancelled"]);
+
+export const Run = z.object({
+  sessionId: text,
+  runId: text,
+  traceId: text,
+  agent: text,
+  status: RunStatus,
+  /** The latest thing that the model said. */
+  text,
+  output: z.unknown().optional(),
+  usage: Usage,
+  waitingOn: z.array(text),
+  error: Failure.optional(),
+  createdAt: time,
+});
+
+export const RunPage = z.object({ runs: z.array(Run), nextCursor });
+
+export const RunEvent = z.union([
+  /** The run started, began to wait, or ended. */
+  z.object({ type: z.literal("run"), run: Run }),
+  /** More of the assistant message being written. */
+  z.object({ type: z.literal("text"), delta: text }),
+  /** The model started its message again: drop the `text` since the last `message`. */
+  z.object({ type: z.literal("reset") }),
+  /** The finished assistant message. Its calls are `running` until a `call` says otherwise. */
+  z.object({ type: z.literal("message"), message: AssistantMessage }),
+  /** A call changed status. An output too large to show a model whole is left out. */
+  z.object({ type: z.literal("call"), call: Call }),
+]);
+
+export const Span = z.object({
+  spanId: text,
+  parentSpanId: text.optional(),
+  name: text,
+  kind: z.enum(["run", "model", "tool"]),
+  /** Milliseconds since the epoch. A span that is still open has no `end`. */
+  start: z.number(),
+  end: z.number().optional(),
+  status: z.enum(["ok", "error", "open"]),
+  /** OpenTelemetry's GenAI names, such as `gen_ai.tool.call.id`. */
+  attributes: z.record(text, z.union([text, z.number()])),
+});
+
+export const RunTrace = z.object({ traceId: text, spans: z.array(Span) });
+
+export const Session = z.object({
+  sessionId: text,
+  owner: text,
+  createdAt: time,
+  updatedAt: time,
+  /** Of the latest run. A session that has only direct calls has none of these four. */
+  agent: text.optional(),
+  runId: text.optional(),
+  status: RunStatus.optional(),
+  preview: text.optional(),
+});
+
+export const SessionPage = z.object({ sessions: z.array(Session), nextCursor });
+
+// Discovery
+
+export const ToolInfo = z.object({
+  name: text,
+  description: text,
+  /** The name toward MCP clients and models. */
+  alias: text,
+  effect: z.enum(["read", "idempotent", "write"]),
+  approval: z.enum(["never", "sometimes", "always"]),
+  parameters: jsonSchema,
+  /** A JSON Schema; for an output that is explained in prose, one with only a `description`. */
+  returns: jsonSchema,
+});
+
+export const ToolList = z.object({ description: text, tools: z.record(text, ToolInfo) });
+
+/** A tool under `?format=openai`. */
+export const FunctionTool = z.object({
+  type: z.literal("function"),
+  function: z.object({ name: text, description: text, parameters: jsonSchema }),
+});
+
+export const ToolsAnswer = z.union([ToolList, z.array(FunctionTool)]);
+
+export const AgentInfo = z.object({
+  name: text,
+  description: text.optional(),
+  tools: z.array(text),
+  output: jsonSchema.optional(),
+});
+
+export const AgentList = z.object({ agents: z.array(AgentInfo) });
+
+export const Me = z.object({ id: text, grants: z.array(text).readonly() });
+
+export const OpenApiDocument = z.looseObject({
+  openapi: text,
+  info: jsonSchema,
+  paths: jsonSchema,
+});
+
+// Prompts and resources. One that is read has the form that MCP gives it.
+
+export const PromptInfo = z.object({
+  name: text,
+  description: text,
+  alias: text,
+  arguments: z.array(z.object({ name: text, description: text.optional(), required: z.boolean() })),
+});
+
+export const PromptsAnswer = z.union([
+  z.object({ prompts: z.array(PromptInfo) }),
+  z.object({
+    description: text.optional(),
+    messages: z.array(z.object({ role: z.enum(["user", "assistant"]), content: block })),
+  }),
+]);
+
+const resource = z.object({ name: text, description: text, mimeType: text.optional() });
+
+export const ResourceList = z.object({
+  resources: z.array(resource.extend({ uri: text })),
+  resourceTemplates: z.array(resource.extend({ uriTemplate: text })),
+});
+
+const contents = z.object({ uri: text, mimeType: text.optional() });
+
+export const ResourcesAnswer = z.union([
+  ResourceList,
+  z.object({
+    contents: z.array(z.union([contents.extend({ text }), contents.extend({ blob: text })])),
+  }),
+]);
+
+export const Completion = z.object({
+  completion: z.object({
+    values: z.array(text),
+    total: z.int().optional(),
+    hasMore: z.boolean().optional(),
+  }),
+});
+
+// Agents as OpenAI's models
+
+export const Model = z.object({
+  id: text,
+  object: z.literal("model"),
+  created: z.int(),
+  owned_by: text,
+});
+
+export const ModelList = z.object({ object: z.literal("list"), data: z.array(Model) });
+
+const chatUsage = z.object({
+  prompt_tokens: z.int(),
+  completion_tokens: z.int(),
+  total_tokens: z.int(),
+  prompt_tokens_details: z.object({ cached_tokens: z.int() }),
+});
+
+const chat = z.object({ id: text, created: z.int(), model: text });
+
+export const ChatCompletion = chat.extend({
+  object: z.literal("chat.completion"),
+  choices: z.array(
+    z.object({
+      index: z.int(),
+      message: z.object({ role: z.literal("assistant"), content: text, refusal: z.null() }),
+      logprobs: z.null(),
+      finish_reason: text,
+    }),
+  ),
+  usage: chatUsage,
+});
+
+export const ChatChunk = chat.extend({
+  object: z.literal("chat.completion.chunk"),
+  choices: z.array(
+    z.object({
+      index: z.int(),
+      delta: z.object({ role: z.literal("assistant").optional(), content: text.optional() }),
+      finish_reason: text.nullable(),
+    }),
+  ),
+  usage: chatUsage.optional(),
+});

@@ -1,0 +1,51 @@
+import { Buffer } from "node:buffer";
+import { ApiError } from "./errors.ts";
+
+/** A page ends early once it holds this much JSON, so that it always fits in memory. */
+const PAGE_CHARS = 4 * 1024 * 1024;
+
+export interface PageRequest {
+  limit: number;
+  cursor?: string;
+}
+
+type Place = (string | number)[];
+
+export interface Pager<Item> {
+  items: Item[];
+  /** The place of the first item that did not fit. */
+  nextCursor?: string;
+  /** Takes the item if there is room. `size` defaults to the length of its JSON. */
+  offer(place: Place, read: () => Item, size?: number): void;
+}
+
+export function createPager<Item>(limit: number): Pager<Item> {
+  let chars = 0;
+  const pager: Pager<Item> = {
+    items: [],
+    offer(place, read, size) {
+      if (pager.items.length >= limit || chars >= PAGE_CHARS) {
+        pager.nextCursor ??= Buffer.from(JSON.stringify(place)).toString("base64url");
+        return;
+      }
+      const item = read();
+      chars += size ?? JSON.stringify(item).length;
+      pager.items.push(item);
+    },
+  };
+  return pager;
+}
+
+export function decodeCursor<P extends Place>(
+  cursor: string | undefined,
+  types: ("string" | "number")[],
+): P | undefined {
+  if (!cursor) return undefined;
+  const fits = (member: unknown, type: string): boolean =>
+    type === "number" ? Number.isSafeInteger(member) : typeof member === "string";
+  try {
+    const place = JSON.parse(Buffer.from(cursor, "base64url").toString());
+    if (types.every((type, index) => fits(place[index], type))) return place;
+  } catch {}
+  throw new ApiError("invalid_request", "cursor must be the nextCursor of an earlier page.");
+}

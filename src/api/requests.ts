@@ -1,0 +1,39 @@
+// The bodies that the HTTP API takes. Each is the source of its validation, its type and its entry
+// in openapi.json.
+import * as z from "zod";
+
+export const TextPart = z.object({ type: z.literal("text"), text: z.string() });
+
+export const ImagePart = z.union([
+  z.object({
+    type: z.literal("image"),
+    mimeType: z.string().regex(/^image\/[\w.+-]+$/),
+    data: z.base64(),
+  }),
+  z.object({ type: z.literal("image"), url: z.url({ protocol: /^https?$/ }) }),
+]);
+
+export const Part = z.union([TextPart, ...ImagePart.options]);
+
+export const RunRequest = z.object({
+  agent: z.string().max(256),
+  input: z.union([z.string().min(1), z.array(Part).min(1)]),
+  runId: z.string().optional(),
+  instructions: z.string().optional(),
+  context: z.unknown().optional(),
+  meta: z.looseObject({}).optional(),
+  maxTurns: z.int().min(1).max(1000).optional(),
+  mode: z.enum(["wait", "stream", "background"]).optional(),
+});
+
+export const Approval = z.object({ input: z.unknown().optional() });
+
+export const Rejection = z.object({ reason: z.string().max(10_000).optional() });
+
+export const Resolution = z.object({
+  status: z.enum(["ok", "error"]),
+  output: z.unknown().optional(),
+  error: z
+    .union([z.string(), z.object({ code: z.string().optional(), message: z.string() })])
+    .optional(),
+});

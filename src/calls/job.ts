@@ -1,0 +1,135 @@
+// A job is a run or a direct call, kept in a log. This is all that the code which makes its calls
+// knows of it. `sessions/jobs/job.ts` has the class behind the interface.
+
+import type { Failure, Progress } from "../api/types.ts";
+import type { Caller } from "../auth/grants.ts";
+import { childSpan } from "../telemetry/trace.ts";
+import type { Env } from "../util/env.ts";
+import { type CallRuntime, type Invocation, newInvocation } from "./invocation.ts";
+import {
+  applyCallEvent,
+  type CallEvent,
+  type CallRecord,
+  type CallSpec,
+  newCall,
+  type Origin,
+  type Stamped,
+} from "./state.ts";
+
+/** What the events of any job add up to. A run's state adds to it. */
+export interface JobState {
+  origin: Origin;
+  /** The agent, if the job is a run. */
+  agent?: string;
+  createdAt: number;
+  updatedAt: number;
+  calls: Map<string, CallRecord>;
+  /** The calls that have not ended. */
+  open: Set<CallRecord>;
+}
+
+export interface Job {
+  readonly state: JobState;
+  readonly env: Env;
+  readonly runtime: CallRuntime;
+  readonly slice: Slice;
+  /** Fires when the job's run ends, as on a cancel. */
+  readonly signal: AbortSignal;
+  /** Stores events in one commit, then applies them. Throws if they could not be stored. */
+  append(...events: CallEvent[]): void;
+  /** Resolves when all that was appended is on disk. */
+  flush(): Promise<void>;
+  /** Resolves at the job's next change. */
+  changed(): Promise<void>;
+  /**
+   * The owner as it is now, or nothing if it is gone or has lost the grant for this work. If that
+   * cannot be found out, the slice ends and the answer is `later`.
+   */
+  recheckOwner(): Promise<Caller | undefined | "later">;
+  /** Keeps the job in memory until `work` ends, so that a late result can still be appended. */
+  keepUntil(work: Promise<unknown>): void;
+  reportProgress(update: Progress): void;
+}
+
+export const OWNER_GONE: Failure = {
+  code: "binding_changed",
+  message: "The caller who began this work is gone or has lost the grant for it.",
+};
+
+/** With the retries of those in flight, this stays under the free plan's 50 subrequests. */
+export const SLICE_STEPS = 24;
+
+/** Well inside the 15 minutes that the platform gives an alarm. */
+const SLICE_MS = 5 * 60 * 1000;
+
+/**
+ * How many model requests and tool attempts one request or alarm may still begin. When they are
+ * spent, the next alarm carries the job on with a new slice.
+ */
+export class Slice {
+  readonly #endsAt = Date.now() + SLICE_MS;
+  #steps = SLICE_STEPS;
+  /** Set on a slice that only stands for a pause: nothing may begin until then. */
+  readonly pausedUntil: number | undefined;
+
+  constructor(pausedUntil?: number) {
+    this.pausedUntil = pausedUntil;
+  }
+
+  hasRoom(): boolean {
+    return this.pausedUntil === undefined && this.#steps > 0 && Date.now() < this.#endsAt;
+  }
+
+  spend(): void {
+    this.#steps--;
+  }
+}
+
+export function newJobState(origin: Origin, at: number): JobState {
+  return { origin, createdAt: at, updatedAt: at, calls: new Map(), open: new Set() };
+}
+
+export function addCall(state: JobState, spec: CallSpec, at: number): void {
+  const call = newCall(spec, at);
+  state.calls.set(call.callId, call);
+  state.open.add(call);
+}
+
+/** Applies an event to the call that it is about. Returns whether that call's phase changed. */
+export function updateCall(state: JobState, event: Stamped<CallEvent>): boolean {
+  const call = state.calls.get(event.callId) as CallRecord;
+  const { phase } = call;
+  applyCallEvent(call, event, event.at);
+  if (call.phase === "ended") state.open.delete(call);
+  return call.phase !== phase;
+}
+
+/** A stored call, ready to be made with today's code. Nothing if its tool is gone or has changed. */
+export function invocationOf(
+  job: Job,
+  { callId, tool: name, digest }: CallRecord,
+  caller = job.state.origin.owner,
+): Invocation | undefined {
+  const { runtime, env, state } = job;
+  const { sessionId, runId, context, meta } = state.origin;
+  const isRun = state.agent !== undefined;
+  const agent = runtime.catalog.agents.get(state.agent ?? "");
+  const tool = isRun ? agent?.tools.get(name) : runtime.catalog.find(name);
+  if (tool?.digest() !== digest) return undefined;
+  const trace = isRun ? childSpan(state.origin.trace, callId) : state.origin.trace;
+  return newInvocation(
+    runtime,
+    { caller, env, trace },
+    {
+      tool,
+      agentHooks: agent?.definition.hooks,
+      cancel: job,
+      callId,
+      sessionId,
+      runId,
+      context,
+      meta,
+      progress: (update) => job.reportProgress(update),
+    },
+  );
+}

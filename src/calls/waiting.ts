@@ -1,0 +1,102 @@
+// The one way to wait. Each reason is a row of `WAITS`. The rest of the code asks only whether a call
+// waits: the agenda, the inbox, `onWaiting`, cancelling and resuming know no reason by name.
+
+import { ApiError } from "../api/errors.ts";
+import type { Failure } from "../api/types.ts";
+import type { WaitingStatus } from "../api/waiting.ts";
+import type { Reconciliation } from "../catalog/tool.ts";
+import { runToolCode } from "./invocation.ts";
+import { invocationOf, type Job, type JobState } from "./job.ts";
+import { conclude } from "./outcome.ts";
+import { validate } from "./pipeline.ts";
+import {
+  type CallEvent,
+  type CallRecord,
+  evidenceEvent,
+  isWaiting,
+  statusOfCall,
+  stopEvent,
+} from "./state.ts";
+import type { Answer } from "./user-code.ts";
+
+const MAX_RECONCILE_CHECKS = 8;
+
+export const NOT_APPLIED: Failure = { code: "not_applied", message: "The change did not happen." };
+
+interface Wait {
+  /** When the job must wake for this call. Infinity if only a person can move it on. */
+  dueAt(job: Job, call: CallRecord): number;
+  /** Must append an event, or it would be due again at once. */
+  whenDue(job: Job, call: CallRecord): Promise<void>;
+  /** Whether the call goes on waiting after its run has ended. */
+  outlivesRun: boolean;
+}
+
+export const WAITS: Record<WaitingStatus, Wait> = {
+  /** For an approver, until it expires. */
+  pending: {
+    dueAt: (_job, call) => call.expiresAt ?? Infinity,
+    whenDue: async (job, call) => expire(job, call),
+    outlivesRun: false,
+  },
+  /** For evidence, however long that takes. Meanwhile the tool's `reconcile` is asked for some. */
+  unknown: {
+    dueAt(job, call) {
+      const canAsk =
+        call.checks < MAX_RECONCILE_CHECKS && invocationOf(job, call)?.tool.definition.reconcile;
+      const pauseMs = job.runtime.limits.reconcileDelayMs * 4 ** call.checks;
+      return canAsk ? call.changedAt + pauseMs : Infinity;
+    },
+    whenDue: reconcile,
+    outlivesRun: true,
+  },
+};
+
+/** The events that stop a job's open calls, when its run ends. */
+export function stopCalls({ open }: JobState, reason: Failure): CallEvent[] {
+  return [...open]
+    .filter((call) => !(isWaiting(call) && WAITS[call.phase].outlivesRun))
+    .map((call) => stopEvent(call, reason));
+}
+
+/**
+ * Throws unless the call still waits with this status. Call it again after the last `await` before
+ * appending a decision, so that of many racing decisions exactly one is stored.
+ */
+export function demandWaiting(job: Job, call: CallRecord, status: WaitingStatus): void {
+  // The alarm may be late, and a decision must not get in before it.
+  if (call.phase === "pending" && Date.now() >= WAITS.pending.dueAt(job, call)) expire(job, call);
+  if (call.phase === status) return;
+  const { outcome } = call;
+  if (outcome?.status === "error" && outcome.error.code === "expired") {
+    throw new ApiError("expired", outcome.error.message);
+  }
+  throw new ApiError("conflict", `The call is ${statusOfCall(call)}, not ${status}.`);
+}
+
+function expire(job: Job, call: CallRecord): void {
+  const message = "Nobody decided on the call in time, so it was not made.";
+  job.append(stopEvent(call, { code: "expired", message }));
+}
+
+async function reconcile(job: Job, call: CallRecord): Promise<void> {
+  job.slice.spend();
+  job.append({ type: "call.checked", callId: call.callId });
+  const invocation = invocationOf(job, call);
+  const valid = invocation && (await validate(invocation, call.input));
+  if (!valid || valid.refusal) return;
+  const { definition } = invocation.tool;
+  const result = await runToolCode(invocation, (ctx) => definition.reconcile?.(valid.args, ctx), {
+    attempt: call.checks,
+  });
+  const answer = "value" in result && answerOf(result.value);
+  if (!answer) return;
+  const outcome = await conclude(invocation, valid.args, answer);
+  job.append(evidenceEvent(call, outcome, "reconcile"));
+}
+
+function answerOf(finding: Reconciliation | undefined): Answer | undefined {
+  if (finding?.status === "done") return { value: finding.output };
+  if (finding?.status !== "never") return undefined;
+  return { refusal: { ...NOT_APPLIED, message: finding.reason ?? NOT_APPLIED.message } };
+}

@@ -1,0 +1,131 @@
+import { messageOf } from "../api/errors.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../api/names.ts";
+import type { Effect, JsonSchema, ToolInfo } from "../api/types.ts";
+import type { CompiledSchema } from "../schema/checked.ts";
+import { createCoercer } from "../schema/coerce.ts";
+import { compileSchema, type Schema } from "../schema/compile.ts";
+import { withoutProse, withPlainRoot } from "../schema/walk.ts";
+import { digestOf } from "../util/hash.ts";
+import { isObject } from "../util/json.ts";
+import type { ServiceTool } from "./service.ts";
+
+/** A tool as the pipeline and the adapters use it. Local, generated and remote ones are alike. */
+export interface CatalogTool {
+  /** `orders.refund` */
+  name: string;
+  /** `orders_refund` */
+  alias: string;
+  effect: Effect;
+  definition: ServiceTool;
+  info: ToolInfo;
+  input: CompiledSchema;
+  output?: CompiledSchema;
+  coerce(input: unknown): unknown;
+  /** Changes when the schemas (but for their prose), the effect or the `identity` do. */
+  digest(): string;
+}
+
+export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
+
+/** Wrangler does not check types, so a misspelt `approval` would otherwise go unnoticed. */
+const FIELDS =
+  /^(name|service|description|input|output|returns|effect|approval|timeout|retry|mcp|identity|run|reconcile)$/;
+
+/** Throws an error that says what is wrong with the definition. */
+export function compileTool(definition: ServiceTool): CatalogTool {
+  const problem = problemOf(definition);
+  if (problem) throw new Error(problem);
+  const { description, effect, approval, returns, identity } = definition;
+  const name = `${definition.service.name}.${definition.name}`;
+  const alias = aliasOf(name);
+  const input = compileField(definition.input ?? { type: "object" }, "input");
+  const output = definition.output && compileField(definition.output, "output");
+  const parameters = objectRooted(input.json);
+  let digest: string | undefined;
+  return {
+    name,
+    alias,
+    effect,
+    definition,
+    input: input.json.type === "object" ? input : onlyObjects(input),
+    output,
+    coerce: createCoercer(parameters),
+    info: {
+      name,
+      description,
+      alias,
+      effect,
+      approval: typeof approval === "function" ? "sometimes" : approval ? "always" : "never",
+      parameters,
+      returns: { ...output?.json, ...(returns && { description: returns }) },
+    },
+    digest() {
+      digest ??= digestOf([
+        withoutProse(parameters),
+        withoutProse(output?.json ?? {}),
+        effect,
+        identity,
+      ]);
+      return digest;
+    },
+  };
+}
+
+/** Whether a call to it can ever wait. */
+export function canWait({ effect, info }: CatalogTool): boolean {
+  return effect !== "read" || info.approval !== "never";
+}
+
+/** A tool's description, with the prose about its output. */
+export function describeTool({ definition: { description, returns } }: CatalogTool): string {
+  return returns ? `${description}\n\nReturns: ${returns}` : description;
+}
+
+function problemOf(tool: ServiceTool): string | undefined {
+  const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) > 0;
+  if (!TOOL_NAME.test(tool.name)) return TOOL_NAME_RULE;
+  const stray = Object.keys(tool).find((field) => !FIELDS.test(field));
+  if (stray) return `"${stray}" is not a field of a tool`;
+  if (typeof tool.run !== "function") return "it needs a run function";
+  if (typeof tool.description !== "string" || !tool.description) return "it needs a description";
+  if (!EFFECTS.includes(tool.effect)) return 'it needs an effect: "read", "idempotent" or "write"';
+  if (!["undefined", "boolean", "function"].includes(typeof tool.approval)) {
+    return "approval must be true, false or a function";
+  }
+  if (!isCount(tool.timeout ?? 1)) return "timeout must be a positive number of milliseconds";
+  if (tool.retry !== undefined && !(isObject(tool.retry) && isCount(tool.retry.attempts ?? 1))) {
+    return "retry must be { attempts, delayMs }, with at least 1 attempt";
+  }
+  if (tool.effect === "write" && tool.retry && tool.retry.attempts !== 1) {
+    return 'a write is never retried; if repeating it is safe, its effect is "idempotent"';
+  }
+  if (tool.effect === "read" && tool.reconcile) return "a read has nothing to reconcile";
+  if (tool.effect !== "read" && tool.mcp) return "only a read can set mcp";
+  return undefined;
+}
+
+function compileField(schema: Schema, io: "input" | "output"): CompiledSchema {
+  try {
+    const compiled = compileSchema(schema, io);
+    return { ...compiled, json: withPlainRoot(compiled.json) };
+  } catch (cause) {
+    throw new Error(`its ${io} cannot be used: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** MCP and the model APIs want `type: "object"` at the root, even above a union of objects. */
+function objectRooted(schema: JsonSchema): JsonSchema {
+  const branches = [schema, schema.anyOf ?? [], schema.oneOf ?? []].flat() as JsonSchema[];
+  if (branches.some(({ type }) => type !== undefined && ![type].flat().includes("object"))) {
+    throw new Error("its input must be an object");
+  }
+  const { type, ...rest } = schema;
+  return { type: "object", ...rest };
+}
+
+function onlyObjects({ json, check }: CompiledSchema): CompiledSchema {
+  return {
+    json,
+    check: (value) => (isObject(value) ? check(value) : { problems: "expected an object" }),
+  };
+}

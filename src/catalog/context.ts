@@ -1,0 +1,53 @@
+// The `ctx` that the user's code is given.
+
+import type { ServerContext } from "@modelcontextprotocol/server";
+import type { Json, JsonObject, Progress } from "../api/types.ts";
+import type { Caller } from "../auth/grants.ts";
+import type { Trace } from "../telemetry/trace.ts";
+import type { Env } from "../util/env.ts";
+
+/** Who is asking, with which bindings, and in which trace. Each `ctx` is made from one. */
+export interface Scope {
+  caller: Caller;
+  env: Env;
+  trace: Trace;
+}
+
+/** What every `ctx` has. */
+export interface BaseContext {
+  env: Env;
+  caller: Caller;
+  traceId: string;
+  traceparent: string;
+  /** The run's `meta`, or an MCP request's `_meta`. */
+  meta: JsonObject;
+  /** Fires on a timeout or a cancel. */
+  signal: AbortSignal;
+}
+
+/** For a prompt, a resource or a completion. */
+export interface ReadContext extends BaseContext {
+  /** The SDK's request context, over MCP. A tool gets it only as an unlogged `read` with `mcp: true`. */
+  mcp?: ServerContext;
+}
+
+/** For an agent's `instructions` function. */
+export interface RunContext extends BaseContext {
+  sessionId: string;
+  runId: string;
+  /** The run's `context`. It comes from the caller, so it is never proof of identity. */
+  context?: Json;
+}
+
+/** For a tool's functions and for hooks. */
+export interface ToolContext
+  extends ReadContext,
+    Partial<Pick<RunContext, "sessionId" | "runId" | "context">> {
+  /** The tool's full name: `orders.refund`. */
+  tool: string;
+  /** Unique, and the same across retries and restarts: use it as a downstream idempotency key. */
+  callId: string;
+  /** Counts from 1. */
+  attempt: number;
+  progress(update: Progress): void;
+}

@@ -1,0 +1,62 @@
+import { messageOf } from "../../api/errors.ts";
+import { canonicalJson, isObject } from "../../util/json.ts";
+
+export const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/g;
+
+const digitsOf = (number: string) => number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+
+/** Throws unless `text` is a number that will arrive with every digit that was typed. */
+export function parseNumber(text: string): number {
+  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text))
+    throw new Error("Type a number such as 1200.5, with no commas or spaces.");
+  const sent = JSON.stringify(Number(text));
+  if (digitsOf(sent) !== digitsOf(text))
+    throw new Error(`A number cannot hold ${text} exactly. It would be sent as ${sent}.`);
+  return Number(text);
+}
+
+export function parseJson(text: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new Error(`This is not JSON: ${messageOf(error)}`);
+  }
+  for (const [token] of text.matchAll(JSON_TOKEN)) if (/^-?\d/.test(token)) parseNumber(token);
+  return value;
+}
+
+/** The order of an object's keys does not matter. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  return canonicalJson(a) === canonicalJson(b);
+}
+
+/** What draws nothing, passes for a space or reorders text. U+2800 is the blank of Braille. */
+const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+
+/** Characters that cannot be seen are escaped, so that an approver reads what will run. */
+export function formatJson(value: unknown, indent = 2): string {
+  return (JSON.stringify(value, null, indent) ?? "null").replace(UNSEEN, (char) =>
+    char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 3_600_000) return `${(ms / 60_000).toFixed(1)} min`;
+  return `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The start of an input, for one line of a list. */
+export function preview(input: unknown): string {
+  if (!isObject(input)) return formatJson(input, 0).slice(0, 200);
+  const fields = Object.entries(input).map(
+    ([name, value]) => `${formatJson(name).slice(1, -1)}: ${formatJson(value, 0)}`,
+  );
+  return fields.join(", ").slice(0, 200);
+}

@@ -1,0 +1,156 @@
+// The `Directory` Durable Object: one shard of the lists that span logs. It is only an index. The
+// logs have the truth, and feed it through their outboxes.
+
+import { DurableObject } from "cloudflare:workers";
+import type { Session } from "../api/types.ts";
+import type { WaitingStatus } from "../api/waiting.ts";
+import { covers } from "../auth/grants.ts";
+import { callIdPrefix } from "../objects/addresses.ts";
+import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
+import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
+
+const DIRECTORY_FORMAT: Migrations = [
+  (sql) =>
+    sql.exec(`
+      CREATE TABLE sessions (log TEXT PRIMARY KEY, owner TEXT NOT NULL, at INTEGER NOT NULL, json TEXT NOT NULL) WITHOUT ROWID;
+      CREATE INDEX sessions_by_owner ON sessions (owner, at);
+      CREATE TABLE calls (id TEXT PRIMARY KEY, status TEXT NOT NULL, at INTEGER NOT NULL, owner TEXT NOT NULL, tool TEXT NOT NULL, size INTEGER NOT NULL) WITHOUT ROWID;
+      CREATE INDEX calls_by_status ON calls (status, at);
+    `),
+];
+
+export type CallListing = {
+  id: string;
+  /** Absent once the call no longer waits. */
+  status?: WaitingStatus;
+  at: number;
+  owner: string;
+  tool: string;
+  /** Of its input, so that a page can be sized before it is read. */
+  size: number;
+};
+
+export interface SessionListing {
+  id: string;
+  at: number;
+  session: Session;
+}
+
+interface StoredSession {
+  session: Session;
+  /** When the run that it describes last changed. */
+  runAt: string;
+}
+
+/** Where a page begins: a time, and an ID to break ties. */
+export type Place = [at: number, id: string];
+
+export interface OwnedCall {
+  owner: string;
+  tool: string;
+}
+
+/** Calls of `owner`, and of others, by tool. A tool is a name, or the start of one and `*`. */
+export interface CallFilter {
+  owner: string;
+  ownTools: string[];
+  othersTools: string[];
+}
+
+export function passes(filter: CallFilter, { owner, tool }: OwnedCall): boolean {
+  const tools = owner === filter.owner ? filter.ownTools : filter.othersTools;
+  return tools.some((pattern) => covers(pattern, tool));
+}
+
+const operations = {
+  /** Safe to repeat. */
+  update(
+    sql: SqlStorage,
+    { log, session, calls }: { log: string; session?: Session; calls: CallListing[] },
+  ): void {
+    if (session) updateSession(sql, log, session);
+    for (const { id, status, at, owner, tool, size } of calls) {
+      if (!status) {
+        sql.exec("DELETE FROM calls WHERE id = ?", id);
+      } else {
+        sql.exec(
+          `INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)
+           ON CONFLICT DO UPDATE SET status = excluded.status WHERE status != excluded.status`,
+          ...[id, status, at, owner, tool, size],
+        );
+      }
+    }
+  },
+
+  remove(sql: SqlStorage, log: string): void {
+    const prefix = callIdPrefix(log);
+    sql.exec("DELETE FROM sessions WHERE log = ?", log);
+    sql.exec("DELETE FROM calls WHERE id >= ? AND id < ?", prefix, `${prefix}~`);
+  },
+
+  /** Most recently used first. */
+  sessions(
+    sql: SqlStorage,
+    { owner, from, count }: { owner: string; from: Place; count: number },
+  ): SessionListing[] {
+    const rows = sql.exec<{ log: string; at: number; json: string }>(
+      "SELECT log, at, json FROM sessions WHERE owner = ? AND (at, log) <= (?, ?) ORDER BY at DESC, log DESC LIMIT ?",
+      ...[owner, ...from, count],
+    );
+    return rows
+      .toArray()
+      .map(({ log, at, json }) => ({ id: log, at, session: JSON.parse(json).session }));
+  },
+
+  /** The oldest calls of each status that pass the filter. */
+  calls(
+    sql: SqlStorage,
+    query: { filter: CallFilter; statuses: readonly WaitingStatus[]; from: Place; count: number },
+  ): CallListing[] {
+    return query.statuses.flatMap((status) => {
+      const rows = sql.exec<Required<CallListing>>(
+        "SELECT * FROM calls WHERE status = ? AND (at, id) >= (?, ?) ORDER BY at, id",
+        ...[status, ...query.from],
+      );
+      const visible = Iterator.from(rows[Symbol.iterator]()).filter((call) =>
+        passes(query.filter, call),
+      );
+      return visible.take(query.count).toArray();
+    });
+  },
+};
+
+export const askDirectory = asker<typeof operations>("DIRECTORY");
+
+export class DirectoryObject extends DurableObject {
+  #isOpen = false;
+
+  #open(): SqlStorage {
+    const { storage } = this.ctx;
+    if (!this.#isOpen) migrate(storage, DIRECTORY_FORMAT, storedVersion(storage.sql));
+    this.#isOpen = true;
+    return storage.sql;
+  }
+
+  invoke(...request: Parameters<Invoke>): Promise<Reply> {
+    return carryOut(operations, () => this.#open(), ...request);
+  }
+}
+
+/** Jobs report in any order, and only the latest run's report has the fields of a run. */
+function updateSession(sql: SqlStorage, log: string, update: Session): void {
+  const [row] = sql
+    .exec<{ json: string }>("SELECT json FROM sessions WHERE log = ?", log)
+    .toArray();
+  const known: StoredSession = row ? JSON.parse(row.json) : { session: update, runAt: "" };
+  const isNewerRun = update.runId !== undefined && update.updatedAt >= known.runAt;
+  const session = {
+    ...(isNewerRun ? update : known.session),
+    createdAt: [known.session.createdAt, update.createdAt].sort()[0],
+    updatedAt: [known.session.updatedAt, update.updatedAt].sort()[1] as string,
+  };
+  const json = JSON.stringify({ session, runAt: isNewerRun ? update.updatedAt : known.runAt });
+  if (json === row?.json) return;
+  const at = Date.parse(session.updatedAt);
+  sql.exec("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", log, session.owner, at, json);
+}

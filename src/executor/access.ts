@@ -1,0 +1,116 @@
+// Who may do what. No code outside the executor checks a grant.
+
+import { ApiError } from "../api/errors.ts";
+import type { Limits } from "../api/limits.ts";
+import type { PromptInfo, ResourceList } from "../api/types.ts";
+import type { Auth } from "../auth/auth.ts";
+import { type Action, type Caller, may, whyCannotDecide } from "../auth/grants.ts";
+import type { CatalogAgent } from "../catalog/agent.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { CatalogTool } from "../catalog/compile-tool.ts";
+import type { CatalogEntry } from "../catalog/entry.ts";
+import type { Service } from "../catalog/service.ts";
+import { type CallFilter, type OwnedCall, passes } from "../directory/object.ts";
+import { noSuchCall } from "../objects/addresses.ts";
+import type { Runtime } from "../sessions/jobs/job.ts";
+import { within } from "../util/time.ts";
+
+/** Callers from an issuer can have any number of grant lists, and what is cached for each is large. */
+const MAX_VIEWS = 16;
+
+/** The part of the catalog that a caller may use, which is all that any list shows it. */
+export interface View {
+  /** Of the Worker, or of the one service. A service's is only for those who may use some of it. */
+  description?: string;
+  tools: CatalogTool[];
+  agents: CatalogAgent[];
+  prompts: PromptInfo[];
+  resources: ResourceList["resources"];
+  resourceTemplates: ResourceList["resourceTemplates"];
+}
+
+export function demand(caller: Caller, action: Action): void {
+  if (!may(caller, action)) throw new ApiError("forbidden", `This needs the grant "${action}".`);
+}
+
+/** Callers with the same grants get the same object, so adapters can cache by it. */
+export function createViews(catalog: Catalog, service?: Service): (caller: Caller) => View {
+  const views = new Map<string, View>();
+  const isServed = (name: string): boolean => !service || service.name === name;
+
+  function build(caller: Caller): View {
+    const mayRead = (entry: CatalogEntry): boolean =>
+      isServed(entry.service) && may(caller, `call:${entry.service}.*`);
+    const prefix = `call:${service?.name}.` as const;
+    const mayUse = may(caller, `${prefix}*`) || caller.grants.some((one) => one.startsWith(prefix));
+    const { fixed = [], templates = [] } = Object.groupBy(
+      catalog.resources.values().filter(mayRead),
+      ({ variables }) => (variables.length > 0 ? "templates" : "fixed"),
+    );
+    return {
+      description: service ? (mayUse ? service.description : undefined) : catalog.description,
+      tools: catalog.tools.filter(
+        (tool) => isServed(tool.definition.service.name) && may(caller, `call:${tool.name}`),
+      ),
+      agents: [...catalog.agents.values()].filter(({ name }) => may(caller, `run:${name}`)),
+      prompts: [...catalog.prompts.values()].filter(mayRead).map((prompt) => prompt.info),
+      resources: fixed.map(({ info, definition }) => ({ ...info, uri: definition.uri })),
+      resourceTemplates: templates.map(({ info, definition }) => ({
+        ...info,
+        uriTemplate: definition.uri,
+      })),
+    };
+  }
+
+  return (caller) => {
+    const view = views.getOrInsertComputed(JSON.stringify(caller.grants), () => build(caller));
+    if (views.size > MAX_VIEWS) views.delete(views.keys().next().value as string);
+    return view;
+  };
+}
+
+/** Which logged calls a caller may see. */
+export function visibleCalls({ id, grants, source }: Caller): CallFilter {
+  const toolsOf = (kind: string): string[] =>
+    grants.flatMap((grant) => (grant.startsWith(kind) ? grant.slice(kind.length) : []));
+  // A token has its key's ID, and the key's runs may have used tools that the token may not.
+  if (source === "oauth") return { owner: id, ownTools: toolsOf("call:"), othersTools: [] };
+  const othersTools = may({ grants }, "audit") ? ["*"] : toolsOf("approve:");
+  return { owner: id, ownTools: ["*"], othersTools };
+}
+
+/** A call that the caller may not see is answered as one that does not exist. */
+export function demandVisible(caller: Caller, call: OwnedCall): void {
+  if (!passes(visibleCalls(caller), call)) throw noSuchCall();
+}
+
+export function demandDecider(caller: Caller, call: OwnedCall): void {
+  demandVisible(caller, call);
+  const reason = whyCannotDecide(caller, call);
+  if (reason) throw new ApiError("forbidden", reason);
+}
+
+/** Whose sessions a request is about. An auditor may read another's, and only `*` may change them. */
+export function sessionOwner(
+  caller: Caller,
+  asked: string | undefined,
+  use: "read" | "change",
+): string {
+  if (!asked || asked === caller.id) return caller.id;
+  demand(caller, use === "read" ? "audit" : "*");
+  return asked;
+}
+
+/** What it takes to begin some work, and to go on with it later. */
+export function actionsFor({ agent, tools }: { agent?: string; tools: string[] }): Action[] {
+  const calls = tools.map((tool): Action => `call:${tool}`);
+  return agent === undefined ? calls : [`run:${agent}`, ...calls];
+}
+
+/** The check that logs ask for before work goes on after a wait or a crash. */
+export function ownerRechecker(auth: Auth, { toolTimeoutMs }: Limits): Runtime["recheckOwner"] {
+  return async (stored, work, env) => {
+    const owner = await within(toolTimeoutMs, auth.refresh(stored, env));
+    return owner && actionsFor(work).every((action) => may(owner, action)) ? owner : undefined;
+  };
+}

@@ -1,0 +1,90 @@
+import { ApiError } from "../api/errors.ts";
+import { checkId } from "../api/names.ts";
+import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
+import type { CatalogAgent } from "../catalog/agent.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { Scope } from "../catalog/context.ts";
+import { askLog } from "../sessions/object.ts";
+import { digestOf, randomHex } from "../util/hash.ts";
+import { actionsFor, demand } from "./access.ts";
+import { logOfSession, type SessionAddress } from "./sessions.ts";
+
+export interface NewRun extends Omit<RunRequest, "mode"> {
+  /** Left out, the run gets a new session, whose ID follows from `runId` if that is given. */
+  sessionId?: string;
+  /** Text messages that come before the input. */
+  history?: Message[];
+}
+
+export interface RunAddress extends SessionAddress {
+  runId: string;
+}
+
+/** The three ways to start a run. Repeating a `runId` in any of them gives the run that has it. */
+export interface RunStarter extends RunAddress {
+  background(): Promise<Run>;
+  /** Resolves when the run ends or waits. */
+  wait(): Promise<Run>;
+  /** Its events after number `after`, as SSE. */
+  stream(after?: number): Promise<ReadableStream<Uint8Array>>;
+}
+
+export class Runs {
+  readonly #catalog: Catalog;
+
+  constructor(catalog: Catalog) {
+    this.#catalog = catalog;
+  }
+
+  /** Throws unless the caller may run an agent of this name, whether or not there is one. */
+  findAgent({ caller }: Scope, name: string): CatalogAgent | undefined {
+    demand(caller, `run:${name}`);
+    return this.#catalog.agents.get(name);
+  }
+
+  /** Checks the request and the caller's grants. Nothing is stored until the run is started. */
+  prepare(scope: Scope, run: NewRun): RunStarter {
+    const { caller, env, trace } = scope;
+    const { input, history, instructions, maxTurns, context, meta } = run;
+    const agent = this.findAgent(scope, run.agent);
+    if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
+    // Whoever writes the instructions can make the agent use any of its tools in any way.
+    const tools = instructions === undefined ? [] : [...agent.tools.keys()];
+    for (const action of actionsFor({ tools })) demand(caller, action);
+
+    const runId = checkId("runId", run.runId ?? `run_${randomHex(12)}`);
+    const sessionId = run.sessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
+    const log = logOfSession(scope, { sessionId }, "change");
+    const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
+    const request = { origin, agent: agent.name, input, history, instructions, maxTurns };
+    return {
+      sessionId,
+      runId,
+      background: () => askLog(env, log, "startRun", request),
+      wait: () => askLog(env, log, "awaitRun", request),
+      stream: (after = 0) => askLog(env, log, "streamRun", { ...request, after }),
+    };
+  }
+
+  read(scope: Scope, run: RunAddress): Promise<Run> {
+    return askLog(scope.env, logOfSession(scope, run, "read"), "readRun", runIdOf(run));
+  }
+
+  trace(scope: Scope, run: RunAddress): Promise<RunTrace> {
+    return askLog(scope.env, logOfSession(scope, run, "read"), "readTrace", runIdOf(run));
+  }
+
+  /** The run's events after number `after`, as SSE, until it ends or waits. */
+  events(scope: Scope, run: RunAddress, after: number): Promise<ReadableStream<Uint8Array>> {
+    const query = { runId: runIdOf(run), after };
+    return askLog(scope.env, logOfSession(scope, run, "read"), "runEvents", query);
+  }
+
+  cancel(scope: Scope, run: RunAddress): Promise<Run> {
+    return askLog(scope.env, logOfSession(scope, run, "change"), "cancelRun", runIdOf(run));
+  }
+}
+
+function runIdOf({ runId }: RunAddress): string {
+  return checkId("runId", runId);
+}

@@ -1,0 +1,53 @@
+// Which Durable Object holds what. All of this is part of the stored format.
+
+import { ApiError } from "../api/errors.ts";
+import { randomHex, sha256 } from "../util/hash.ts";
+
+const LOGS_PER_CALLER = 16;
+export const DIRECTORY_SHARDS = 8;
+
+const CALL_ID = /^call_([\da-f]{32})_([\da-z]{1,6})_[\da-f]{12}$/;
+
+/** The owner is part of every name, so no ID that a caller chooses can reach another's log. */
+function logName(...parts: (string | number)[]): string {
+  return sha256(JSON.stringify(parts)).slice(0, 32);
+}
+
+export function sessionLog(owner: string, sessionId: string): string {
+  return logName("session", owner, sessionId);
+}
+
+/** The log of a direct call outside a session. `digest` is of its key, or of its tool and input. */
+export function callerLog(owner: string, digest: string): string {
+  return logName("caller", owner, bucket(digest, LOGS_PER_CALLER));
+}
+
+export function directoryShard(log: string): number {
+  return bucket(log, DIRECTORY_SHARDS);
+}
+
+function bucket(hex: string, count: number): number {
+  return Number.parseInt(hex.slice(0, 4), 16) % count;
+}
+
+export function callIdPrefix(log: string): string {
+  return `call_${log}_`;
+}
+
+/** A call's ID says which log and which job hold it. The random end keeps IDs unique when a deleted session's name is used again. */
+export function newCallId(log: string, job: number): string {
+  return `${callIdPrefix(log)}${job.toString(36)}_${randomHex(6)}`;
+}
+
+export function locateCall(callId: string): { log: string; job: number } {
+  const [, log, job] = CALL_ID.exec(callId) ?? [];
+  if (!log || !job) throw noSuchCall();
+  return { log, job: Number.parseInt(job, 36) };
+}
+
+export function noSuchCall(): ApiError {
+  return new ApiError(
+    "not_found",
+    "There is no such call. A read is kept only if it named a session or needed approval.",
+  );
+}

@@ -1,0 +1,125 @@
+// The part of a session that the model sees: the latest summary, and the messages after it.
+
+import { Buffer } from "node:buffer";
+import type { ModelMessage } from "../../models/provider.ts";
+import type { Position, RunState, Summary } from "../state.ts";
+import { messagesOf, type ResultSource } from "./messages.ts";
+
+const BYTES_PER_TOKEN = 3.5;
+
+export interface Entry {
+  position: Position;
+  message: ModelMessage;
+  tokens: number;
+}
+
+export interface Window {
+  summary?: Summary;
+  entries: Entry[];
+  /** The size of the context as the model last reported it, if it has since the summary. */
+  reportedTokens: number;
+}
+
+/** What the window is read from. Runs go by the number of their job. */
+export interface StoredRuns extends ResultSource {
+  /** The first run since the last reset. */
+  first(): number;
+  /** The latest summary, unless a reset has hidden it. */
+  latestSummary(): Summary | undefined;
+  between(first: number, last: number): Iterable<[number, RunState]>;
+}
+
+/** Builds a session's windows. It remembers the runs that have ended, since those never change. */
+export class History {
+  readonly #runs: StoredRuns;
+  /** The window as it stood before run `before`, in the conversation that began with run `first`. */
+  #known: { first: number; before: number; window: Window } | undefined;
+
+  constructor(runs: StoredRuns) {
+    this.#runs = runs;
+  }
+
+  /** The window of a run that has not ended. Runs that a summary covers are never read. */
+  windowOf(job: number, run: RunState): Window {
+    const runs = this.#runs;
+    const first = runs.first();
+    let known = this.#known;
+    if (known?.first !== first || known.before > job) {
+      const summary = runs.latestSummary();
+      const window = { summary, entries: [], reportedTokens: 0 };
+      known = { first, before: summary?.until[0] ?? first, window };
+    }
+    const unread = known.before < job ? runs.between(known.before, job - 1) : [];
+    this.#known = { first, before: job, window: extendWindow(known.window, unread, runs) };
+    return extendWindow(this.#known.window, [[job, run]], runs);
+  }
+}
+
+/** The window after these runs, which follow `before` in order. Summarised messages are not read. */
+function extendWindow(
+  before: Window,
+  runs: Iterable<[number, RunState]>,
+  source: ResultSource,
+): Window {
+  let { summary, reportedTokens } = before;
+  let entries = [...before.entries];
+  for (const [job, state] of runs) {
+    const { summaries, contextTokens } = state;
+    const own = summaries.at(-1);
+    if (own && !(summary && precedes(own.until, summary.until))) {
+      summary = own;
+      entries = entries.filter(({ position }) => !precedes(position, own.until));
+    }
+    if (own || contextTokens > 0) reportedTokens = contextTokens;
+    const from = summary?.until[0] === job ? summary.until[1] : 0;
+    for (const [index, message] of messagesOf(state, source, from)) {
+      entries.push({ position: [job, index], message, tokens: tokensOf(message) });
+    }
+  }
+  return { summary, entries, reportedTokens };
+}
+
+function precedes([job, index]: Position, [otherJob, otherIndex]: Position): boolean {
+  return (job - otherJob || index - otherIndex) < 0;
+}
+
+export function messagesIn({ summary, entries }: Window): ModelMessage[] {
+  const messages = entries.map((entry) => entry.message);
+  if (!summary) return messages;
+  return [
+    { role: "user", content: `A summary of the conversation so far:\n\n${summary.text}` },
+    ...messages,
+  ];
+}
+
+/** The window's tokens: our estimate, or the model's own count less `preamble` if that is higher. */
+export function sizeOf({ summary, entries, reportedTokens }: Window, preamble: number): number {
+  const estimate = entries.reduce(
+    (sum, entry) => sum + entry.tokens,
+    tokensIn(summary?.text ?? ""),
+  );
+  return Math.max(estimate, reportedTokens - preamble);
+}
+
+/** An estimate that errs on the high side. */
+export function tokensIn(text: string): number {
+  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
+}
+
+function tokensOf(message: ModelMessage): number {
+  const { content } = message;
+  let tokens = 4;
+  if (typeof content === "string") {
+    tokens += tokensIn(content);
+  } else {
+    // A large image counts for more than it costs, which also bounds the window's bytes.
+    for (const part of content) {
+      if (part.type === "text") tokens += tokensIn(part.text);
+      else tokens += Math.max(1600, "data" in part ? part.data.length / 100 : 0);
+    }
+  }
+  if (message.role === "assistant") {
+    for (const call of message.toolCalls ?? []) tokens += 16 + tokensIn(JSON.stringify(call.input));
+  }
+  return tokens;
+}

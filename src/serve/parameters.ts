@@ -1,0 +1,70 @@
+// The query parameters and headers that routes take: how OpenAPI describes them, and how they are read.
+
+import type { Context } from "hono";
+import { ApiError } from "../api/errors.ts";
+import type { PageRequest } from "../api/paging.ts";
+import type { JsonSchema } from "../api/types.ts";
+import { WAITING_STATUSES } from "../api/waiting.ts";
+import type { SessionAddress } from "../executor/sessions.ts";
+
+const DEFAULT_PAGE = 100;
+const MAX_PAGE = 500;
+
+const CHOICES = {
+  format: ["json", "openai", "markdown"],
+  status: WAITING_STATUSES,
+} as const;
+
+function query(description: string, schema: JsonSchema = {}): JsonSchema {
+  return { in: "query", description, schema: { type: "string", ...schema } };
+}
+
+function header(description: string): JsonSchema {
+  return { in: "header", description, schema: { type: "string" } };
+}
+
+export const PARAMETERS = {
+  format: query("The form of the list.", { enum: CHOICES.format }),
+  status: query("Only calls with this status.", { enum: CHOICES.status }),
+  limit: query("The most items on a page.", { type: "integer", minimum: 1 }),
+  cursor: query("The nextCursor of the previous page."),
+  owner: query("Another caller's ID, for an auditor."),
+  name: query("The one to read, instead of the list."),
+  uri: query("The one to read, instead of the list."),
+  argument: query("The argument to complete."),
+  value: query("What has been typed of it."),
+  "Idempotency-Key": header("The same key gives the same call, once."),
+  "X-Session-Id": header("Records the call in this session."),
+  "Last-Event-ID": header("Resume after this event."),
+};
+
+export type Parameter = keyof typeof PARAMETERS;
+
+export function pageOf(c: Context): PageRequest {
+  const limit = Number(c.req.query("limit") || DEFAULT_PAGE);
+  if (!Number.isInteger(limit) || limit < 1) {
+    throw new ApiError("invalid_request", "limit must be a positive whole number.");
+  }
+  return { limit: Math.min(limit, MAX_PAGE), cursor: c.req.query("cursor") };
+}
+
+/** A parameter that takes one of a few words, in any letter case. */
+export function choiceOf<Name extends keyof typeof CHOICES>(
+  c: Context,
+  name: Name,
+): (typeof CHOICES)[Name][number] | undefined {
+  const value = c.req.query(name)?.toLowerCase();
+  const choice = CHOICES[name].find((known) => known === value);
+  if (choice || !value) return choice;
+  throw new ApiError("invalid_request", `${name} must be one of: ${CHOICES[name].join(", ")}.`);
+}
+
+export function sessionOf({ req }: Context): SessionAddress {
+  return { sessionId: req.param("sessionId") as string, owner: req.query("owner") };
+}
+
+export function lastEventId(c: Context): number {
+  const id = Number(c.req.header("last-event-id") ?? 0);
+  if (Number.isSafeInteger(id) && id >= 0) return id;
+  throw new ApiError("invalid_request", "Last-Event-ID must be the id of an event of this run.");
+}

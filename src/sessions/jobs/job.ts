@@ -1,0 +1,476 @@
+// A job in memory. It owns its events and their state, does the work that the state calls for, and
+// keeps its own entry on the agenda. docs/architecture.md has a diagram of its life.
+
+import { ApiError } from "../../api/errors.ts";
+import type { Progress } from "../../api/types.ts";
+import type { Caller } from "../../auth/grants.ts";
+import { advanceCalls, dueAt } from "../../calls/advance.ts";
+import type { CallRuntime } from "../../calls/invocation.ts";
+import { type Job, type JobState, Slice } from "../../calls/job.ts";
+import { type CallRecord, haltsCall, type Stamped, viewCall } from "../../calls/state.ts";
+import type { ToolContract } from "../../catalog/agent.ts";
+import type { Models } from "../../models/provider.ts";
+import { newCallId } from "../../objects/addresses.ts";
+import { streamEvents } from "../../runs/feed.ts";
+import { showOutcome } from "../../runs/history/messages.ts";
+import type { History, Window } from "../../runs/history/window.ts";
+import { advanceRun } from "../../runs/loop.ts";
+import { isAtRest, isRun, type RunState, type StoredRun, viewRun } from "../../runs/state.ts";
+import { logCall, logException, logRun } from "../../telemetry/log.ts";
+import { runSpan, traced } from "../../telemetry/spans.ts";
+import type { Env } from "../../util/env.ts";
+import { SerialTask } from "../../util/serial-task.ts";
+import { type Awaitable, nextTryAt } from "../../util/time.ts";
+import { type Agenda, SESSION_EXPIRY } from "../storage/agenda.ts";
+import type { Conversation } from "../storage/conversation.ts";
+import { type Extent, firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
+import { Outbox } from "./outbox.ts";
+import {
+  applyEvent,
+  hasWorkLeft,
+  type JobEvent,
+  type JobEvents,
+  MAX_UNSTORED_DELTAS,
+  onlyCall,
+  recoveryEvents,
+  stateOf,
+} from "./state.ts";
+
+/** Each write to each listener costs CPU, so text that comes faster than this goes out together. */
+const TEXT_PAUSE_MS = 30;
+
+/** A run that is over sooner than this is sent to the directory only once, when it ends. */
+const LIST_RUNNING_AFTER_MS = 500;
+
+/** Once a run holds this much in memory, only outputs up to `SMALL_CHARS` join it. */
+const KEPT_CHARS = 4_000_000;
+const SMALL_CHARS = 500;
+
+const LEFT_MEMORY = new Error("A job was used after it had left memory.");
+
+/** The deployed code and settings that a log works with. */
+export interface Runtime extends CallRuntime {
+  models: Models;
+  retentionMs?: number;
+  /** The owner as it is now, if it may still run this agent and call these tools. */
+  recheckOwner(
+    owner: Caller,
+    work: { agent?: string; tools: string[] },
+    env: Env,
+  ): Promise<Caller | undefined>;
+}
+
+/** What the jobs of one log share. */
+export interface Shared {
+  ctx: DurableObjectState;
+  env: Env;
+  runtime: Runtime;
+  store: Store;
+  agenda: Agenda;
+  conversation: Conversation;
+  history: History;
+  /** Hears that a job has stopped working and sending. */
+  onStop(): void;
+  /** Hears that a job's copy in memory is dead. */
+  onLeave(job: LiveJob): void;
+}
+
+export class LiveJob<State extends JobState = JobState> implements Job {
+  readonly number: number;
+  readonly state: State;
+  readonly env: Env;
+  readonly runtime: Runtime;
+  readonly #log: Shared;
+  readonly #events: JobEvents;
+  readonly #work: SerialTask;
+  readonly #outbox: Outbox;
+  readonly #cancel = new AbortController();
+  #slice = new Slice();
+  /** The answer of `recheckOwner`, which holds for one slice. */
+  #owner: ReturnType<Job["recheckOwner"]> | undefined;
+  #extent: Extent | undefined;
+  /** Text that listeners may have seen. It is the last of `#events`, and not stored yet. */
+  #unstored: Stamped<JobEvent & { type: "text" }> | undefined;
+  #isTextPaused = false;
+  #change: PromiseWithResolvers<void> | undefined;
+  #onProgress: ((update: Progress) => void) | undefined;
+  /** When the alarm takes the job up if this object dies. Infinity while the job is not `busy`. */
+  #watchdogAt = Infinity;
+  /** Requests and late results that are inside `use`. */
+  #users = 0;
+  /** Once this is set, the copy in memory is dead, and appending to it throws this. */
+  #fault: unknown;
+
+  constructor(log: Shared, number: number, events: JobEvents) {
+    this.number = number;
+    this.state = stateOf(events) as State;
+    this.env = log.env;
+    this.runtime = log.runtime;
+    this.#log = log;
+    this.#events = events;
+    this.#work = new SerialTask(
+      () => this.#advance(),
+      (error) => (error ? this.#fail(error) : this.#park()),
+    );
+    this.#outbox = new Outbox(this, log.ctx, (error) => {
+      if (error) this.#logFault(error);
+      this.#park();
+    });
+  }
+
+  // Starting and waking
+
+  /** Stores a new job's first event, in one commit with `alongside`, and starts its work. */
+  start(alongside?: () => void): void {
+    const [first] = this.#events;
+    const { store, ctx } = this.#log;
+    this.#failOnError(() =>
+      this.#commit(() => {
+        store.write(firstRowOf(this.number), first.type, first);
+        store.setKey(first.key, this.number);
+        alongside?.();
+      }),
+    );
+    // The request that began the job has only just been checked.
+    this.#owner = Promise.resolve(first.origin.owner);
+    this.#work.start(ctx);
+  }
+
+  /** Goes on after a crash. */
+  recover(): void {
+    this.#failOnError(() => this.append(...recoveryEvents(this.state, this.#events)));
+    this.#outbox.send();
+  }
+
+  /** The alarm says that the job is due. If this throws, the job is unharmed. */
+  wake(slice: Slice): void {
+    const { recoveryMs } = this.runtime.limits;
+    const isUnfinished = hasWorkLeft(this.state);
+    this.#watchdogAt = Infinity;
+    // Only unfinished work is ever given up after crashes, so anything else backs off instead.
+    this.#watch(
+      isUnfinished ? Date.now() + recoveryMs : nextTryAt(this.state.updatedAt, recoveryMs),
+    );
+    if (this.#work.isActive && isUnfinished) return;
+    this.beginSlice(slice);
+    this.#work.start(this.#log.ctx);
+    this.#outbox.send();
+  }
+
+  /** A new request or alarm carries the job on, so its owner is checked again too. */
+  beginSlice(slice = new Slice()): void {
+    this.#slice = slice;
+    this.#owner = undefined;
+  }
+
+  /** Keeps the job in memory while `work` runs. `Log` hands a job out in no other way. */
+  async use<T>(work: (job: this) => Awaitable<T>): Promise<T> {
+    this.#users++;
+    try {
+      return await work(this);
+    } finally {
+      this.#users--;
+      this.#leaveIfIdle();
+    }
+  }
+
+  // Events
+
+  append(...events: JobEvent[]): void {
+    if (events.length === 0) return;
+    const at = Date.now();
+    const stamped = events.map((event) => ({ ...event, at }));
+    this.#store(stamped);
+    for (const event of stamped) {
+      this.#events.push(event);
+      applyEvent(this.state, event);
+    }
+    for (const event of stamped) this.#logEvent(event);
+    if (events.some(({ type }) => type === "run.ended")) this.#cancel.abort();
+    this.#outbox.send(events);
+    this.#work.start(this.#log.ctx);
+    this.#notify();
+  }
+
+  #store(events: Stamped<JobEvent>[]): void {
+    if (this.#fault) throw this.#fault;
+    const { store, conversation } = this.#log;
+    this.#extent = this.#commit(() => {
+      const end = { ...(this.#extent ?? store.extentOf(this.number)) };
+      for (const event of this.#unstored ? [this.#unstored, ...events] : events) {
+        this.#storeLargeOutput(event, end);
+        end.nextRow = store.write(end.nextRow, event.type, event);
+        if (event.type === "summary") conversation.markSummarised(this.number);
+      }
+      return end;
+    });
+    this.#unstored = undefined;
+  }
+
+  /** Moves a run's output out of its event, if no model is shown it whole or the run holds too much. */
+  #storeLargeOutput(event: Stamped<JobEvent>, end: Extent): void {
+    if (!isRun(this.state) || !("outcome" in event) || event.outcome.status !== "ok") return;
+    const { store } = this.#log;
+    const { resultChars } = this.runtime.limits;
+    const { output, ...rest } = event.outcome;
+    const chars = JSON.stringify(output)?.length ?? 0;
+    if (chars <= resultChars && (end.chars < KEPT_CHARS || chars <= SMALL_CHARS)) {
+      end.chars += chars;
+      return;
+    }
+    const aside = { output: end.nextRow, shown: store.write(end.nextRow, "value", output) };
+    end.nextRow = store.write(aside.shown, "value", showOutcome(event.outcome, resultChars));
+    event.outcome = { ...rest, aside };
+  }
+
+  flush(): Promise<void> {
+    return this.#log.ctx.storage.sync();
+  }
+
+  changed(): Promise<void> {
+    this.#change ??= Promise.withResolvers();
+    return this.#change.promise;
+  }
+
+  /** Rejects if the job dies before `isDone` holds. */
+  async until(isDone: () => boolean): Promise<void> {
+    while (!isDone()) {
+      if (this.#fault) throw this.#fault;
+      await this.changed();
+    }
+  }
+
+  #notify(): void {
+    this.#change?.resolve();
+    this.#change = undefined;
+  }
+
+  // What the pipeline and the agent loop ask of it: see `Job` and `RunJob`
+
+  async #advance(): Promise<void> {
+    if (!isRun(this.state)) return advanceCalls(this);
+    const job = this as LiveJob as LiveJob<RunState>;
+    if (isAtRest(job.state)) return advanceRun(job);
+    const { sessionId, runId = "", trace } = job.state.origin;
+    const timer = setTimeout(() => this.#outbox.send(), LIST_RUNNING_AFTER_MS);
+    const span = runSpan(job.state.agent, sessionId, runId);
+    await traced(span, trace, () => advanceRun(job)).finally(() => clearTimeout(timer));
+  }
+
+  get slice(): Slice {
+    return this.#slice;
+  }
+
+  get signal(): AbortSignal {
+    return this.#cancel.signal;
+  }
+
+  recheckOwner(): ReturnType<Job["recheckOwner"]> {
+    const { state, runtime } = this;
+    this.#owner ??= runtime
+      .recheckOwner(
+        state.origin.owner,
+        { agent: state.agent, tools: this.#ownersTools() },
+        this.env,
+      )
+      .catch((error: unknown) => {
+        this.#logFault(error);
+        this.#slice = new Slice(nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4));
+        return "later" as const;
+      });
+    return this.#owner;
+  }
+
+  /** The tools that the owner uses in its own right, and not by leave to run an agent. */
+  #ownersTools(): string[] {
+    const { state } = this;
+    if (!isRun(state)) return [onlyCall(state).tool];
+    const contracts = state.steered ? this.#log.conversation.readToolset(state.toolset) : [];
+    return contracts.map(({ tool }) => tool);
+  }
+
+  keepUntil(work: Promise<unknown>): void {
+    this.use(() => work).catch((error) => this.#logFault(error));
+  }
+
+  reportProgress(update: Progress): void {
+    this.#onProgress?.(update);
+  }
+
+  sendProgressTo(listener: ((update: Progress) => void) | undefined): void {
+    this.#onProgress = listener;
+  }
+
+  streamText(delta: string): void {
+    if (this.#unstored?.deltas.length === MAX_UNSTORED_DELTAS) this.#store([]);
+    if (!this.#unstored) {
+      this.#unstored = { type: "text", deltas: [], at: Date.now() };
+      this.#events.push(this.#unstored);
+    }
+    this.#unstored.deltas.push(delta);
+    applyEvent(this.state, { type: "text", deltas: [delta], at: this.#unstored.at });
+    if (this.#isTextPaused) return;
+    this.#isTextPaused = true;
+    setTimeout(() => {
+      this.#isTextPaused = false;
+      this.#notify();
+    }, TEXT_PAUSE_MS);
+  }
+
+  contracts(this: LiveJob<RunState>): ToolContract[] {
+    const { agent, toolset } = this.state;
+    const current = this.runtime.catalog.agents.get(agent)?.toolset();
+    return current?.id === toolset
+      ? current.contracts
+      : this.#log.conversation.readToolset(toolset);
+  }
+
+  window(this: LiveJob<RunState>): Window {
+    return this.#log.history.windowOf(this.number, this.state);
+  }
+
+  newCallId(): string {
+    return newCallId(this.state.origin.log, this.number);
+  }
+
+  isLatestRun(): boolean {
+    return this.number === this.#log.store.lastJob(JOB_RANGES.runs);
+  }
+
+  /** The run's events after number `after`, as SSE. The stream only reads, so it may outlive `use`. */
+  follow(this: LiveJob<RunState>, after: number): ReadableStream<Uint8Array> {
+    const isLive = (): boolean => !isAtRest(this.state) && !this.#fault;
+    const events = this.#events as StoredRun;
+    return streamEvents({ events, isLive, changed: () => this.changed() }, after);
+  }
+
+  // Its entry on the agenda
+
+  get isActive(): boolean {
+    return this.#work.isActive || this.#outbox.isSending;
+  }
+
+  /** Commits a change, and with it a `busy` entry, so that the alarm sees it through after a crash. */
+  #commit<T>(write: () => T, due = Date.now() + this.runtime.limits.recoveryMs): T {
+    const { store, agenda } = this.#log;
+    const isSooner = due < this.#watchdogAt;
+    const result = store.commit(() => {
+      if (isSooner) agenda.set(this.number, due, { busy: true });
+      return write();
+    });
+    if (isSooner) {
+      this.#watchdogAt = due;
+      agenda.ringBy(due);
+    }
+    return result;
+  }
+
+  #watch(due: number): void {
+    if (due < this.#watchdogAt) this.#commit(() => {}, due);
+  }
+
+  /** The work or a delivery has stopped. After the last, the job is no longer `busy`. */
+  #park(): void {
+    this.#notify();
+    if (this.#work.isActive || this.#fault) return;
+    try {
+      const due = this.#workDueAt();
+      if (this.#outbox.isSending) {
+        this.#watch(due);
+      } else {
+        this.#log.store.commit(() => this.#schedule(Math.min(due, this.#outbox.retryAt)));
+        this.#watchdogAt = Infinity;
+        this.#leaveIfIdle();
+        this.#log.onStop();
+      }
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  /** Infinity if only a person can move the job on, or if it has ended. */
+  #workDueAt(): number {
+    const soonest = this.#slice.pausedUntil ?? Date.now();
+    if (hasWorkLeft(this.state)) return soonest;
+    return Math.max(
+      soonest,
+      Math.min(...this.state.open.values().map((call) => dueAt(this, call))),
+    );
+  }
+
+  /** Part of a commit. The job waits for `due`, or, if nothing is left, is finished. */
+  #schedule(due: number): void {
+    const { store, agenda } = this.#log;
+    const { retentionMs = Infinity } = this.runtime;
+    const { origin, open, updatedAt } = this.state;
+    const isInSession = origin.sessionId !== undefined;
+    if (isInSession && retentionMs < Infinity)
+      agenda.wakeAt(SESSION_EXPIRY, Date.now() + retentionMs);
+    if (due < Infinity || open.size > 0) {
+      agenda.wakeAt(this.number, due);
+      return;
+    }
+
+    const [first] = this.#events;
+    if (first.type === "call.opened" && first.repeatKey) store.deleteKey(first.repeatKey);
+    // Under `retention`, a direct call outside a session is erased by itself.
+    const eraseAt = isInSession ? Infinity : updatedAt + retentionMs;
+    if (eraseAt <= Date.now()) {
+      store.deleteJob(this.number);
+      store.deleteKey(first.key);
+      this.abandon(new ApiError("not_found", "The call was erased."));
+    }
+    if (this.#fault || eraseAt === Infinity) agenda.remove(this.number);
+    else agenda.wakeAt(this.number, eraseAt);
+  }
+
+  // Leaving memory
+
+  /** A job between two slices stays, for the sake of those who wait on it. */
+  #leaveIfIdle(): void {
+    if (this.#users > 0 || this.isActive || hasWorkLeft(this.state)) return;
+    this.#fault ??= LEFT_MEMORY;
+    this.#log.onLeave(this);
+  }
+
+  /** Gives this copy up. The job stays `busy` on the agenda, so it is recovered as after a crash. */
+  #fail(error: unknown): void {
+    if (!this.#fault) this.#logFault(error);
+    this.abandon(error);
+    this.#log.onStop();
+  }
+
+  #failOnError(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.abandon(error);
+      throw error;
+    }
+  }
+
+  /** Stops the work of this copy, and makes whoever waits on it throw `reason`. */
+  abandon(reason: unknown): void {
+    this.#fault ??= reason;
+    this.#cancel.abort();
+    this.#notify();
+    this.#log.onLeave(this);
+  }
+
+  /** One line whenever a call or a run comes to wait or to its end. */
+  #logEvent(event: JobEvent): void {
+    const { state } = this;
+    const caller = state.origin.owner.id;
+    if (haltsCall(event)) {
+      const call = state.calls.get(event.callId) as CallRecord;
+      logCall(viewCall(call, state.origin), caller, call.startedAt ?? call.createdAt);
+    } else if (isRun(state) && (event.type === "run.ended" || event.type === "run.waiting")) {
+      logRun(viewRun(state), caller, state.createdAt);
+    }
+  }
+
+  #logFault(error: unknown): void {
+    const { sessionId, runId, trace } = this.state.origin;
+    logException(error, this.env, { sessionId, runId, traceId: trace.traceId });
+  }
+}

@@ -1,0 +1,141 @@
+// The one way for a job to tell others about itself. Nothing is queued: a recipient is sent the
+// job's present state, and the job stays on the agenda until every recipient has had it. So news
+// arrives at least once, also after a crash, and no request waits for it.
+
+import type { Session } from "../../api/types.ts";
+import type { Job, JobState } from "../../calls/job.ts";
+import { type CallRecord, detailCall, haltsCall, isWaiting } from "../../calls/state.ts";
+import { askDirectory, type CallListing } from "../../directory/object.ts";
+import { directoryShard } from "../../objects/addresses.ts";
+import { isRun, viewRun } from "../../runs/state.ts";
+import { copyJson } from "../../util/json.ts";
+import { SerialTask } from "../../util/serial-task.ts";
+import { isoTime, nextTryAt, within } from "../../util/time.ts";
+import type { JobEvent } from "./state.ts";
+
+const PREVIEW_CHARS = 120;
+
+/** A job, as its recipients know it. */
+interface Sender extends Job {
+  /** Whether it is the newest run of its session. */
+  isLatestRun(): boolean;
+}
+
+interface Recipient {
+  /** Whether the recipient must hear of this event, which has just been applied. */
+  isNews(state: JobState, event: JobEvent): boolean;
+  /** Must be safe to repeat. If it throws, it is tried again with exponential backoff. */
+  deliver(job: Sender): Promise<void>;
+}
+
+/** The directory, which lists sessions and the calls that wait. */
+const directory: Recipient = {
+  isNews(state, event) {
+    if (event.type === "run.waiting" || event.type === "run.ended") return true;
+    if (!haltsCall(event) && event.type !== "call.decided") return false;
+    const isDirectInSession = !isRun(state) && state.origin.sessionId !== undefined;
+    return isDirectInSession || state.calls.get(event.callId)?.hasWaited === true;
+  },
+
+  async deliver(job) {
+    const { state, env } = job;
+    const { log, owner, sessionId } = state.origin;
+    const session = sessionId === undefined ? undefined : describeSession(state, job.isLatestRun());
+    const calls = [...state.calls.values()]
+      .filter((call) => call.hasWaited)
+      .map((call) => listingOf(call, owner.id));
+    if (!session && calls.length === 0) return;
+    await askDirectory(env, directoryShard(log), "update", { log, session, calls });
+  },
+};
+
+/** The user's `onWaiting` hook. */
+const onWaiting: Recipient = {
+  isNews: (_state, event) => haltsCall(event) && event.type !== "call.ended",
+
+  async deliver(job) {
+    const { hooks, limits } = job.runtime;
+    const faults: unknown[] = [];
+    for (const call of job.state.open) {
+      if (!hooks.onWaiting || !isWaiting(call) || call.announced === call.phase) continue;
+      const { callId, phase } = call;
+      try {
+        const detail = copyJson(detailCall(call, job.state.origin));
+        await within(limits.toolTimeoutMs, hooks.onWaiting(detail, job.env));
+        job.append({ type: "call.announced", callId, phase });
+      } catch (fault) {
+        faults.push(fault);
+      }
+    }
+    if (faults.length > 0) throw faults[0];
+  },
+};
+
+const RECIPIENTS = [directory, onWaiting];
+
+/** One job's deliveries. Each recipient has a task of its own, so a slow one holds up nothing. */
+export class Outbox {
+  readonly #job: Sender;
+  readonly #ctx: DurableObjectState;
+  readonly #onStop: (error?: unknown) => void;
+  readonly #tasks = new Map<Recipient, SerialTask>();
+  readonly #retryAt = new Map<Recipient, number>();
+
+  /** `onStop` is called whenever a delivery ends, with the error if it failed. */
+  constructor(job: Sender, ctx: DurableObjectState, onStop: (error?: unknown) => void) {
+    this.#job = job;
+    this.#ctx = ctx;
+    this.#onStop = onStop;
+  }
+
+  get isSending(): boolean {
+    return this.#tasks.values().some((task) => task.isActive);
+  }
+
+  /** When a failed delivery should be tried again. Infinity if none has failed. */
+  get retryAt(): number {
+    return Math.min(...this.#retryAt.values());
+  }
+
+  /** Sends to those for whom `events` are news, or, without events, to all. */
+  send(events?: JobEvent[]): void {
+    for (const recipient of RECIPIENTS) {
+      if (events && !events.some((event) => recipient.isNews(this.#job.state, event))) continue;
+      this.#tasks.getOrInsertComputed(recipient, () => this.#taskFor(recipient)).start(this.#ctx);
+    }
+  }
+
+  #taskFor(recipient: Recipient): SerialTask {
+    const { state, runtime } = this.#job;
+    return new SerialTask(
+      () => recipient.deliver(this.#job),
+      (error) => {
+        const retryAt = nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4);
+        this.#retryAt.set(recipient, error ? retryAt : Infinity);
+        this.#onStop(error);
+      },
+    );
+  }
+}
+
+/** The session, as far as this job tells of it. */
+export function describeSession(state: JobState, isLatestRun: boolean): Session {
+  const session = {
+    sessionId: state.origin.sessionId as string,
+    owner: state.origin.owner.id,
+    createdAt: isoTime(state.createdAt),
+    updatedAt: isoTime(state.updatedAt),
+  };
+  if (!isLatestRun || !isRun(state)) return session;
+  const { agent, runId, status } = viewRun(state);
+  const { input } = state;
+  const text = typeof input === "string" ? input : input.find((part) => part.type === "text")?.text;
+  const preview = (text ?? "").slice(0, PREVIEW_CHARS).toWellFormed();
+  return { ...session, agent, runId, status, preview };
+}
+
+function listingOf(call: CallRecord, owner: string): CallListing {
+  const { callId: id, tool, createdAt: at } = call;
+  const status = isWaiting(call) ? call.phase : undefined;
+  return { id, status, at, owner, tool, size: status ? JSON.stringify(call.input).length : 0 };
+}

@@ -1,0 +1,105 @@
+// The two kinds of job, a direct call and a run, as their stored events tell of them.
+
+import { addCall, type JobState, newJobState, updateCall } from "../../calls/job.ts";
+import { INTERRUPTED } from "../../calls/pipeline.ts";
+import {
+  type CallRecord,
+  type CallSpec,
+  isRunning,
+  type Origin,
+  type Stamped,
+  stopEvent,
+} from "../../calls/state.ts";
+import {
+  applyRunEvent,
+  endingEvents,
+  isAtRest,
+  isRun,
+  type RunStarted,
+  type RunState,
+  runStateOf,
+  type StoredRunEvent,
+} from "../../runs/state.ts";
+
+/** Deltas of text that listeners may have seen before they are stored. */
+export const MAX_UNSTORED_DELTAS = 1000;
+
+/** Deploys interrupt healthy work, so it gets many tries. Work that never advances gets few. */
+const MAX_RECOVERIES = 25;
+const MAX_RECOVERIES_WITHOUT_PROGRESS = 6;
+
+export interface CallOpened {
+  type: "call.opened";
+  origin: Origin;
+  call: CallSpec;
+  /** Of the tool and the input. */
+  fingerprint: string;
+  /** Finds the job by its fingerprint, until it is finished. */
+  repeatKey?: string;
+}
+
+/** `key` finds the job again: it is made from a run's ID, or from an idempotency key. */
+export type FirstEvent = (CallOpened | RunStarted) & { key: string };
+
+/** A direct call's job has only the events of its call, and `recovered`. */
+export type JobEvent = StoredRunEvent;
+
+export type JobEvents = [Stamped<FirstEvent>, ...Stamped<JobEvent>[]];
+
+export function stateOf([first, ...rest]: JobEvents): JobState {
+  if (first.type === "run.started") return runStateOf([first, ...rest]);
+  const state = newJobState(first.origin, first.at);
+  addCall(state, first.call, first.at);
+  for (const event of rest) applyEvent(state, event);
+  return state;
+}
+
+export function applyEvent(state: JobState, event: Stamped<JobEvent>): void {
+  state.updatedAt = event.at;
+  if (isRun(state)) applyRunEvent(state, event);
+  else if ("callId" in event) updateCall(state, event);
+}
+
+/** The call of a job that is a direct call. */
+export function onlyCall({ calls }: JobState): CallRecord {
+  return calls.values().next().value as CallRecord;
+}
+
+/** Whether the job can go on by itself: it has neither ended nor come to wait. */
+export function hasWorkLeft(state: JobState): boolean {
+  return isRun(state) ? !isAtRest(state) : state.open.values().some(isRunning);
+}
+
+/** What to store about a job that a crash cut off, before anything else is done with it. */
+export function recoveryEvents(state: JobState, events: JobEvents): JobEvent[] {
+  if (!hasWorkLeft(state)) return [];
+  const running = [...state.open].filter(isRunning);
+  const lostText: JobEvent[] =
+    isRun(state) && wasStreaming(state) ? [{ type: "text.reset", skip: MAX_UNSTORED_DELTAS }] : [];
+
+  const recoveriesFrom = (start: number): number =>
+    events.slice(start).filter(({ type }) => type === "recovered").length;
+  const progress = events.findLastIndex(({ type }) => type === "turn" || type === "call.ended");
+  const recoveries = recoveriesFrom(0);
+  if (
+    recoveries >= MAX_RECOVERIES ||
+    recoveriesFrom(progress + 1) >= MAX_RECOVERIES_WITHOUT_PROGRESS
+  ) {
+    const message = `The work was interrupted ${recoveries + 1} times, and has been given up.`;
+    const error = { code: "recovery_exhausted", message };
+    return isRun(state)
+      ? [...lostText, ...endingEvents(state, { status: "failed", error })]
+      : running.map((call) => stopEvent(call, error));
+  }
+  const lostWrites = running.filter((call) => call.effect === "write");
+  return [
+    { type: "recovered" },
+    ...lostText,
+    ...lostWrites.map((call) => stopEvent(call, INTERRUPTED)),
+  ];
+}
+
+function wasStreaming({ steps, open }: RunState): boolean {
+  const last = steps.at(-1);
+  return open.size === 0 && !(last?.type === "turn" && last.calls.length === 0);
+}

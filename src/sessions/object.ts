@@ -1,0 +1,49 @@
+// The `Session` Durable Object. It only passes requests and alarms to its log.
+
+import { DurableObject } from "cloudflare:workers";
+import { ApiError } from "../api/errors.ts";
+import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
+import type { Env } from "../util/env.ts";
+import type { Runtime } from "./jobs/job.ts";
+import { Log } from "./log.ts";
+import { callOperations } from "./operations/calls.ts";
+import { runOperations } from "./operations/runs.ts";
+import { sessionOperations } from "./operations/session.ts";
+
+const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
+
+const operations = { ...callOperations, ...runOperations, ...sessionOperations };
+
+/** Has a log carry out one of its operations. The executor has checked the caller by then. */
+export const askLog = asker<typeof operations>("SESSIONS", {
+  sentOnce: ["decide", "reset", "erase"],
+});
+
+export class SessionObject extends DurableObject {
+  readonly #runtime: Runtime;
+  #log: Log | undefined;
+
+  constructor(ctx: DurableObjectState, env: Env, runtime: Runtime) {
+    super(ctx, env);
+    this.#runtime = runtime;
+  }
+
+  #open(): Log {
+    this.#log ??= new Log(this.ctx, this.env, this.#runtime);
+    return this.#log;
+  }
+
+  invoke(...request: Parameters<Invoke>): Promise<Reply> {
+    return carryOut(operations, () => this.#open(), ...request);
+  }
+
+  override async alarm(): Promise<void> {
+    try {
+      await this.#open().onAlarm();
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "newer_format")) throw error;
+      // After a rollback the work must still be there for the newer release, when it returns.
+      await this.ctx.storage.setAlarm(Date.now() + ROLLBACK_CHECK_MS);
+    }
+  }
+}

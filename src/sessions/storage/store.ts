@@ -1,0 +1,175 @@
+// A log's tables. `events` is append-only: a row's ID is its job's number, then its place in that
+// job, so a job is one range of the table and needs no index. `keys` maps names to job numbers.
+
+import { type Migrations, migrate, storedVersion } from "../../objects/format.ts";
+
+export const LOG_FORMAT: Migrations = [
+  (sql) =>
+    sql.exec(`
+      CREATE TABLE events (id INTEGER PRIMARY KEY, type TEXT NOT NULL, more INTEGER NOT NULL, json TEXT NOT NULL);
+      CREATE TABLE agenda (job INTEGER PRIMARY KEY, due INTEGER, busy INTEGER NOT NULL);
+      CREATE INDEX agenda_by_due ON agenda (due);
+    `),
+];
+
+const ROWS_PER_JOB = 2 ** 24;
+const JOBS_PER_RANGE = 2 ** 27;
+
+/** A row holds 2 MB, and a character takes up to three bytes. */
+const CHUNK_CHARS = 600_000;
+
+/**
+ * Where the numbers of each kind of job begin, so that reading runs never passes over direct calls.
+ * `notes` are not jobs, but are numbered alike: tool contracts, and the records of resets.
+ */
+export const JOB_RANGES = { runs: 0, calls: JOBS_PER_RANGE, notes: 2 * JOBS_PER_RANGE } as const;
+
+/** Where a job's next row goes, and how many characters loading the job brings into memory. */
+export interface Extent {
+  nextRow: number;
+  chars: number;
+}
+
+export function firstRowOf(job: number): number {
+  return job * ROWS_PER_JOB;
+}
+
+export class Store {
+  readonly #storage: DurableObjectStorage;
+  #hasTables: boolean;
+
+  /** Throws if the object was written by a newer release. Writes nothing to an empty object. */
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    const version = storedVersion(storage.sql);
+    this.#hasTables = version > 0;
+    if (this.#hasTables) migrate(storage, LOG_FORMAT, version);
+  }
+
+  /** Runs a statement. A log that holds nothing has no tables, and gives no rows. */
+  query<Row extends SqlStorageValue[]>(statement: string, ...values: SqlStorageValue[]): Row[] {
+    return Array.from(this.#scan<Row>(statement, ...values));
+  }
+
+  #scan<Row extends SqlStorageValue[]>(
+    statement: string,
+    ...values: SqlStorageValue[]
+  ): Iterable<Row> {
+    return this.#hasTables ? this.#storage.sql.exec(statement, ...values).raw<Row>() : [];
+  }
+
+  /** Every write happens inside a commit: all of `work` is stored, or none of it. */
+  commit<T>(work: () => T): T {
+    if (!this.#hasTables) migrate(this.#storage, LOG_FORMAT, 0);
+    this.#hasTables = true;
+    return this.#storage.transactionSync(work);
+  }
+
+  /**
+   * Writes JSON at `row`, in as many rows as it needs, and returns the row after them. `type` is an
+   * event's, or `value` for what is read only on demand.
+   */
+  write(row: number, type: string, value: unknown): number {
+    const chunks = split(JSON.stringify(value));
+    chunks.forEach((chunk, index) => {
+      const more = index < chunks.length - 1 ? 1 : 0;
+      this.query("INSERT INTO events VALUES (?, ?, ?, ?)", row + index, type, more, chunk);
+    });
+    return row + chunks.length;
+  }
+
+  readValue<T>(row: number): T {
+    let json = "";
+    const rows = this.#scan<[number, string]>("SELECT more, json FROM events WHERE id >= ?", row);
+    for (const [more, chunk] of rows) {
+      json += chunk;
+      if (!more) break;
+    }
+    return JSON.parse(json);
+  }
+
+  /** The events of each job from `first` to `last`, leaving out those of the type `except`. */
+  *readJobs<Events>(first: number, last: number, except = ""): Generator<[number, Events]> {
+    const rows = this.#scan<[id: number, more: number, json: string]>(
+      "SELECT id, more, json FROM events WHERE id >= ? AND id < ? AND type NOT IN ('value', ?) ORDER BY id",
+      ...[firstRowOf(first), firstRowOf(last + 1), except],
+    );
+    let job = first;
+    let events: unknown[] = [];
+    let partial = "";
+    for (const [id, more, json] of rows) {
+      if (id >= firstRowOf(job + 1)) {
+        if (events.length > 0) yield [job, events as Events];
+        job = Math.floor(id / ROWS_PER_JOB);
+        events = [];
+      }
+      if (!more) events.push(JSON.parse(partial + json));
+      partial = more ? partial + json : "";
+    }
+    if (events.length > 0) yield [job, events as Events];
+  }
+
+  readJob<Events>(job: number): Events | undefined {
+    return [...this.readJobs<Events>(job, job)][0]?.[1];
+  }
+
+  extentOf(job: number): Extent {
+    const [[last, chars]] = this.query(
+      "SELECT max(id), total(length(json)) FILTER (WHERE type != 'value') FROM events WHERE id >= ? AND id < ?",
+      ...[firstRowOf(job), firstRowOf(job + 1)],
+    ) as [[number, number]];
+    return { nextRow: last + 1, chars };
+  }
+
+  /** The newest job in one of `JOB_RANGES`, below `before`. */
+  lastJob(range: number, before = Infinity): number | undefined {
+    const [row] = this.query<[number]>(
+      "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1",
+      ...[firstRowOf(range), firstRowOf(Math.min(before, range + JOBS_PER_RANGE))],
+    );
+    return row && Math.floor(row[0] / ROWS_PER_JOB);
+  }
+
+  nextJob(range: number): number {
+    return (this.lastJob(range) ?? range) + 1;
+  }
+
+  deleteJob(job: number): void {
+    this.query("DELETE FROM events WHERE id >= ? AND id < ?", firstRowOf(job), firstRowOf(job + 1));
+  }
+
+  getKey(key: string): number | undefined {
+    return this.query<[number]>("SELECT value FROM keys WHERE key = ?", key)[0]?.[0];
+  }
+
+  /** Oldest job first. */
+  keysStartingWith(prefix: string): [key: string, job: number][] {
+    const statement = "SELECT key, value FROM keys WHERE key >= ? AND key < ? ORDER BY value";
+    return this.query(statement, prefix, `${prefix}~`);
+  }
+
+  setKey(key: string, job: number): void {
+    this.query("INSERT OR REPLACE INTO keys VALUES (?, ?)", key, job);
+  }
+
+  deleteKey(key: string): void {
+    this.query("DELETE FROM keys WHERE key = ?", key);
+  }
+
+  async erase(): Promise<void> {
+    await this.#storage.deleteAll();
+    this.#hasTables = false;
+  }
+}
+
+/** Never between the halves of a surrogate pair, which SQLite's UTF-8 could not hold. */
+function split(json: string): string[] {
+  const chunks: string[] = [];
+  for (let start = 0; start < json.length; ) {
+    let end = start + CHUNK_CHARS;
+    if ((json.codePointAt(end - 1) ?? 0) > 0xffff) end--;
+    chunks.push(json.slice(start, end));
+    start = end;
+  }
+  return chunks;
+}
