@@ -21,12 +21,44 @@ export function json(value: unknown, status?: number): JsonText {
   return new JsonText(JSON.stringify(value), status);
 }
 
-export function eventStream(stream: ReadableStream): Response {
-  return new Response(stream, {
+/** Proxies cut a quiet connection, and workerd notices a closed one only by writing to it. */
+const KEEP_ALIVE_MS = 5000;
+
+/** Sends SSE as it comes, and the text of `keepAlive` while none does. */
+export function eventStream(
+  events: ReadableStream<Uint8Array>,
+  keepAlive = ": keep-alive\n\n",
+): Response {
+  return new Response(keptAlive(events, keepAlive), {
     headers: {
       "content-type": "text/event-stream",
       "cache-control": "no-store, no-transform",
       "content-encoding": "identity",
+    },
+  });
+}
+
+function keptAlive(events: ReadableStream<Uint8Array>, text: string): ReadableStream<Uint8Array> {
+  const reader = events.getReader();
+  let timer: ReturnType<typeof setInterval> | undefined;
+  // A stream from an object can be cut anywhere, and a keep-alive inside an event would spoil it.
+  let lastTwo = "\n\n";
+  return new ReadableStream({
+    async pull(controller) {
+      if (lastTwo === "\n\n") {
+        timer = setInterval(
+          () => controller.enqueue(new TextEncoder().encode(text)),
+          KEEP_ALIVE_MS,
+        );
+      }
+      const { done, value } = await reader.read().finally(() => clearInterval(timer));
+      if (done) return controller.close();
+      lastTwo = (lastTwo + String.fromCharCode(...value.subarray(-2))).slice(-2);
+      controller.enqueue(value);
+    },
+    cancel(reason) {
+      clearInterval(timer);
+      return reader.cancel(reason);
     },
   });
 }
