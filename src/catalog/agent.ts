@@ -65,6 +65,8 @@ export interface Toolset {
   contracts: ToolContract[];
 }
 
+export const NO_TOOLS: Toolset = { id: "none", contracts: [] };
+
 export interface CatalogAgent {
   name: string;
   definition: Agent;

@@ -14,6 +14,10 @@ export interface NewRun extends Omit<RunRequest, "mode"> {
   sessionId?: string;
   /** Text messages that come before the input. */
   history?: Message[];
+  /** Added to the agent's instructions. They rank no higher than the input, so need no grant. */
+  extraInstructions?: string;
+  /** The agent answers with none of its tools. */
+  withoutTools?: boolean;
 }
 
 export interface RunAddress extends SessionAddress {
@@ -45,7 +49,16 @@ export class Runs {
   /** Checks the request and the caller's grants. Nothing is stored until the run is started. */
   prepare(scope: Scope, run: NewRun): RunStarter {
     const { caller, env, trace } = scope;
-    const { input, history, instructions, maxTurns, context, meta } = run;
+    const {
+      input,
+      history,
+      instructions,
+      extraInstructions,
+      withoutTools,
+      maxTurns,
+      context,
+      meta,
+    } = run;
     const agent = this.findAgent(scope, run.agent);
     if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
     // Whoever writes the instructions can make the agent use any of its tools in any way.
@@ -56,7 +69,16 @@ export class Runs {
     const sessionId = run.sessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
     const log = logOfSession(scope, { sessionId }, "change");
     const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
-    const request = { origin, agent: agent.name, input, history, instructions, maxTurns };
+    const request = {
+      origin,
+      agent: agent.name,
+      input,
+      history,
+      instructions,
+      extraInstructions,
+      withoutTools,
+      maxTurns,
+    };
     return {
       sessionId,
       runId,

@@ -25,6 +25,8 @@ export interface RunStart {
   history?: Message[];
   /** Absent until the agent's `instructions` function has answered. */
   instructions?: string;
+  /** What the caller added to them, such as a chat page's system message. */
+  extraInstructions?: string;
   /** The caller replaced the instructions, and so needs the grants of the agent's tools. */
   steered?: boolean;
   /** The ID of the tool contracts that the run keeps across deploys. */
@@ -114,6 +116,7 @@ export function runStateOf([first, ...rest]: StoredRun): RunState {
     input,
     history,
     instructions,
+    extraInstructions: first.extraInstructions,
     steered,
     toolset,
     maxTurns,

@@ -101,7 +101,7 @@ function errorResponse(thrown: unknown, env: Env, traceId?: string): Response {
 }
 
 const EXPOSED =
-  "etag, mcp-protocol-version, mcp-session-id, retry-after, traceparent, www-authenticate";
+  "etag, mcp-protocol-version, mcp-session-id, retry-after, traceparent, www-authenticate, x-session-id, x-should-retry";
 
 /** The request's origin, if it is listed. Throws if it is neither listed nor the Worker's own. */
 export function listedOrigin(request: Request, origins: readonly string[]): string | undefined {

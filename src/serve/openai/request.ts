@@ -1,16 +1,21 @@
 // Chat clients send many more fields. Those, such as `temperature`, are the agent's to set.
 import * as z from "zod";
+// Reached as `z.core`, this would bring all of zod's locales into the bundle.
 import { isValidBase64 } from "zod/v4/core";
 import { ApiError } from "../../api/errors.ts";
-import type { AssistantMessage, ImagePart, Part, UserMessage } from "../../api/types.ts";
+import type { AssistantMessage, ImagePart, Message, Part, UserMessage } from "../../api/types.ts";
 import type { NewRun } from "../../executor/runs.ts";
 import { textOf } from "../../models/parts.ts";
+import { isObject } from "../../util/json.ts";
+import { BACKGROUND_NOTE, isBackground } from "./background.ts";
 
 const part = z.discriminatedUnion(
   "type",
   [
     z.looseObject({ type: z.literal("text"), text: z.string() }),
     z.looseObject({ type: z.literal("refusal"), refusal: z.string() }),
+    // Thoughts that another model had earlier in the chat.
+    z.looseObject({ type: z.enum(["thinking", "redacted_thinking", "reasoning"]) }),
     z.looseObject({
       type: z.literal("image_url"),
       image_url: z.union([z.string(), z.looseObject({ url: z.string() })]),
@@ -29,10 +34,7 @@ const message = z.looseObject({
   name: z.string().nullish(),
 });
 
-const noTools = z
-  .array(z.unknown())
-  .max(0, "an agent runs its own tools on the server and cannot call yours, so leave this out")
-  .nullish();
+const toolChoice = z.union([z.string(), z.looseObject({})]).nullish();
 
 export const chatRequest = z.looseObject({
   model: z.string().max(256),
@@ -41,36 +43,72 @@ export const chatRequest = z.looseObject({
   stream_options: z.looseObject({ include_usage: z.boolean().nullish() }).nullish(),
   response_format: z.looseObject({ type: z.string() }).nullish(),
   n: z.literal(1, "a request is one run, which gives one choice").nullish(),
-  tools: noTools,
-  functions: noTools,
+  tools: z.array(z.unknown()).nullish(),
+  tool_choice: toolChoice,
+  functions: z.array(z.unknown()).nullish(),
+  function_call: toolChoice,
 });
 
-export type ChatMessage = z.output<typeof message>;
+type ChatRequest = z.output<typeof chatRequest>;
+type ChatMessage = z.output<typeof message>;
+type Conversation = Pick<NewRun, "extraInstructions" | "withoutTools" | "history" | "input">;
 
-// Reached as `z.core`, this would bring all of zod's locales into the bundle.
-
-type Conversation = Pick<NewRun, "instructions" | "history" | "input">;
+/** Without it, a request that was stopped or failed would read as part of the next one. */
+const UNANSWERED = "[My answer was lost or stopped. I may have done some of what was asked.]";
 
 const DATA_URL = /^data:(image\/[\w.+-]+)(?:;[^;,]+){0,4}?;base64,/i;
 
+/** What a run needs of the request. One with an idempotency key is a program's, never a page's. */
+export function conversationOf(
+  request: ChatRequest,
+  { hasKey }: { hasKey: boolean },
+): Conversation {
+  const offersTools = !!(request.tools?.length || request.functions?.length);
+  if (offersTools && [request.tool_choice, request.function_call].some(forcesCall)) {
+    const message =
+      "An agent runs its own tools on the server and cannot call yours, so tool_choice cannot force one.";
+    throw new ApiError("invalid_request", message);
+  }
+  const { system, history, input } = readMessages(request.messages);
+  // A page offers its tools only with the user's own messages.
+  const withoutTools = !hasKey && !offersTools && isBackground(system, textOf(input));
+  // Many clients always send a system message, empty until someone writes one.
+  const extra = [...system, withoutTools ? BACKGROUND_NOTE : ""].join("\n\n").trim();
+  return { history, input, extraInstructions: extra || undefined, withoutTools };
+}
+
+function forcesCall(choice: z.output<typeof toolChoice>): boolean {
+  const mode =
+    isObject(choice) && isObject(choice.allowed_tools) ? choice.allowed_tools.mode : choice;
+  return !!mode && mode !== "auto" && mode !== "none";
+}
+
 /** A client's messages as a run's. Its calls and results become prose, which can do nothing. */
-export function conversationOf(messages: ChatMessage[]): Conversation {
+function readMessages(messages: ChatMessage[]): {
+  system: string[];
+  history: Message[];
+  input: string | Part[];
+} {
   const system: string[] = [];
   const history: (UserMessage | AssistantMessage)[] = [];
   for (const message of messages) {
     const content = contentOf(message);
     const { role, refusal, tool_calls, function_call, tool_call_id, name } = message;
     if (role === "system" || role === "developer") system.push(textOf(content));
-    else if (role === "user") history.push({ role, content });
-    else if (role === "assistant") {
+    else if (role === "user") {
+      // Some pages leave out a failed answer, so a message that was sent again comes twice.
+      const isResent = history.at(-1)?.role === "user" && history.at(-1)?.content === content;
+      if (!isResent) history.push({ role, content });
+    } else if (role === "assistant") {
       const calls = [...(tool_calls ?? []), ...(function_call ? [function_call] : [])];
       const notes = calls.map(
         (call) => `[The client says this was called: ${JSON.stringify(call)}]`,
       );
-      history.push({
-        role,
-        content: [textOf(content), refusal, ...notes].filter(Boolean).join("\n"),
-      });
+      const text = [textOf(content), refusal, ...notes].filter(Boolean).join("\n");
+      // An empty one at the end is the page's placeholder for the answer that it is asking for.
+      if (text.trim()) history.push({ role, content: text });
+      else if (message !== messages.at(-1) && history.at(-1)?.role === "user")
+        history.push({ role, content: UNANSWERED });
     } else {
       const note = `[The client says this was the result of ${tool_call_id ?? name ?? "a call"}]`;
       history.push({ role: "user", content: `${note}\n${textOf(content)}` });
@@ -86,15 +124,15 @@ export function conversationOf(messages: ChatMessage[]): Conversation {
   }
   // Chat pages often open with a greeting, but providers want the user to speak first.
   if (history[0]?.role === "assistant") history.unshift({ role: "user", content: "(Start.)" });
-  // Many clients always send a system message, empty until someone writes one.
-  return { instructions: system.join("\n\n").trim() || undefined, history, input: last.content };
+  return { system, history, input: last.content };
 }
 
 function contentOf({ content }: ChatMessage): string | Part[] {
   if (!Array.isArray(content)) return content ?? "";
-  const parts = content.map((part): Part => {
+  const parts = content.flatMap((part): Part | [] => {
     if (part.type === "text") return { type: "text", text: part.text };
     if (part.type === "refusal") return { type: "text", text: part.refusal };
+    if (part.type !== "image_url") return [];
     return imageOf(typeof part.image_url === "string" ? part.image_url : part.image_url.url);
   });
   return parts.some(({ type }) => type === "image") ? parts : textOf(parts);

@@ -6,14 +6,12 @@ import type { Answers } from "../../api/types.ts";
 import type { CatalogAgent } from "../../catalog/agent.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
-import type { NewRun, RunStarter } from "../../executor/runs.ts";
 import { readBody } from "../body.ts";
-import { eventStream } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 import { nameOf, textPieces, wholeText } from "./answer.ts";
 import { eventsOf } from "./follow.ts";
 import { chatRequest, conversationOf } from "./request.ts";
-import { chunkStream, completion, errorResponse } from "./wire.ts";
+import { completion, errorResponse, streamedCompletion } from "./wire.ts";
 
 export const openAiRoutes: RouteTable = (executor) => [
   {
@@ -58,9 +56,9 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
     throw new ApiError("invalid_request", message);
   }
   const runId = c.req.header("idempotency-key");
-  if (runId === undefined) refuseBlindRetry(c, agent);
-  const conversation = conversationOf(request.messages);
-  const starter = prepare(executor, scope, { ...conversation, agent: agent.name, runId });
+  const conversation = conversationOf(request, { hasKey: runId !== undefined });
+  if (runId === undefined && !conversation.withoutTools) refuseBlindRetry(c, agent);
+  const starter = executor.runs.prepare(scope, { ...conversation, agent: agent.name, runId });
 
   const explain = (error: unknown): ApiError =>
     error instanceof ApiError && error.code !== "storage_failed"
@@ -75,9 +73,10 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   try {
     if (request.stream) {
       const includeUsage = request.stream_options?.include_usage ?? false;
-      response = eventStream(
-        await chunkStream(envelope, textPieces(agent, events), { includeUsage, explain }),
-      );
+      response = await streamedCompletion(envelope, textPieces(agent, events), {
+        includeUsage,
+        explain,
+      });
     } else {
       const run = await starter.wait();
       response = Response.json(completion(envelope, run, await wholeText(agent, run, events)));
@@ -89,24 +88,16 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   return response;
 }
 
-/** OpenAI's SDKs send a request again after a timeout, while its first run is still at work. */
+/**
+ * OpenAI's SDKs send a request again when its answer is late or lost. The rule on repeats stops a
+ * change only while the first is open, so one that had succeeded would be made twice.
+ */
 function refuseBlindRetry(c: Context, { tools }: CatalogAgent): void {
   const isRetry = Number(c.req.header("x-stainless-retry-count")) > 0;
   if (isRetry && tools.values().some(({ effect }) => effect !== "read")) {
     const message =
       "This retry was not run, because the first attempt may have made changes. Check your sessions before you ask again. With an Idempotency-Key header, retries are safe.";
     throw new ApiError("unknown", message);
-  }
-}
-
-/** A chat user may not know that a system message was sent, so a missing grant is explained. */
-function prepare({ runs }: Executor, scope: Scope, run: NewRun): RunStarter {
-  try {
-    return runs.prepare(scope, run);
-  } catch (error) {
-    if (!(error instanceof ApiError && error.code === "forbidden")) throw error;
-    const message = `A system or developer message replaces the agent's instructions. ${error.message} Remove the message, or use another key.`;
-    throw new ApiError("forbidden", message);
   }
 }
 

@@ -2,6 +2,8 @@
 
 import { ApiError, statusOf } from "../../api/errors.ts";
 import type { Answers, Run } from "../../api/types.ts";
+import { pause } from "../../util/time.ts";
+import { eventStream } from "../responses.ts";
 import { finishReason } from "./answer.ts";
 
 /** What every object of one answer starts with. */
@@ -12,6 +14,9 @@ export interface Envelope {
 }
 
 type Chunk = Answers["ChatChunk"];
+
+/** How long a stream's headers wait for its first text, or for an error. */
+const HEADERS_WITHIN_MS = 2000;
 
 const STATUS_BY_CODE: Record<string, number> = {
   model_not_found: 404,
@@ -34,36 +39,41 @@ export interface ChunkOptions {
   explain(error: unknown): ApiError;
 }
 
-/** Rejects if `pieces` fails before its first, while an error can still have its HTTP status. */
-export async function chunkStream(
+/** Rejects if `pieces` fails at once, while an error can still have its HTTP status. */
+export async function streamedCompletion(
   envelope: Envelope,
   pieces: AsyncGenerator<string, Run>,
   { includeUsage, explain }: ChunkOptions,
-): Promise<ReadableStream<Uint8Array>> {
+): Promise<Response> {
   const chunk = (rest: Pick<Chunk, "choices" | "usage">): string =>
     frame({ ...envelope, object: "chat.completion.chunk", ...rest });
   const choice = (
-    delta: Chunk["choices"][0]["delta"],
+    delta: Chunk["choices"][number]["delta"],
     finish_reason: string | null = null,
   ): string => chunk({ choices: [{ index: 0, delta, finish_reason }] });
-  const framesOf = ({ done, value }: IteratorResult<string, Run>): string => {
-    if (!done) return choice({ content: value });
-    const usage = includeUsage ? chunk({ choices: [], usage: usageOf(value) }) : "";
-    return `${choice({}, finishReason(value))}${usage}data: [DONE]\n\n`;
-  };
-  const opening = choice({ role: "assistant", content: "" }) + framesOf(await pieces.next());
+  const endOf = (run: Run): string =>
+    choice({}, finishReason(run)) +
+    (includeUsage ? chunk({ choices: [], usage: usageOf(run) }) : "");
 
-  return new ReadableStream<string>({
-    start: (controller) => controller.enqueue(opening),
+  let first: ReturnType<typeof pieces.next> | undefined = pieces.next();
+  await Promise.race([first, pause(HEADERS_WITHIN_MS)]);
+
+  const frames = new ReadableStream<string>({
+    start: (controller) => controller.enqueue(choice({ role: "assistant", content: "" })),
     async pull(controller) {
-      const next = await pieces.next().catch(explain);
-      if (next instanceof ApiError) controller.enqueue(frame(errorBody(next)));
-      // A generator that has returned or thrown has no value after that.
-      else if (next.value === undefined) controller.close();
-      else controller.enqueue(framesOf(next));
+      const next = await (first ?? pieces.next()).catch(explain);
+      first = undefined;
+      const failed = next instanceof ApiError;
+      if (!failed && !next.done) return controller.enqueue(choice({ content: next.value }));
+      controller.enqueue(
+        `${failed ? frame(errorBody(next)) : endOf(next.value as Run)}data: [DONE]\n\n`,
+      );
+      controller.close();
     },
     cancel: () => void pieces.return(undefined as never),
-  }).pipeThrough(new TextEncoderStream());
+  });
+  // An empty chunk keeps it alive, because several chat clients fail on an SSE comment.
+  return eventStream(frames.pipeThrough(new TextEncoderStream()), choice({ content: "" }));
 }
 
 /** The run has done its own retrying, so OpenAI's SDKs are told not to. */

@@ -3,6 +3,7 @@
 import { ApiError } from "../../api/errors.ts";
 import type { Run, RunTrace } from "../../api/types.ts";
 import type { Origin } from "../../calls/state.ts";
+import { NO_TOOLS } from "../../catalog/agent.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import { spansOf } from "../../runs/spans.ts";
 import { endingEvents, isAtRest, type RunStart, type RunState, viewRun } from "../../runs/state.ts";
@@ -13,9 +14,10 @@ import type { Log } from "../log.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 
 export interface StartRequest
-  extends Pick<RunStart, "agent" | "input" | "history" | "instructions"> {
+  extends Pick<RunStart, "agent" | "input" | "history" | "instructions" | "extraInstructions"> {
   origin: Origin & { runId: string };
   maxTurns?: number;
+  withoutTools?: boolean;
 }
 
 type Work<T> = (job: LiveJob<RunState>) => Awaitable<T>;
@@ -85,7 +87,7 @@ function start<T>(log: Log, request: StartRequest, work: Work<T>): Promise<T> {
   const agent = runtime.catalog.agents.get(request.agent);
   if (!agent) throw stillDeploying();
   const { definition } = agent;
-  const toolset = agent.toolset();
+  const toolset = request.withoutTools ? NO_TOOLS : agent.toolset();
   const own = typeof definition.instructions === "string" ? definition.instructions : undefined;
   const first: FirstEvent = {
     type: "run.started",
@@ -95,6 +97,7 @@ function start<T>(log: Log, request: StartRequest, work: Work<T>): Promise<T> {
     input,
     history,
     instructions: instructions ?? own,
+    extraInstructions: request.extraInstructions,
     steered: instructions === undefined ? undefined : true,
     toolset: toolset.id,
     maxTurns: maxTurns ?? definition.maxTurns ?? runtime.limits.maxTurns,

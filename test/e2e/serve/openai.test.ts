@@ -169,22 +169,22 @@ describe("the conversation", () => {
     ]);
   });
 
-  test("system messages replace the instructions, for a key that may call the tools", async () => {
+  test("system messages are added to the instructions, for any key that may run the agent", async () => {
     const system = (content) => ({ role: "system", content });
     const developer = { role: "developer", content: [{ type: "text", text: "Rhyme." }] };
-    await chat([system("Be brief."), developer, user("Hi")]);
+    await chat([system("Be brief."), developer, user("Hi")], GUEST_KEY);
     await chat([system(""), user("Hi")], GUEST_KEY);
-    await expect(chat([developer, user("Hi")], GUEST_KEY)).rejects.toThrow(
-      /403 .*system.*call:bank/,
-    );
     expect(bank.seen.map(({ instructions }) => instructions)).toEqual([
-      "Be brief.\n\nRhyme.",
+      expect.stringMatching(/^Be a teller\.\n\n.+\n> Be brief\.\n> \n> Rhyme\.$/),
       "Be a teller.",
     ]);
   });
 
   test.each([
-    [{ tools: [{ type: "function", function: { name: "f" } }] }, /400 .*tools: .*its own tools/],
+    [
+      { tools: [{ type: "function", function: { name: "f" } }], tool_choice: "required" },
+      /400 .*its own tools/,
+    ],
     [{ n: 2 }, /400 .*one choice/],
     [{ model: "gpt-4o" }, /404 .*name an agent/],
     [{ response_format: { type: "json_object" } }, /400 .*output schema/],
