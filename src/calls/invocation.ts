@@ -28,7 +28,7 @@ export interface Invocation {
   limits: Limits;
   timeoutMs: number;
   trace: Trace;
-  ctx: Omit<ToolContext, "signal" | "attempt">;
+  ctx: Omit<ToolContext, "signal" | "attempt" | "timeoutMs">;
   cancel?: Cancellable;
 }
 
@@ -68,5 +68,5 @@ export function runToolCode<T>(
   code: (ctx: ToolContext) => Awaitable<T>,
   { attempt = 1, cancel }: { attempt?: number; cancel?: Cancellable } = {},
 ): Awaitable<Answer<T> | NoAnswer<T>> {
-  return runUserCode({ ...ctx, attempt }, code, { subject: "The tool", timeoutMs, cancel });
+  return runUserCode({ ...ctx, attempt, timeoutMs }, code, { subject: "The tool", timeoutMs, cancel });
 }

@@ -49,5 +49,7 @@ export interface ToolContext
   callId: string;
   /** Counts from 1. */
   attempt: number;
+  /** How long this attempt may take: the tool's `timeout`, or `limits.toolTimeoutMs`. */
+  timeoutMs: number;
   progress(update: Progress): void;
 }

@@ -50,3 +50,16 @@ function endOfString(json: string, start: number): number {
   while (index < json.length && json[index] !== '"') index += json[index] === "\\" ? 2 : 1;
   return index;
 }
+
+/**
+ * A copy without the members that are `null`, down to `depth` objects deep. Go, Java and C# write
+ * `null` for an optional field that is not set.
+ */
+export function withoutNulls<T>(value: T, depth = 1): T {
+  if (depth > 0 && Array.isArray(value)) return value.map((item) => withoutNulls(item, depth)) as T;
+  if (depth === 0 || !isObject(value)) return value;
+  const members = Object.entries(value).filter(([, member]) => member !== null);
+  return Object.fromEntries(
+    members.map(([key, member]) => [key, withoutNulls(member, depth - 1)]),
+  ) as T;
+}

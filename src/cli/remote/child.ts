@@ -1,8 +1,10 @@
-import { Client, ProtocolError } from "@modelcontextprotocol/client";
+import { PassThrough, type Readable } from "node:stream";
+import { Client, ProtocolError, serializeMessage } from "@modelcontextprotocol/client";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { messageOf } from "../../api/errors.ts";
-import { CLIENT_INFO } from "../../upstream/mcp/connection.ts";
-import { MAX_ANSWER_BYTES } from "../../upstream/mcp/exchange.ts";
+import { CLIENT_INFO, MAX_ANSWER_BYTES } from "../../upstream/mcp/exchange.ts";
+import { messagesIn } from "../../upstream/mcp/messages.ts";
+import { withoutNulls } from "../../util/json.ts";
 import { note } from "../output.ts";
 import { digestOfLaunch, type Launch } from "./mcp-json.ts";
 import { type ProcessGroup, startGroup } from "./process-group.ts";
@@ -31,7 +33,7 @@ export function childOf(launch: Launch): Child {
     if (stopped) await end();
     const client = new Client(CLIENT_INFO, { versionNegotiation: { mode } });
     // This transport is JSON lines over any two streams; the client's own would spawn the process.
-    const transport = new StdioServerTransport(group.stdout, group.stdin, {
+    const transport = new StdioServerTransport(wellFormedLines(group.stdout), group.stdin, {
       maxBufferSize: MAX_ANSWER_BYTES,
     });
     transport.onclose = end;
@@ -68,4 +70,26 @@ export function childOf(launch: Launch): Child {
       await Promise.all(Array.from(groups, (group) => group.end()));
     },
   };
+}
+
+/** A server's output in the form that the SDK's client insists on. It ends with `stdout`. */
+function wellFormedLines(stdout: Readable): Readable {
+  const output = new PassThrough();
+  let unfinished = "";
+  stdout.setEncoding("utf8").on("data", (text: string) => {
+    const lines = text.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    if (unfinished.length > MAX_ANSWER_BYTES) stdout.destroy();
+    for (const message of lines.flatMap(messagesIn)) {
+      if ("result" in message) {
+        // A handshake's result is all the protocol's own. Deeper in any other, null may be data.
+        const depth = "capabilities" in message.result ? Number.POSITIVE_INFINITY : 1;
+        message.result = withoutNulls(message.result, depth);
+      }
+      output.write(serializeMessage(message));
+    }
+  });
+  stdout.on("close", () => output.end());
+  return output;
 }

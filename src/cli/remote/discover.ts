@@ -3,8 +3,9 @@ import { messageOf } from "../../api/errors.ts";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
 import { compileTool } from "../../catalog/compile-tool.ts";
 import { service } from "../../catalog/service.ts";
-import { connect, disconnect, list } from "../../upstream/mcp/connection.ts";
+import { connect, list } from "../../upstream/mcp/connection.ts";
 import { type Endpoint, endpointOf, quotesSecret } from "../../upstream/mcp/endpoint.ts";
+import { endSession } from "../../upstream/mcp/exchange.ts";
 import { explain } from "../../upstream/mcp/failures.ts";
 import {
   type Listed,
@@ -99,7 +100,7 @@ async function survey(
     const connection = await connect(endpoint, signal);
     const tools = await list(connection, "tools", signal);
     const prompts = await list(connection, "prompts", signal);
-    await disconnect(connection);
+    await endSession(endpoint, connection);
     return { server: connection.server, tools, prompts };
   } catch (error) {
     const reason = signal.aborted ? "it did not answer in a minute" : explain(error, endpoint);

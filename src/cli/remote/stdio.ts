@@ -1,13 +1,10 @@
 import {
-  deserializeMessage,
   INTERNAL_ERROR,
-  type JSONRPCErrorResponse,
   type JSONRPCMessage,
   type JSONRPCRequest,
   type JSONRPCResponse,
   PROTOCOL_VERSION_META_KEY,
   type RequestId,
-  SdkHttpError,
   serializeMessage,
 } from "@modelcontextprotocol/client";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
@@ -15,7 +12,7 @@ import type { JsonSchema } from "../../api/types.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
 import type { Endpoint } from "../../upstream/mcp/endpoint.ts";
 import { exchange, tell, type Wire } from "../../upstream/mcp/exchange.ts";
-import { explain, verdictOn } from "../../upstream/mcp/failures.ts";
+import { explain, rpcErrorOf, verdictOn } from "../../upstream/mcp/failures.ts";
 import { paramHeaders } from "../../upstream/mcp/param-headers.ts";
 import { note } from "../output.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
@@ -56,7 +53,11 @@ export async function stdio(options: TargetOptions): Promise<void> {
     try {
       const headers = await headersFor(request, signal);
       sent = true;
-      const answer = await exchange(endpoint, wire, request, { signal, headers, onMessage: write });
+      const { answer } = await exchange(endpoint, wire, request, {
+        signal,
+        headers,
+        onMessage: write,
+      });
       if (method === "initialize" && "result" in answer) {
         wire.protocolVersion = String(answer.result.protocolVersion);
       }
@@ -66,7 +67,7 @@ export async function stdio(options: TargetOptions): Promise<void> {
       const warning = mayHaveRun ? " The call may have run: check before you repeat it." : "";
       const message = `${method} failed at ${endpoint.url}: ${explain(error, endpoint)}.${warning}`;
       if (!signal.aborted) note(message);
-      const refusal = mayHaveRun ? undefined : refusalIn(error);
+      const refusal = mayHaveRun ? undefined : rpcErrorOf(error);
       return { jsonrpc: "2.0", id, error: refusal ?? { code: INTERNAL_ERROR, message } };
     }
   }
@@ -96,17 +97,6 @@ export async function stdio(options: TargetOptions): Promise<void> {
     }
   };
   await input.start();
-}
-
-/** The Worker's own JSON-RPC error, such as "method not found", if it came with an HTTP status. */
-function refusalIn(error: unknown): JSONRPCErrorResponse["error"] | undefined {
-  if (!(error instanceof SdkHttpError)) return undefined;
-  try {
-    const message = deserializeMessage(String(error.data.text));
-    return "error" in message ? message.error : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Not through the transport, which stops writing when its input ends. */

@@ -1,33 +1,42 @@
 import {
   CLIENT_CAPABILITIES_META_KEY,
   CLIENT_INFO_META_KEY,
-  Client,
   isSpecType,
+  LATEST_PROTOCOL_VERSION,
   METHOD_NOT_FOUND,
   PROTOCOL_VERSION_META_KEY,
   ProtocolError,
   SdkHttpError,
+  SERVER_INFO_META_KEY,
 } from "@modelcontextprotocol/client";
 // This import must stay, even if nothing here uses it. This module is loaded lazily, and the SDK's
 // imports make esbuild wrap zod's insides in lazy initialisers. Unless zod's entry is among them,
 // esbuild drops the call to those initialisers, and the Worker's eager zod schemas fail at start.
 import * as z from "zod";
 import type { Progress } from "../../api/types.ts";
+import { withoutNulls } from "../../util/json.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { exchange, tell, transportTo, type Wire } from "./exchange.ts";
+import { CLIENT_INFO, exchange, tell, type Wire } from "./exchange.ts";
+import { rpcErrorOf } from "./failures.ts";
 import { LAUNCH, type Listed, type ServerIdentity } from "./lock.ts";
 
-export const CLIENT_INFO = { name: "toolpost", version: "1" };
+const MODERN_REVISION = "2026-07-28";
+/** How long a server may ignore `server/discover` before it is taken for an older one. */
+const PROBE_MS = 10_000;
 const MAX_PAGES = 100;
 const NAMED = z.object({ name: z.string() });
 
 export type Kind = "tools" | "prompts";
 
-/** What a handshake found out. Plain data, so requests and Durable Objects can share it. */
-export interface Connection extends Wire {
+/** Where a request goes, and in which revision. */
+interface Channel extends Wire {
   endpoint: Endpoint;
   /** 2026-07-28 or later. */
   modern: boolean;
+}
+
+/** What a handshake found out. Plain data, so requests and Durable Objects can share it. */
+export interface Connection extends Channel {
   server: ServerIdentity;
   offers: Record<Kind, boolean>;
 }
@@ -41,65 +50,68 @@ export interface AskOptions {
   waitUntil?(work: Promise<void>): void;
 }
 
-/** Finds the newest revision that the server speaks. */
-export async function connect(endpoint: Endpoint, signal: AbortSignal): Promise<Connection> {
+/** Finds the newest revision that the server speaks. `signal` is due to fire at `deadline`. */
+export async function connect(
+  endpoint: Endpoint,
+  signal: AbortSignal,
+  deadline = Number.POSITIVE_INFINITY,
+): Promise<Connection> {
+  const channel = { endpoint, modern: true, protocolVersion: MODERN_REVISION };
+  const probe = new AbortController();
+  const timer = setTimeout(() => probe.abort(), Math.min(PROBE_MS, (deadline - Date.now()) / 2));
   try {
-    return await handshake(endpoint, "auto", signal);
+    const options = { signal: AbortSignal.any([signal, probe.signal]) };
+    const found = await ask(channel, "server/discover", {}, options);
+    if ([found.supportedVersions].flat().includes(MODERN_REVISION)) {
+      return connectionOf(channel, Object(found._meta)[SERVER_INFO_META_KEY], found.capabilities);
+    }
   } catch (error) {
     // Some older servers meet the probe with a 500, a 403 or silence, and still initialize.
     if (error instanceof SdkHttpError && error.status === 401) throw error;
-    return await handshake(endpoint, "legacy", signal);
-  }
-}
-
-async function handshake(
-  endpoint: Endpoint,
-  mode: "auto" | "legacy",
-  signal: AbortSignal,
-): Promise<Connection> {
-  signal.throwIfAborted();
-  const transport = transportTo(endpoint);
-  const client = new Client(CLIENT_INFO, {
-    versionNegotiation: { mode, probe: { timeoutMs: 10_000 } },
-  });
-  const close = (): Promise<void> => transport.close();
-  signal.addEventListener("abort", close);
-  try {
-    await client.connect(transport);
-    const { name = "", version = "" } = client.getServerVersion() ?? {};
-    const { tools, prompts, experimental } = client.getServerCapabilities() ?? {};
-    const launch = experimental?.[LAUNCH]?.digest;
-    return {
-      endpoint,
-      modern: client.getProtocolEra() === "modern",
-      protocolVersion: transport.protocolVersion,
-      sessionId: transport.sessionId,
-      server: { name, version, launch: typeof launch === "string" ? launch : undefined },
-      offers: { tools: Boolean(tools), prompts: Boolean(prompts) },
-    };
   } finally {
-    signal.removeEventListener("abort", close);
-    await close();
+    clearTimeout(timer);
   }
+  return await initialize(endpoint, signal);
 }
 
-/** Lets a legacy server free the session, if it will. */
-export async function disconnect(connection: Connection): Promise<void> {
-  const transport = transportTo(connection.endpoint, connection);
-  await transport.start();
-  const timer = setTimeout(() => transport.close(), 2000);
-  await transport.terminateSession().catch(() => {});
-  clearTimeout(timer);
+/** The handshake of the 2025 revisions. Tools and prompts are alike in each, so any one will do. */
+async function initialize(endpoint: Endpoint, signal: AbortSignal): Promise<Connection> {
+  const offered = LATEST_PROTOCOL_VERSION;
+  const params = { protocolVersion: offered, capabilities: {}, clientInfo: CLIENT_INFO };
+  const request = { jsonrpc: "2.0" as const, id: 0, method: "initialize", params };
+  const { answer, sessionId } = await exchange(endpoint, {}, request, { signal });
+  if ("error" in answer) throw new ProtocolError(answer.error.code, answer.error.message);
+  const { protocolVersion, serverInfo, capabilities } = answer.result;
+  if (typeof protocolVersion !== "string") throw new Error("it did not answer as an MCP server");
+  const channel = { endpoint, modern: false, protocolVersion, sessionId };
+  await tell(endpoint, channel, { jsonrpc: "2.0", method: "notifications/initialized" }, signal);
+  return connectionOf(channel, serverInfo, capabilities);
+}
+
+function connectionOf(channel: Channel, serverInfo: unknown, capabilities: unknown): Connection {
+  const { name, version } = Object(serverInfo);
+  const { tools, prompts, experimental } = Object(capabilities);
+  const launch = experimental?.[LAUNCH]?.digest;
+  return {
+    ...channel,
+    server: {
+      name: String(name ?? ""),
+      version: String(version ?? ""),
+      launch: typeof launch === "string" ? launch : undefined,
+    },
+    // A server that declares neither has most likely forgotten to declare its tools.
+    offers: { tools: Boolean(tools) || !prompts, prompts: Boolean(prompts) },
+  };
 }
 
 /** One request. Throws a `ProtocolError` if the server answers with an error. */
 export async function ask(
-  connection: Connection,
+  channel: Channel,
   method: string,
   params: Record<string, unknown>,
   { signal, headers, meta, onProgress, waitUntil }: AskOptions,
 ): Promise<Record<string, unknown>> {
-  const { endpoint, modern, protocolVersion } = connection;
+  const { endpoint, modern, protocolVersion } = channel;
   const id = crypto.randomUUID();
   const _meta = {
     ...meta,
@@ -113,18 +125,18 @@ export async function ask(
   // Closing the stream cancels a modern request. A legacy server has to be told.
   const cancel = (): void => {
     const notice = { method: "notifications/cancelled", params: { requestId: id } };
-    if (!modern) waitUntil?.(tell(endpoint, connection, { jsonrpc: "2.0", ...notice }));
+    if (!modern) waitUntil?.(tell(endpoint, channel, { jsonrpc: "2.0", ...notice }));
   };
   signal.addEventListener("abort", cancel);
   const request = { jsonrpc: "2.0" as const, id, method, params: { ...params, _meta } };
-  const answer = await exchange(endpoint, connection, request, {
+  const { answer } = await exchange(endpoint, channel, request, {
     signal,
     headers,
     onMessage(message) {
       if ("id" in message) {
         const error = { code: METHOD_NOT_FOUND, message: "Method not found" };
         const reply = message.method === "ping" ? { result: {} } : { error };
-        void tell(endpoint, connection, { jsonrpc: "2.0", id: message.id, ...reply });
+        void tell(endpoint, channel, { jsonrpc: "2.0", id: message.id, ...reply });
       } else if (isSpecType.ProgressNotification(message) && message.params.progressToken === id) {
         const { progress, total, message: text } = message.params;
         onProgress?.({ progress, total, message: text });
@@ -132,7 +144,7 @@ export async function ask(
     },
   }).finally(() => signal.removeEventListener("abort", cancel));
   if ("error" in answer) throw new ProtocolError(answer.error.code, answer.error.message);
-  return answer.result;
+  return withoutNulls(answer.result);
 }
 
 /** Every page of a list. Entries are not validated, so that a bad one does not hide the rest. */
@@ -142,16 +154,37 @@ export async function list(
   signal: AbortSignal,
 ): Promise<Listed[]> {
   if (!connection.offers[kind]) return [];
-  const entries: unknown[] = [];
+  const entries = new Map<string, Listed>();
+  const cursors = new Set<unknown>();
   let cursor: unknown;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page = await ask(connection, `${kind}/list`, { cursor }, { signal });
-    if (!Array.isArray(page[kind])) throw new Error(`its answer to ${kind}/list has no ${kind}`);
-    entries.push(...page[kind]);
-    cursor = page.nextCursor;
-    if (typeof cursor !== "string") return entries.filter(isListed);
+    const { [kind]: page = [], nextCursor } = await pageOf(connection, kind, cursor, signal);
+    if (!Array.isArray(page)) throw new Error(`its answer to ${kind}/list has no list of ${kind}`);
+    const known = entries.size;
+    for (const entry of page.filter(isListed)) entries.set(JSON.stringify(entry), entry);
+    // Some servers give a cursor on the last page too, which leads back to a page that we have.
+    const isCircling = entries.size === known && (page.some(isListed) || cursors.has(nextCursor));
+    if (nextCursor === undefined || isCircling) return [...entries.values()];
+    cursor = nextCursor;
+    cursors.add(cursor);
   }
   throw new Error(`its list of ${kind} has more than ${MAX_PAGES} pages`);
+}
+
+async function pageOf(
+  connection: Connection,
+  kind: Kind,
+  cursor: unknown,
+  signal: AbortSignal,
+): Promise<Record<string, unknown>> {
+  try {
+    return await ask(connection, `${kind}/list`, { cursor }, { signal });
+  } catch (error) {
+    const refusal = rpcErrorOf(error);
+    // Servers declare kinds that they do not serve. And "" is a valid cursor, but most mean "none".
+    if (refusal && (refusal.code === METHOD_NOT_FOUND || cursor === "")) return {};
+    throw error;
+  }
 }
 
 function isListed(entry: unknown): entry is Listed {

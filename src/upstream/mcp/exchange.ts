@@ -8,10 +8,13 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import type { Endpoint } from "./endpoint.ts";
+import { messageReader } from "./messages.ts";
 
+export const CLIENT_INFO = { name: "toolpost", version: "1" };
 /** Room for the largest output twice over: servers send it as text and as structured content. */
 export const MAX_ANSWER_BYTES = 24 * 1024 * 1024;
 
+/** The revision and the session that a handshake agreed on. */
 export interface Wire {
   protocolVersion?: string;
   sessionId?: string;
@@ -24,46 +27,39 @@ export interface ExchangeOptions {
   onMessage?(message: JSONRPCRequest | JSONRPCNotification): void;
 }
 
-/** The transport follows a redirect only within the server's origin, so secrets stay there. */
-export function transportTo(
-  { url, headers }: Endpoint,
-  { protocolVersion, sessionId }: Wire = {},
-): StreamableHTTPClientTransport {
-  return new StreamableHTTPClientTransport(new URL(url), {
-    protocolVersion,
-    sessionId,
-    requestInit: { headers },
-    redirectPolicy: "same-origin",
-    fetch: boundedFetch,
-  });
-}
-
-/** Sends a request, once. Rejects as soon as no answer can come. Aborting closes its stream. */
+/**
+ * Sends a request, once. Rejects as soon as no answer can come. Aborting closes its stream.
+ * The `sessionId` in its result is new if the request was `initialize`.
+ */
 export async function exchange(
   endpoint: Endpoint,
   wire: Wire,
   request: JSONRPCRequest,
   { signal, headers, onMessage }: ExchangeOptions,
-): Promise<JSONRPCResponse> {
+): Promise<{ answer: JSONRPCResponse; sessionId?: string }> {
   signal.throwIfAborted();
-  const transport = transportTo(endpoint, wire);
   const { promise, resolve, reject } = Promise.withResolvers<JSONRPCResponse>();
+  function receive(message: JSONRPCMessage): void {
+    if ("method" in message) onMessage?.(message);
+    else if (String(message.id ?? request.id) === String(request.id)) resolve(message);
+  }
+  const transport = transportTo(endpoint, wire, receive);
   let cause = "";
   const onAbort = (): void => reject(signal.reason);
   const onRequestStreamEnd = (): void =>
-    reject(new Error(`the stream ended before the answer${cause}`));
+    reject(new Error(`its response ended without an answer${cause}`));
   transport.onerror = (error) => {
     cause ||= ` (${error.message})`;
   };
-  transport.onmessage = (message) => {
-    if ("method" in message) onMessage?.(message);
-    else if ((message.id ?? request.id) === request.id) resolve(message);
-  };
+  transport.onmessage = receive;
   signal.addEventListener("abort", onAbort);
   try {
     void transport.start();
-    transport.send(request, { headers, onRequestStreamEnd }).catch(reject);
-    return await promise;
+    const [answer] = await Promise.all([
+      promise,
+      transport.send(request, { headers, onRequestStreamEnd }),
+    ]);
+    return { answer, sessionId: transport.sessionId };
   } finally {
     signal.removeEventListener("abort", onAbort);
     await transport.close();
@@ -71,26 +67,68 @@ export async function exchange(
 }
 
 /** Sends a message that has no answer. Nothing depends on its arrival, so it never rejects. */
-export async function tell(endpoint: Endpoint, wire: Wire, message: JSONRPCMessage): Promise<void> {
+export async function tell(
+  endpoint: Endpoint,
+  wire: Wire,
+  message: JSONRPCMessage,
+  requestSignal = AbortSignal.timeout(5000),
+): Promise<void> {
   await transportTo(endpoint, wire)
-    .send(message, { requestSignal: AbortSignal.timeout(5000) })
+    .send(message, { requestSignal })
     .catch(() => {});
 }
 
-async function boundedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
-  // A GET may resume a broken answer. Any other would hold a stream open for nothing.
-  if (init?.method === "GET" && !new Headers(init.headers).has("last-event-id")) {
-    return new Response(null, { status: 405 });
+/** Lets a 2025 server free the session, if it will. Never rejects. */
+export async function endSession(endpoint: Endpoint, wire: Wire): Promise<void> {
+  const transport = transportTo(endpoint, wire);
+  await transport.start();
+  const timer = setTimeout(() => transport.close(), 2000);
+  await transport.terminateSession().catch(() => {});
+  clearTimeout(timer);
+}
+
+/** The transport follows a redirect only within the server's origin, so secrets stay there. */
+function transportTo(
+  { url, headers }: Endpoint,
+  { protocolVersion, sessionId }: Wire,
+  onMessage?: (message: JSONRPCMessage) => void,
+): StreamableHTTPClientTransport {
+  const sent = new Headers(headers);
+  // workerd sends none, and firewalls refuse a request without one.
+  if (!sent.has("user-agent")) sent.set("user-agent", `${CLIENT_INFO.name}/${CLIENT_INFO.version}`);
+  return new StreamableHTTPClientTransport(new URL(url), {
+    protocolVersion,
+    sessionId,
+    requestInit: { headers: sent },
+    redirectPolicy: "same-origin",
+    fetch: async (target, init) => readResponse(await fetch(target, init), onMessage),
+  });
+}
+
+/** The transport judges a failure by itself. Of a success it sees no message. */
+function readResponse(response: Response, onMessage?: (message: JSONRPCMessage) => void): Response {
+  const body = response.body?.pipeThrough(sizeLimit());
+  if (!response.ok) return new Response(body, response);
+  const headers = new Headers(response.headers);
+  headers.set("content-type", "text/event-stream");
+  if (!onMessage) {
+    body?.cancel().catch(() => {});
+    return new Response(null, { headers });
   }
-  const response = await fetch(url, init);
-  if (!response.body) return response;
+  const events = body
+    ?.pipeThrough(new TextDecoderStream())
+    .pipeThrough(messageReader(onMessage))
+    .pipeThrough(new TextEncoderStream());
+  return new Response(events, { headers });
+}
+
+function sizeLimit(): TransformStream<Uint8Array, Uint8Array> {
   let size = 0;
-  const limiter = new TransformStream<Uint8Array, Uint8Array>({
+  return new TransformStream({
     transform(chunk, stream) {
       size += chunk.byteLength;
       if (size > MAX_ANSWER_BYTES) stream.error(new Error("the answer is larger than 24 MiB"));
       else stream.enqueue(chunk);
     },
   });
-  return new Response(response.body.pipeThrough(limiter), response);
 }

@@ -1,11 +1,14 @@
 import {
   InsufficientScopeError,
+  type JSONRPCErrorResponse,
   ProtocolError,
   ProtocolErrorCode,
   SdkHttpError,
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../api/errors.ts";
+import { parseOr } from "../../util/json.ts";
 import { type Endpoint, redact } from "./endpoint.ts";
+import { messagesIn } from "./messages.ts";
 
 /** Statuses of a server that has restarted, or forgotten our session. 412 is the bridge's. */
 const STALE_STATUSES = [400, 404, 412];
@@ -26,6 +29,11 @@ const REFUSING_CODES = [
   ProtocolErrorCode.MissingRequiredClientCapability,
   ProtocolErrorCode.UrlElicitationRequired,
 ];
+
+/** Some servers answer for a session that they have lost with 200, and an error of this kind. */
+const SESSION_CODES = [-32000, -32001, -32002, ProtocolErrorCode.InvalidRequest];
+const SESSION_LOST =
+  /^(Bad Request: )?((Server|Session) not initialized|Session (not found|expired)|No valid session)/i;
 
 /**
  * The official SDKs check a tool's output after it has run, and report a fault as "invalid params"
@@ -49,9 +57,18 @@ export function verdictOn(error: unknown): Verdict {
   if (error instanceof InsufficientScopeError) return "refused";
   if (error instanceof ProtocolError && !OUTPUT_REFUSED.test(error.message)) {
     if (STALE_CODES.includes(error.code)) return "stale";
+    if (SESSION_CODES.includes(error.code) && SESSION_LOST.test(error.message)) return "stale";
     if (REFUSING_CODES.includes(error.code)) return "refused";
   }
   return "unanswered";
+}
+
+/** The server's JSON-RPC error, whichever HTTP status it came with. */
+export function rpcErrorOf(error: unknown): JSONRPCErrorResponse["error"] | undefined {
+  if (error instanceof ProtocolError) return error;
+  const body = error instanceof SdkHttpError ? String(error.data.text) : "";
+  const [message] = Object(parseOr(body, undefined)).jsonrpc ? messagesIn(body) : [];
+  return message && "error" in message ? message.error : undefined;
 }
 
 /** A short account of a failure, without secrets. */

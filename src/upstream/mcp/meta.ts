@@ -13,13 +13,26 @@ export function forwardable(meta: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(meta).filter(([key]) => !RESERVED.test(key)));
 }
 
+/**
+ * What a server is sent of `ctx.meta`. A run's was written for its tools. An MCP host adds its own
+ * to every request, such as where its user is, so of that only the `listed` keys go.
+ */
+export function forwarded(
+  { meta, runId }: Pick<ToolContext, "meta" | "runId">,
+  listed: readonly string[],
+): JsonObject {
+  const entries = Object.entries(forwardable(meta));
+  return Object.fromEntries(entries.filter(([key]) => runId || listed.includes(key)));
+}
+
 /** A call's `_meta`. Throws only a `ToolError`, since nothing has been sent yet. */
 export async function metaFor(
   ctx: ToolContext,
+  listed: readonly string[],
   own?: (ctx: ToolContext) => Awaitable<JsonObject>,
 ): Promise<JsonObject> {
   try {
-    return { ...forwardable(ctx.meta), ...(await own?.(ctx)) };
+    return { ...forwarded(ctx, listed), ...(await own?.(ctx)) };
   } catch (error) {
     if (error instanceof ToolError) throw error;
     const { env, callId, tool, traceId } = ctx;

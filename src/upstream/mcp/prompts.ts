@@ -6,7 +6,7 @@ import { ToolError } from "../../catalog/tool.ts";
 import { type Awaitable, backoffMs, pause } from "../../util/time.ts";
 import type { Link } from "./link.ts";
 import type { LockedPrompt } from "./lock.ts";
-import { forwardable } from "./meta.ts";
+import { forwarded } from "./meta.ts";
 import type { Attempt } from "./upstream.ts";
 
 const ATTEMPTS = 3;
@@ -57,10 +57,10 @@ async function fetchPrompt(
   link: Link,
   name: string,
   input: JsonObject,
-  ctx: Omit<Attempt, "purpose">,
+  ctx: Omit<Attempt, "purpose"> & { runId?: string },
 ): Promise<PromptMessage[]> {
   const { getPrompt } = await import("./upstream.ts");
-  const meta = forwardable(ctx.meta);
+  const meta = forwarded(ctx, link.forwardMeta);
   for (let attempt = 1; ; attempt++) {
     const purpose = attempt < ATTEMPTS ? "read" : "last read";
     try {

@@ -14,6 +14,8 @@ import type { Attempt } from "./upstream.ts";
 
 const RECHECK_MS = 60_000;
 const READ_ATTEMPTS = 3;
+/** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
+const SHARE_FOR_REACHING = 0.8;
 
 const TOOL_OPTIONS = ["description", "effect", "approval", "timeout", "retry"] as const;
 
@@ -36,6 +38,8 @@ export interface RemoteDefinition<L extends Lock = Lock> {
   /** A tool that is not named here is a `write` that needs no approval. */
   tools?: { [Name in keyof L["tools"]]?: RemoteToolOptions<NameIn<L["tools"]>> };
   hooks?: Hooks;
+  /** The keys of an MCP host's `_meta` that this server is sent. By default it gets none. */
+  forwardMeta?: readonly string[];
   /** Adds to each tool call's `_meta`, and wins over the caller's keys. */
   meta?(ctx: ToolContext): Awaitable<JsonObject>;
   /** How long one comparison of the server with the lock holds. The default is a minute. */
@@ -69,12 +73,20 @@ export function remote<Name extends string, L extends Lock>(
     lock,
     tools = {},
     meta,
+    forwardMeta = [],
     recheckMs = RECHECK_MS,
     ...rest
   } = definition as RemoteDefinition;
-  const problem = problemOf(lock, tools, rest);
+  const problem = problemOf(lock, tools, rest) ?? problemOfKeys(forwardMeta);
   if (problem) throw new Error(`Toolpost: remote service "${name}" cannot work: ${problem}.`);
-  const link: Link = { name, lock, recheckMs, checks: {} };
+  const link: Link = {
+    name,
+    lock,
+    recheckMs,
+    forwardMeta,
+    connections: new Map(),
+    leases: new Map(),
+  };
 
   async function call(
     tool: string,
@@ -82,13 +94,13 @@ export function remote<Name extends string, L extends Lock>(
     ctx: ToolContext,
     purpose: Attempt["purpose"],
   ): Promise<Content> {
+    const reachBy = Date.now() + ctx.timeoutMs * SHARE_FOR_REACHING;
     const { callTool } = await import("./upstream.ts");
-    const timeout = tools[tool]?.timeout;
     return callTool(link, tool, input, {
       ...ctx,
-      meta: await metaFor(ctx, meta),
+      meta: await metaFor(ctx, forwardMeta, meta),
       purpose,
-      timeout,
+      reachBy,
     });
   }
 
@@ -147,4 +159,9 @@ function problemOf(lock: Lock, tools: Record<string, unknown>, rest: object): st
     if (unknown) return `"${unknown}" on ${tool} is not one of ${known.join(", ")}`;
   }
   return undefined;
+}
+
+function problemOfKeys(keys: unknown): string | undefined {
+  if (Array.isArray(keys) && keys.every((key) => typeof key === "string")) return undefined;
+  return 'forwardMeta must be a list of keys, such as ["openai/locale"]';
 }

@@ -1,32 +1,31 @@
 import { waitUntil } from "cloudflare:workers";
-import { isSpecType, type PromptMessage } from "@modelcontextprotocol/client";
 import { messageOf } from "../../api/errors.ts";
-import { DEFAULT_LIMITS } from "../../api/limits.ts";
 import type { JsonObject } from "../../api/types.ts";
 import { type Content, content } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
+import type { PromptMessage } from "../../catalog/prompt.ts";
 import { ToolError } from "../../catalog/tool.ts";
 import { settingOf } from "../../util/env.ts";
-import { ask, type Connection } from "./connection.ts";
+import { ask } from "./connection.ts";
 import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
 import { explain, OUTPUT_REFUSED, verdictOn } from "./failures.ts";
-import { checkedConnection, type Entry, type Link } from "./link.ts";
+import { checkedConnection, type Entry, type Kept, type Link, using } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
 import { paramHeaders } from "./param-headers.ts";
+import { readPromptMessages, readToolResult } from "./results.ts";
 
 const MAX_ERROR_CHARS = 20_000;
-/** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
-const SHARE_FOR_REACHING = 0.8;
 
 export interface Attempt
-  extends Pick<ToolContext, "env" | "signal" | "meta">,
+  extends Pick<ToolContext, "env" | "caller" | "signal" | "meta">,
     Partial<Pick<ToolContext, "traceparent" | "progress">> {
   /**
    * A `change` that may have been delivered throws a plain error, which leaves its outcome open.
    * So does a `read` that is worth another attempt. Every other failure is a `ToolError`.
    */
   purpose: "change" | "read" | "last read";
-  timeout?: number;
+  /** When to give up if the server has not been reached. Without it, `signal` alone decides. */
+  reachBy?: number;
 }
 
 export async function callTool(
@@ -37,17 +36,13 @@ export async function callTool(
 ): Promise<Content> {
   const endpoint = endpointFor(link, attempt);
   const answer = await request(link, endpoint, { kind: "tools", name }, input, attempt);
-  const result: unknown = { content: [], ...answer };
-  if (!isSpecType.CallToolResult(result)) throw new Error(`${link.name} sent a malformed result.`);
-  const { content: blocks = [], structuredContent, isError } = result;
-  if (blocks.length === 0 && structuredContent !== undefined) {
-    blocks.push({ type: "text", text: JSON.stringify(structuredContent) });
-  }
-  if (!isError) return content(blocks, structuredContent);
+  const hasSchema = link.lock.tools[name]?.outputSchema !== undefined;
+  const { blocks, structured, failed } = readToolResult(answer, hasSchema);
+  if (!failed) return content(blocks, structured);
   const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
   // Another Toolpost gives an error result for a call that may yet happen, or may have.
-  const isOpen = /^(pending|running|unknown)$/.test(String(result._meta?.["toolpost/status"]));
+  const isOpen = /^(pending|running|unknown)$/.test(Object(answer._meta)["toolpost/status"]);
   if (attempt.purpose === "change" && (isOpen || OUTPUT_REFUSED.test(text))) {
     throw new Error(`${link.name} said: ${reason}`);
   }
@@ -62,7 +57,7 @@ export async function getPrompt(
 ): Promise<PromptMessage[]> {
   const endpoint = endpointFor(link, attempt);
   const result = await request(link, endpoint, { kind: "prompts", name }, input, attempt);
-  if (isSpecType.GetPromptResult(result)) return result.messages as PromptMessage[];
+  if (Array.isArray(result.messages)) return readPromptMessages(result.messages);
   throw upstreamError(`${link.name} sent a malformed prompt.`);
 }
 
@@ -73,7 +68,7 @@ async function request(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<Record<string, unknown>> {
-  const { signal, traceparent, purpose, timeout = DEFAULT_LIMITS.toolTimeoutMs } = attempt;
+  const { signal, traceparent, purpose, caller, reachBy: deadline } = attempt;
   const { kind, name } = entry;
   const { launch } = link.lock.server;
   const schema = kind === "tools" ? link.lock.tools[name]?.inputSchema : undefined;
@@ -91,13 +86,14 @@ async function request(
     return staysOpen ? new Error(message) : upstreamError(message);
   }
 
-  async function reach(): Promise<Connection> {
+  async function reach(): Promise<Kept> {
     const patience = new AbortController();
     const giveUp = (): void => patience.abort(new Error("it did not answer in time"));
-    const timer = setTimeout(giveUp, timeout * SHARE_FOR_REACHING);
+    const timer = deadline ? setTimeout(giveUp, deadline - Date.now()) : undefined;
     try {
       const either = AbortSignal.any([signal, patience.signal]);
-      return await checkedConnection(link, endpoint, entry, either);
+      const need = { ...entry, endpoint, caller: caller.id, signal: either, deadline };
+      return await checkedConnection(link, need);
     } catch (error) {
       throw failure(patience.signal.reason ?? error, false);
     } finally {
@@ -105,7 +101,7 @@ async function request(
     }
   }
 
-  async function send(connection: Connection): Promise<Record<string, unknown>> {
+  async function send(connection: Kept): Promise<Record<string, unknown>> {
     const method = kind === "tools" ? "tools/call" : "prompts/get";
     const headers = {
       ...(connection.modern && schema && paramHeaders(schema, input)),
@@ -115,10 +111,11 @@ async function request(
     const meta = { ...attempt.meta, traceparent };
     const options = { signal, headers, meta, onProgress: attempt.progress, waitUntil };
     try {
-      return complete(link, await ask(connection, method, { name, arguments: input }, options));
+      const answer = ask(connection, method, { name, arguments: input }, options);
+      return complete(link, await using(connection, answer));
     } catch (error) {
       // The next call compares contracts first, and so finds a dead server before it sends.
-      if (!signal.aborted && verdictOn(error) !== "busy") link.checks = {};
+      if (!signal.aborted && verdictOn(error) !== "busy") connection.checks = {};
       throw error;
     }
   }
@@ -137,8 +134,8 @@ async function request(
 }
 
 function complete(link: Link, result: Record<string, unknown>): Record<string, unknown> {
-  const { resultType = "complete", inputRequests } = result;
-  if (resultType === "complete") return result;
+  const { resultType = "complete", task, inputRequests } = result;
+  if (resultType === "complete" && !Object(task).taskId) return result;
   if (Object.keys(inputRequests ?? {}).length === 0) throw new Error("its result is not final");
   throw upstreamError(`${link.name} asked the user for input, which a remote service cannot give.`);
 }

@@ -50,6 +50,21 @@ describe.concurrent("a child", () => {
     expect(seen.cwd).toBe(realpathSync(project.path("tools")));
   });
 
+  test("may write null for what it leaves out", async (context) => {
+    const script = `require("readline").createInterface(process.stdin).on("line", (line) => {
+      const { id, method } = JSON.parse(line);
+      const result = method === "initialize"
+        ? { protocolVersion: "2025-06-18", instructions: null, capabilities: { tools: { listChanged: null }, prompts: null }, serverInfo: { name: "net", version: "1", title: null } }
+        : { content: [{ type: "text", text: "a\\u2028b" }], structuredContent: { due: null }, isError: null, _meta: null };
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error: null }));
+    })`;
+    const { client } = await bridged(context, { command: "node", args: ["-e", script] });
+    expect(await client.callTool({ name: "any" })).toMatchObject({
+      content: [{ type: "text", text: "a\u2028b" }],
+      structuredContent: { due: null },
+    });
+  });
+
   test("may speak only the modern protocol, and hears of a cancel", async (context) => {
     const { bridge, client } = await bridged(context, {
       command: "node",

@@ -15,6 +15,7 @@ import { say, startUpstream, TOKEN } from "../fixtures/remote/upstream.ts";
 
 const ERAS = ["modern", "legacy", "stateless"];
 const SUM = { type: "object", properties: { sum: { type: "number" } }, required: ["sum"] };
+const LISTED = 'forwardMeta: ["example.com/tenant", "dev.mcp/private"],';
 const EITHER = { anyOf: [{ required: ["text"] }, { required: ["id"] }] };
 
 function tools() {
@@ -69,7 +70,7 @@ const project = createProject();
 const upstreams = {};
 for (const era of ERAS) upstreams[era] = await startUpstream(era, tools(), [brief]);
 const modules = {
-  ...Object.fromEntries(ERAS.map((era) => [era, { upstream: upstreams[era] }])),
+  ...Object.fromEntries(ERAS.map((era) => [era, { upstream: upstreams[era], options: LISTED }])),
   eager: { upstream: upstreams.legacy, options: "recheckMs: 0," },
   faulty: { upstream: upstreams.modern, options: "meta: ({ meta }) => meta.tenant.ids," },
   unset: { upstream: upstreams.modern, secret: "UNSET_TOKEN" },
@@ -145,11 +146,12 @@ describe.each(ERAS)("a %s server", (era) => {
     expect(upstream.methods()).toEqual(["tools/call", "tools/call"]);
   });
 
-  test("gets the caller's _meta and trace, and none of its credentials or reserved keys", async () => {
+  test("gets the trace and the listed keys of _meta, and no other key or credential", async () => {
     await warm();
     const traceId = "4bf92f3577b34da6a3ce929d0e0e4736";
     const _meta = {
       "example.com/tenant": "acme",
+      "openai/userLocation": { city: "Bern" },
       "toolpost/sessionId": "private-session",
       "dev.mcp/private": 1,
       traceparent: `00-${traceId}-00f067aa0ba902b7-01`,
@@ -195,6 +197,8 @@ describe.each(ERAS)("a %s server", (era) => {
     ["a cut connection", (response) => response.destroy()],
     ["a 502", (response) => response.writeHead(502).end()],
     ["a 530", (response) => response.writeHead(530).end()],
+    ["a 202", (response) => response.writeHead(202).end()],
+    ["JSON that is no answer", (response) => response.end('{"result":"maintenance"}')],
     ["an empty stream", (r) => r.writeHead(200, { "content-type": "text/event-stream" }).end()],
     ["a page of HTML", (r) => r.writeHead(200, { "content-type": "text/html" }).end("<p>")],
   ])("after %s, a write is unknown and a read is retried", async (_fault, deal) => {
@@ -286,6 +290,26 @@ describe("the connection", () => {
     legacy.calls.length = 0;
     expect(await call("legacy.pay")).toMatchObject({ status: "ok" });
     expect(legacy.calls).toHaveLength(1);
+  });
+
+  test("is not used for long once the server fails every request on it", async () => {
+    await call("legacy.echo");
+    const lost = legacy.requests.at(-1).headers["mcp-session-id"];
+    legacy.intercept = ({ headers }, response) =>
+      headers["mcp-session-id"] === lost && response.writeHead(500).end();
+    expect(await call("legacy.echo")).toMatchObject({ status: "ok" });
+  });
+
+  test("is made by others if the call that was making it fails", async () => {
+    modern.intercept = onCall((response) => response.writeHead(403).end());
+    await call("modern.pay");
+    modern.requests.length = 0;
+    modern.intercept = () => modern.requests.length === 1;
+    const first = call("modern.slow");
+    await until(() => expect(modern.requests).toHaveLength(1));
+    const calls = await Promise.all([1, 2, 3].map(() => call("modern.pay")));
+    expect(calls.map(({ status }) => status)).toEqual(["ok", "ok", "ok"]);
+    await first;
   });
 
   test("follows a server to another era and back", async () => {
@@ -420,6 +444,7 @@ test.each([
   [{ tools: { serach: { approval: true } } }, 'its lock has no tool "serach"'],
   [{ tools: { pay: { aproval: true } } }, '"aproval" on pay'],
   [{ hook: {} }, 'no option "hook"'],
+  [{ forwardMeta: "openai/locale" }, "forwardMeta must be a list"],
   [{ lock: {} }, "its lock must be"],
 ])("a definition with %j is refused", (definition, reason) => {
   expect(() => remote("bank", { lock: project.lock("modern"), ...definition })).toThrow(reason);
