@@ -37,3 +37,11 @@ export function checkId(field: string, id: unknown): string {
     `${field} must be text of 1 to ${MAX_LENGTH} characters with no control characters, and not "." or "..".`,
   );
 }
+
+/** An MCP route's path as OAuth names it: `/mcp` or `/mcp/{service}`. Nothing for any other path. */
+export function resourcePath(pathname: string): string | undefined {
+  const [, mcp, service, ...rest] = pathname.replace(/\/$/, "").split("/");
+  if (mcp !== "mcp" || rest.length > 0) return undefined;
+  if (service === undefined) return "/mcp";
+  return GROUP_NAME.test(service) ? `/mcp/${service}` : undefined;
+}

@@ -1,5 +1,6 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
 import { ApiError } from "../api/errors.ts";
+import { resourcePath } from "../api/names.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
@@ -10,6 +11,7 @@ export interface JwtOptions {
   /** The URL of the issuer's JSON Web Key Set. */
   jwks: string;
   issuer: string;
+  /** If this is the Worker's URL or its `/mcp`, each MCP route also takes tokens for its own URL. */
   audience: string | string[];
   /** What a verified token's holder may do. */
   grants(claims: JWTPayload, env: Env): Awaitable<readonly string[]>;
@@ -47,14 +49,29 @@ export function jwtSource(given: JwtOptions | ((env: Env) => JwtOptions)): Sourc
   return {
     name: "jwt",
     issuer: (env) => optionsOf(env).issuer,
-    async identify(_request, env, token) {
+    async identify(request, env, token) {
       if (!token || !JWT.test(token)) return undefined;
       const options = optionsOf(env);
-      const claims = await verify(token, options, env);
+      const audience = audiencesAt(new URL(request.url), options);
+      const claims = await verify(token, { ...options, audience }, env);
       if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
       return callerFrom("jwt", { id: claims.sub, grants: await options.grants(claims, env) });
     },
   };
+}
+
+/**
+ * An MCP client asks the issuer for a token for the URL that it was given. The host comes from the
+ * configured audience and never from the request, so a token for another server stays useless.
+ */
+function audiencesAt({ pathname }: URL, { audience }: JwtOptions): string[] {
+  const path = resourcePath(pathname);
+  return [audience].flat().flatMap((given) => {
+    const origin = /^(https?:\/\/[^/]+)(\/mcp)?\/?$/.exec(given)?.[1];
+    if (!path || !origin) return given;
+    const urls = [given.replace(/\/$/, ""), `${origin}/mcp`, origin + path];
+    return urls.flatMap((url) => [url, `${url}/`]);
+  });
 }
 
 /** jose skips the check of an issuer or audience that is undefined, as an unset variable is. */

@@ -7,11 +7,14 @@ import { type Caller, GRANT_FORMS, isGrant, KEY_ID, viaOAuth } from "./grants.ts
 /** Callers by the SHA-256 of their key. The time a lookup takes says nothing about a key. */
 export type Keyring = ReadonlyMap<string, Caller>;
 
+/** A valid key is never locked out, so only its length stops guessing. */
+const MIN_KEY_LENGTH = 20;
+
 const ADMIN: Caller = { id: "admin", grants: ["*"], source: "key" };
 
 let parsed: { adminKey: unknown; apiKeys: unknown; keyring: Keyring } | undefined;
 
-/** The keys in `ADMIN_KEY` and `API_KEYS`. If the list is malformed it throws, so no key works. */
+/** The keys in `ADMIN_KEY` and `API_KEYS`. If either is unfit it throws, so no key works. */
 export function keyringOf(env: Env): Keyring {
   const adminKey = settingOf(env, "ADMIN_KEY");
   const apiKeys = bindingOf<unknown>(env, "API_KEYS");
@@ -50,6 +53,12 @@ export function noKeyIsSet(): ApiError {
 }
 
 function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
+  if (adminKey && adminKey.length < MIN_KEY_LENGTH) {
+    throw new ApiError(
+      "misconfigured",
+      `No key is accepted until ADMIN_KEY has at least ${MIN_KEY_LENGTH} characters. Make one with: openssl rand -hex 32. Locally, put it in .dev.vars; deployed, run: npx wrangler secret put ADMIN_KEY`,
+    );
+  }
   const keyring = new Map(adminKey ? [[sha256(adminKey), ADMIN]] : []);
   const ids = new Set<string>();
   for (const [index, entry] of readList(apiKeys).entries()) {

@@ -2,7 +2,7 @@
 // follows from the request, so none is configured.
 
 import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
-import { GROUP_NAME } from "../api/names.ts";
+import { resourcePath } from "../api/names.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 import { isSecure } from "../util/urls.ts";
 import { type Caller, viaOAuth } from "./grants.ts";
@@ -16,14 +16,6 @@ export interface OtherCallers {
 }
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
-
-/** `/mcp` or `/mcp/{service}`, with no trailing slash. Nothing for any other path. */
-export function resourcePath(pathname: string): string | undefined {
-  const [, mcp, service, ...rest] = pathname.replace(/\/$/, "").split("/");
-  if (mcp !== "mcp" || rest.length > 0) return undefined;
-  if (service === undefined) return "/mcp";
-  return GROUP_NAME.test(service) ? `/mcp/${service}` : undefined;
-}
 
 export function hasOAuthStore(url: URL, env: Env): boolean {
   return bindingOf(env, "OAUTH_KV") !== undefined && isSecure(url);
@@ -87,7 +79,7 @@ export async function authorizationServer(
     clientRegistrationEndpoint: REGISTER_PATH,
     // Such a client names a URL for the Worker to fetch, which is safe only under this flag.
     clientIdMetadataDocumentEnabled: Cloudflare.compatibilityFlags.global_fetch_strictly_public,
-    // The consent page narrows this to the callbacks that it knows.
+    // Editors and desktop apps have a scheme of their own. The consent page demands PKCE.
     allowPrivateUseRedirectUris: true,
     refreshTokenIdleTTL: IDLE_SECONDS,
     tokenExchangeCallback({ props }) {

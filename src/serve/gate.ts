@@ -71,6 +71,16 @@ export function unguarded(
   };
 }
 
+/** For a document that holds nothing private, and that a page of any origin may read. */
+export function published(handle: (c: Context) => Awaitable<Response>): Handler {
+  return async (c) => {
+    const response = await Promise.try(() =>
+      c.req.method === "OPTIONS" ? preflightResponse(c.req.raw) : handle(c),
+    ).catch((error) => errorResponse(error, c.env as Env));
+    return withHeaders(response, (headers) => headers.set("access-control-allow-origin", "*"));
+  };
+}
+
 /**
  * Answers browsers' preflight requests for `origins`, in an app of your own.
  *

@@ -2,27 +2,31 @@
 // key. So a forged request has no credential to borrow, and a visit writes nothing.
 import type { AuthRequest, OAuthHelpers } from "@cloudflare/workers-oauth-provider";
 import { ApiError, statusOf } from "../../api/errors.ts";
-import { viaOAuth } from "../../auth/grants.ts";
+import { type Caller, may, viaOAuth } from "../../auth/grants.ts";
 import { keyringOf } from "../../auth/keys.ts";
 import { loadLibrary, type SignIn } from "../../auth/oauth.ts";
 import { countFailure } from "../../auth/rate-limits.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import type { Env } from "../../util/env.ts";
 import { sha256 } from "../../util/hash.ts";
 import { consentPage, problemPage } from "./pages.ts";
 import { normalizeParams, readForm } from "./params.ts";
 
-/** Any installed program can claim a scheme, so only callbacks that are known to be used pass. */
-const APP_CALLBACKS = ["cursor://anysphere.cursor-mcp/oauth/callback"];
+/** Schemes that a browser handles itself, or that open a web address, and so lead to no app. */
+const NOT_AN_APP = /^(about|filesystem|s?ftps?|intent|jar|view-source|wss?):|^[^/]+[:-]https?:/i;
 
-export async function answerConsent(
-  request: Request,
-  env: Env,
-  oauth: OAuthHelpers,
-): Promise<Response> {
+interface Consent {
+  env: Env;
+  oauth: OAuthHelpers;
+  catalog: Catalog;
+}
+
+export async function answerConsent(request: Request, consent: Consent): Promise<Response> {
+  const { oauth } = consent;
   const { AuthorizationError, CimdFetchError } = await loadLibrary();
   try {
     const asked = await readRequest(request, oauth);
-    if (request.method === "POST") return await decide(request, env, oauth, asked);
+    if (request.method === "POST") return await decide(request, consent, asked);
     return consentPage(await oauth.describeConsent(asked), asked);
   } catch (error) {
     // Shown, not sent back: anyone can register a redirect target, so none is followed unasked.
@@ -39,17 +43,18 @@ async function readRequest(request: Request, oauth: OAuthHelpers): Promise<AuthR
   const url = new URL(request.url);
   normalizeParams(url.searchParams);
   const asked = await oauth.parseAuthRequest(new Request(url));
-  if (!/^https?:/i.test(asked.redirectUri) && !APP_CALLBACKS.includes(asked.redirectUri)) {
-    throw new ApiError("invalid_request", "The redirect URI must be HTTPS, or HTTP on loopback.");
+  if (NOT_AN_APP.test(asked.redirectUri.trim())) {
+    const message = "The redirect URI must be HTTPS, HTTP on loopback, or an app's own scheme.";
+    throw new ApiError("invalid_request", message);
   }
+  // Any installed program can claim a scheme or a port. Without the verifier, a code is no use.
   if (!asked.codeChallenge) throw new ApiError("invalid_request", "The app must use PKCE.");
   return asked;
 }
 
 async function decide(
   request: Request,
-  env: Env,
-  oauth: OAuthHelpers,
+  { env, oauth, catalog }: Consent,
   asked: AuthRequest,
 ): Promise<Response> {
   const origin = request.headers.get("origin");
@@ -70,8 +75,8 @@ async function decide(
     await countFailure(request, env);
     return askAgain("That key is not valid.", 401);
   }
-  if (viaOAuth(key, keyHash).grants.length === 0) {
-    return askAgain("That key has no call: grant, so the app could do nothing with it.", 403);
+  if (!mayUse(viaOAuth(key, keyHash), catalog, String(asked.resource))) {
+    return askAgain("That key may call no tool here, so the app could do nothing with it.", 403);
   }
   const { redirectTo } = await oauth.completeAuthorization({
     request: asked,
@@ -83,6 +88,17 @@ async function decide(
     revokeExistingGrants: false,
   });
   return redirect(redirectTo);
+}
+
+/** Whether the caller has a tool, or a service's prompts and resources, at this MCP route. */
+function mayUse(caller: Caller, { services }: Catalog, resource: string): boolean {
+  const only = new URL(resource).pathname.split("/")[2];
+  return services
+    .values()
+    .filter(({ name }) => name === (only ?? name))
+    .some(({ name, tools }) =>
+      ["*", ...Object.keys(tools)].some((tool) => may(caller, `call:${name}.${tool}`)),
+    );
 }
 
 function redirect(location: string): Response {

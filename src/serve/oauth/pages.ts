@@ -32,14 +32,19 @@ export function consentPage(
   // Control characters could reorder the page's own words, and a long name push them out of sight.
   const name =
     client.clientName.replace(/\p{C}/gu, "").trim().slice(0, MAX_NAME) || "a nameless app";
+  // The host after an app's scheme is any text, and must not pass for a web site.
+  const { protocol } = new URL(client.redirectUri);
+  const isWeb = /^https?:$/.test(protocol);
+  const target = isWeb ? client.redirectHost : `the app that opens ${protocol} links`;
+  const isLocal = !isWeb || client.redirectIsLoopback;
   const body = html`<h1>Let <bdi>${name}</bdi> call your tools?</h1>
 <p>It will call the tools that your key may call, in your name. It cannot approve calls, run agents or audit.</p>
 <dl>
 <dt>App</dt><dd><bdi>${name}</bdi> <small>${client.clientDomain ? `published by ${client.clientDomain}` : "(its own claim, not verified)"}</small></dd>
-<dt>Access is sent to</dt><dd><strong>${client.redirectHost}</strong><br><small>${client.redirectUri}</small></dd>
+<dt>Access is sent to</dt><dd><strong>${target}</strong><br><small>${client.redirectUri}</small></dd>
 <dt>Tools at</dt><dd>${resource}</dd>
 </dl>
-<p class="warning">${client.redirectIsLoopback && "Access goes to a program on this computer. "}Go on only if you have just started to connect this app yourself.</p>
+<p class="warning">${isLocal && "Access goes to a program on this computer. "}Go on only if you have just started to connect this app yourself.</p>
 <form method="post">
 <label for="key">API key</label>
 <input id="key" name="key" type="password" autocomplete="current-password" required autofocus>

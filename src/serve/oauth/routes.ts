@@ -1,5 +1,7 @@
+import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { type Context, Hono } from "hono";
 import { ApiError } from "../../api/errors.ts";
+import { resourcePath } from "../../api/names.ts";
 import { keyringOf, noKeyIsSet } from "../../auth/keys.ts";
 import {
   AUTHORIZE_PATH,
@@ -8,19 +10,21 @@ import {
   issuesTokens,
   METADATA_PATH,
   REGISTER_PATH,
-  resourcePath,
   TOKEN_PATH,
 } from "../../auth/oauth.ts";
 import { countRegistration } from "../../auth/rate-limits.ts";
 import type { Executor } from "../../executor/executor.ts";
 import type { Env } from "../../util/env.ts";
 import { limitBody } from "../body.ts";
-import { type Handler, unguarded } from "../gate.ts";
+import { type Handler, published, unguarded } from "../gate.ts";
 import { answerConsent } from "./consent.ts";
-import { normalizeParams, readForm } from "./params.ts";
+import { registrationRequest, tokenRequest } from "./params.ts";
 
 /** These routes are open to all, and a registration is stored. */
 const MAX_BODY_BYTES = 16 * 1024;
+const SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server";
+
+type Server = OAuthAuthorizationServer<Env>;
 
 /**
  * OAuth for MCP clients that cannot send a key. Mount it and the MCP routes at the root.
@@ -35,7 +39,7 @@ export function oauthRoutes(executor: Executor): Hono {
       ? noKeyIsSet()
       : new ApiError("not_found", "OAuth is off. It needs HTTPS, a key and the OAUTH_KV binding.");
 
-  const metadata = unguarded(executor, (c) => {
+  const resourceMetadata = published((c) => {
     const url = new URL(c.req.url);
     const issuers = issuersOf(auth, url, c.env);
     if (issuers.length === 0) throw refusal(c.env);
@@ -49,46 +53,48 @@ export function oauthRoutes(executor: Executor): Hono {
     });
   });
 
-  const endpoint = (handle: (c: Context, url: URL) => Promise<Response>): Handler =>
+  /** Throws unless the Worker signs users in. */
+  function serverFor(c: Context, services?: Iterable<string>): Promise<Server> {
+    const url = new URL(c.req.url);
+    if (!issuesTokens(auth, url, c.env)) throw refusal(c.env);
+    return authorizationServer(url.origin, c.env, services);
+  }
+
+  // Made without the services, whose names it would list.
+  const serverMetadata = published(async (c) =>
+    forward(c, await serverFor(c), new Request(new URL(SERVER_METADATA_PATH, c.req.url))),
+  );
+
+  const endpoint = (handle: (c: Context, server: Server) => Promise<Response>): Handler =>
     unguarded(executor, async (c) => {
-      const url = new URL(c.req.url);
-      if (!issuesTokens(auth, url, c.env)) throw refusal(c.env);
+      const server = await serverFor(c, serviceNames);
       await limitBody(c, { ...limits, bodyBytes: MAX_BODY_BYTES });
-      return handle(c, url);
+      return handle(c, server);
     });
 
-  const consent = endpoint(async (c, url) => {
-    const server = await authorizationServer(url.origin, c.env, serviceNames);
-    return answerConsent(c.req.raw, c.env, server.getOAuthApi(c.env));
-  });
+  const consent = endpoint((c, server) =>
+    answerConsent(c.req.raw, { env: c.env, oauth: server.getOAuthApi(c.env), catalog }),
+  );
 
-  const token = endpoint(async (c, url) => {
-    const form = normalizeParams(await readForm(c.req.raw), c.req.header("authorization"));
-    const request = new Request(c.req.raw, { body: form.toString() });
-    return forward(c, url, request, serviceNames);
-  });
+  const token = endpoint(async (c, server) =>
+    forward(c, server, await tokenRequest(c.req.raw, server.getOAuthApi(c.env))),
+  );
 
-  const register = endpoint(async (c, url) => {
+  const register = endpoint(async (c, server) => {
     await countRegistration(c.req.raw, c.env);
-    return forward(c, url);
+    return forward(c, server, await registrationRequest(c.req.raw));
   });
 
+  // Clients look for each document under the MCP route's path too.
+  const under = (path: string): string[] => [path, `${path}/mcp`, `${path}/mcp/:service`];
   return new Hono({ strict: false })
-    .get(METADATA_PATH, metadata)
-    .get(`${METADATA_PATH}/mcp`, metadata)
-    .get(`${METADATA_PATH}/mcp/:service`, metadata)
-    .get("/.well-known/oauth-authorization-server", endpoint(forward))
+    .on(["GET", "OPTIONS"], under(METADATA_PATH), resourceMetadata)
+    .on(["GET", "OPTIONS"], under(SERVER_METADATA_PATH), serverMetadata)
     .on(["GET", "POST"], AUTHORIZE_PATH, consent)
     .post(TOKEN_PATH, token)
     .post(REGISTER_PATH, register);
 }
 
-async function forward(
-  c: Context,
-  { origin }: URL,
-  request = c.req.raw,
-  services?: Iterable<string>,
-): Promise<Response> {
-  const server = await authorizationServer(origin, c.env, services);
+function forward(c: Context, server: Server, request: Request): Promise<Response> {
   return server.fetch(request, c.env, c.executionCtx as ExecutionContext);
 }

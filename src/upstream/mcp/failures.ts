@@ -36,10 +36,18 @@ const SESSION_LOST =
   /^(Bad Request: )?((Server|Session) not initialized|Session (not found|expired)|No valid session)/i;
 
 /**
- * The official SDKs check a tool's output after it has run, and report a fault as "invalid params"
- * or as an error result. Only the text tells that from a refusal.
+ * SDKs report a tool that threw, or whose output was invalid, just as one that declined. Only their
+ * wording shows that it had begun, and so may have made its change.
  */
-export const OUTPUT_REFUSED = /Invalid (tools\/call|task creation) result|Output validation error/;
+const BROKE_OFF = [
+  /Invalid (tools\/call|task creation) result|Output validation error/, // TypeScript
+  /^Error executing tool \S+($|: \d+ validation errors? for \w+Output)/, // Python
+  /^Error calling tool '|^Upstream request timed out, please retry$/, // FastMCP
+];
+
+export function brokeOff(report: string): boolean {
+  return BROKE_OFF.some((wording) => wording.test(report));
+}
 
 /**
  * What a failed request proves. It did not run if it is `stale` (a new connection may do better),
@@ -55,7 +63,7 @@ export function verdictOn(error: unknown): Verdict {
     if (REFUSING_STATUSES.includes(error.status)) return "refused";
   }
   if (error instanceof InsufficientScopeError) return "refused";
-  if (error instanceof ProtocolError && !OUTPUT_REFUSED.test(error.message)) {
+  if (error instanceof ProtocolError && !brokeOff(error.message)) {
     if (STALE_CODES.includes(error.code)) return "stale";
     if (SESSION_CODES.includes(error.code) && SESSION_LOST.test(error.message)) return "stale";
     if (REFUSING_CODES.includes(error.code)) return "refused";

@@ -8,7 +8,7 @@ import { ToolError } from "../../catalog/tool.ts";
 import { settingOf } from "../../util/env.ts";
 import { ask } from "./connection.ts";
 import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
-import { explain, OUTPUT_REFUSED, verdictOn } from "./failures.ts";
+import { brokeOff, explain, verdictOn } from "./failures.ts";
 import { checkedConnection, type Entry, type Kept, type Link, using } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
 import { paramHeaders } from "./param-headers.ts";
@@ -43,7 +43,7 @@ export async function callTool(
   const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
   // Another Toolpost gives an error result for a call that may yet happen, or may have.
   const isOpen = /^(pending|running|unknown)$/.test(Object(answer._meta)["toolpost/status"]);
-  if (attempt.purpose === "change" && (isOpen || OUTPUT_REFUSED.test(text))) {
+  if (attempt.purpose === "change" && (isOpen || brokeOff(text))) {
     throw new Error(`${link.name} said: ${reason}`);
   }
   throw new ToolError(reason || `${link.name}.${name} failed without a reason.`);

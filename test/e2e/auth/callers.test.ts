@@ -70,6 +70,21 @@ test.each([
   expect(body.error.message).toContain(cause);
 });
 
+test.each([
+  [AUDIENCE, [200, 200, 200]],
+  [`${AUDIENCE}/`, [200, 200, 401]],
+  [`${AUDIENCE}/mcp`, [200, 200, 401]],
+  [`${AUDIENCE}/mcp/orders`, [401, 200, 401]],
+  [`${AUDIENCE}/mcp/other`, [401, 401, 401]],
+  ["https://other.test/mcp/orders", [401, 401, 401]],
+])("a token for %s gets %j at /mcp, /mcp/orders and the API", async (aud, statuses) => {
+  const token = await sign({ aud });
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list" });
+  const list = (path) => fetch(worker.url + path, { method: "POST", body, ...as(token) });
+  const answers = [await list("/mcp"), await list("/mcp/orders"), await me(token)];
+  expect(answers.map(({ status }) => status)).toEqual(statuses);
+});
+
 test("without OAUTH_KV, MCP clients are sent to the issuer", async () => {
   const { headers } = await fetch(`${worker.url}/mcp`, { method: "POST" });
   const [, url] = /resource_metadata="(.+?)"/.exec(headers.get("www-authenticate"));

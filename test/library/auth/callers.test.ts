@@ -70,6 +70,16 @@ describe("keys", () => {
     }
   });
 
+  test("an ADMIN_KEY under 20 characters is refused, with how to make one", async () => {
+    const short = "k".repeat(19);
+    const worker = await start({ env: { ADMIN_KEY: short } });
+    const { status, body } = await me(worker, short);
+    expect([status, body.error.code]).toEqual([500, "misconfigured"]);
+    expect(body.error.message).toContain("openssl rand -hex 32");
+    await worker.redeploy({ env: { ADMIN_KEY: `${short}k` } });
+    expect((await me(worker, `${short}k`)).body.id).toBe("admin");
+  });
+
   test("with no key set, every door says how to set one", async () => {
     const worker = await start({ env: { ADMIN_KEY: " ", API_KEYS: "[]" } });
     for (const path of [`${BASE}/tools`, "/mcp", "/oauth/authorize", "/elsewhere"]) {
@@ -247,16 +257,17 @@ describe("origins", () => {
         "/mine",
         guarded(executor, (_c, { caller }) => Response.redirect(`${origin}/${caller.id}`)),
       );
-    const bindings = { ...env, ADMIN_KEY: "key" };
+    const key = keyOf("admin");
+    const bindings = { ...env, ADMIN_KEY: key };
     const fetch = (path, init) =>
       app.fetch(new Request(`https://own.test${path}`, init), bindings, {});
 
     expect((await fetch("/api/tools", preflight)).headers.get("vary")).toBe("Origin");
     expect(await (await fetch("/open")).text()).toBe("open");
     expect((await fetch("/mine")).status).toBe(401);
-    const mine = await fetch("/mine", { headers: bearer("key") });
+    const mine = await fetch("/mine", { headers: bearer(key) });
     expect(mine.headers.get("location")).toBe(`${origin}/admin`);
-    const { access_token } = await oauthSteps({ fetch }).signIn("key");
+    const { access_token } = await oauthSteps({ fetch }).signIn(key);
     expect((await mcp({ fetch }, access_token, "tools/list")).result.tools).not.toEqual([]);
   });
 });

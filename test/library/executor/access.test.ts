@@ -49,10 +49,12 @@ const ROUTES = [
   ["GET /health", PUBLIC],
   ["GET /", PUBLIC],
   ["GET /console/:name", PUBLIC],
-  ["GET /.well-known/oauth-protected-resource", PUBLIC],
-  ["GET /.well-known/oauth-protected-resource/mcp", PUBLIC],
-  ["GET /.well-known/oauth-protected-resource/mcp/:service", PUBLIC],
-  ["GET /.well-known/oauth-authorization-server", PUBLIC, "orders"],
+  ...["", "/mcp", "/mcp/:service"].flatMap((path) => [
+    [`GET /.well-known/oauth-protected-resource${path}`, PUBLIC],
+    [`GET /.well-known/oauth-authorization-server${path}`, PUBLIC, "orders"],
+    [`OPTIONS /.well-known/oauth-protected-resource${path}`, PUBLIC.replaceAll("200", "204")],
+    [`OPTIONS /.well-known/oauth-authorization-server${path}`, PUBLIC.replaceAll("200", "204")],
+  ]),
   ["GET /oauth/authorize", REFUSED],
   ["POST /oauth/authorize", REFUSED],
   ["POST /oauth/token", REFUSED],
@@ -206,7 +208,7 @@ test.for(ROUTES.map(([route, ...rest]) => ({ route, rest })))(
     }
     expect(answers.join(" ")).toBe(cellsOf(cells));
     const foreign = await send(route, body, worker.key, { origin: "https://foreign.test" });
-    expect(foreign.status).toBe(403);
+    expect(foreign.status).toBe(route.includes(".well-known") ? Number.parseInt(cells, 10) : 403);
   },
 );
 

@@ -51,6 +51,21 @@ describe("discovery", () => {
     expect(text).not.toContain("orders");
   });
 
+  test.each([METADATA, "/.well-known/oauth-authorization-server"])(
+    "a page of any origin can read %s",
+    async (document) => {
+      const { worker } = await start();
+      const headers = { origin: "http://localhost:6274", "access-control-request-headers": "x-a" };
+      const preflight = await worker.fetch(document, { method: "OPTIONS", headers });
+      expect(preflight.headers.get("access-control-allow-headers")).toBe("x-a");
+      const answer = await worker.fetch(`${document}/mcp/orders`, { headers });
+      expect(await answer.text()).toContain(worker.url);
+      for (const { ok, headers } of [preflight, answer]) {
+        expect([ok, headers.get("access-control-allow-origin")]).toEqual([true, "*"]);
+      }
+    },
+  );
+
   test("without OAUTH_KV it is off, and old tokens open nothing", async () => {
     const { worker, oauth, whoami } = await start();
     const { access_token } = await oauth.signIn(worker.key);
@@ -214,6 +229,17 @@ describe("the consent page", () => {
     expect((await oauth.consent(url, ` ${keyOf("ann")}\n`)).status).toBe(302);
   });
 
+  test("asks again after a key that has no tool at that resource", async () => {
+    const API_KEYS = apiKeys({ ann: ["call:orders.pay"], gone: ["call:retired.*"] });
+    const { worker, oauth } = await start({ env: { API_KEYS } });
+    const status = async (id, path) =>
+      (await oauth.consent((await oauth.start({ resource: worker.url + path })).url, keyOf(id)))
+        .status;
+    expect(await status("ann", "/mcp/orders")).toBe(302);
+    expect(await status("ann", "/mcp/orders2")).toBe(403);
+    expect(await status("gone", "/mcp")).toBe(403);
+  });
+
   test("takes the form from no other origin, even a listed one", async () => {
     const { worker, oauth } = await start({ origins: ["https://listed.test"] });
     const { url } = await oauth.start();
@@ -264,17 +290,59 @@ describe("real clients", () => {
     expect((await whoami(access_token, "/mcp/")).status).toBe(200);
   });
 
-  test("Cursor signs in through its own scheme, and no other scheme does", async () => {
+  test.each([
+    "cursor://anysphere.cursor-mcp/oauth/callback",
+    "vscode://saoudrizwan.claude-dev/mcp-auth/callback",
+    "windsurf://localhost/callback",
+    "com.example.app:/oauth",
+  ])("an app signs in through %s, which is not shown as a web site", async (redirect_uri) => {
     const { worker, oauth, whoami } = await start();
-    const redirect_uri = "cursor://anysphere.cursor-mcp/oauth/callback";
-    const other = "other://app/callback";
-    const metadata = { redirect_uris: [redirect_uri, CALLBACK, "http://localhost:8787/cb", other] };
+    const metadata = { redirect_uris: [redirect_uri] };
+    const page = await worker.fetch((await oauth.start({ redirect_uri }, metadata)).url);
+    const scheme = redirect_uri.split(":")[0];
+    expect(await page.text()).toContain(`<strong>the app that opens ${scheme}: links</strong>`);
     const { access_token, location } = await oauth.signIn(worker.key, { redirect_uri }, metadata);
     expect(location).toContain(`${redirect_uri}?code=`);
     expect((await whoami(access_token)).status).toBe(200);
-    const { url } = await oauth.start({ redirect_uri: other }, metadata);
-    expect((await oauth.consent(url, worker.key)).status).toBe(400);
   });
+
+  test.each(["ftp://app.test/", "microsoft-edge:http://app.test/", "http://app.test/"])(
+    "%s is no callback",
+    async (redirect_uri) => {
+      const { worker, oauth } = await start();
+      const metadata = { redirect_uris: [CALLBACK, redirect_uri] };
+      const { url } = await oauth.start({ redirect_uri }, metadata);
+      expect((await oauth.consent(url, worker.key)).status).toBe(400);
+    },
+  );
+
+  test("a registration may have null and empty fields", async () => {
+    const { oauth } = await start();
+    const unset = { client_uri: "", logo_uri: null, contacts: null, grant_types: null };
+    expect((await oauth.register(unset)).status).toBe(201);
+  });
+
+  test.each(["client_secret_basic", "client_secret_post", "none"])(
+    "a client of the method %s may send its credentials in the header, the form or both",
+    async (token_endpoint_auth_method) => {
+      const { oauth } = await start();
+      const registered = await oauth.register({ token_endpoint_auth_method });
+      const { client_id, client_secret = "" } = await registered.json();
+      const basic = (secret) => ({ authorization: `Basic ${btoa(`${client_id}:${secret}`)}` });
+      // Revoking a token takes the same credentials as getting one, and answers 200 for any token.
+      const status = async (form, headers) =>
+        (await oauth.token({ token: "a:b:c", ...form }, headers)).status;
+      expect([
+        await status({}, basic(client_secret)),
+        await status({ client_id }, basic(client_secret)),
+        await status({ client_id, client_secret }, basic(client_secret)),
+        await status({ client_id, client_secret }),
+        await status({ client_id }, basic("wrong")),
+        await status({ client_id: "another" }, basic(client_secret)),
+        await status({ client_id }),
+      ]).toEqual([200, 200, 200, 200, 401, 400, client_secret ? 401 : 200]);
+    },
+  );
 
   test("a refresh token may be presented twice, until its successor is used", async () => {
     const { worker, oauth, whoami } = await start();
