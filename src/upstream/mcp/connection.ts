@@ -2,17 +2,19 @@ import {
   CLIENT_CAPABILITIES_META_KEY,
   CLIENT_INFO_META_KEY,
   isSpecType,
-  LATEST_PROTOCOL_VERSION,
+  type JSONRPCResponse,
   METHOD_NOT_FOUND,
   PROTOCOL_VERSION_META_KEY,
   ProtocolError,
   SdkHttpError,
   SERVER_INFO_META_KEY,
+  SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/client";
 // This import must stay, even if nothing here uses it. This module is loaded lazily, and the SDK's
 // imports make esbuild wrap zod's insides in lazy initialisers. Unless zod's entry is among them,
 // esbuild drops the call to those initialisers, and the Worker's eager zod schemas fail at start.
 import * as z from "zod";
+import { messageOf } from "../../api/errors.ts";
 import type { Progress } from "../../api/types.ts";
 import { withoutNulls } from "../../util/json.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -75,17 +77,25 @@ export async function connect(
 }
 
 /** The handshake of the 2025 revisions. Tools and prompts are alike in each, so any one will do. */
-async function initialize(endpoint: Endpoint, signal: AbortSignal): Promise<Connection> {
-  const offered = LATEST_PROTOCOL_VERSION;
+async function initialize(
+  endpoint: Endpoint,
+  signal: AbortSignal,
+  [offered, ...older] = SUPPORTED_PROTOCOL_VERSIONS,
+): Promise<Connection> {
   const params = { protocolVersion: offered, capabilities: {}, clientInfo: CLIENT_INFO };
-  const request = { jsonrpc: "2.0" as const, id: 0, method: "initialize", params };
-  const { answer, sessionId } = await exchange(endpoint, {}, request, { signal });
-  if ("error" in answer) throw new ProtocolError(answer.error.code, answer.error.message);
-  const { protocolVersion, serverInfo, capabilities } = answer.result;
-  if (typeof protocolVersion !== "string") throw new Error("it did not answer as an MCP server");
-  const channel = { endpoint, modern: false, protocolVersion, sessionId };
-  await tell(endpoint, channel, { jsonrpc: "2.0", method: "notifications/initialized" }, signal);
-  return connectionOf(channel, serverInfo, capabilities);
+  const request = { jsonrpc: "2.0" as const, id: nextId(), method: "initialize", params };
+  try {
+    const { answer, sessionId } = await exchange(endpoint, {}, request, { signal });
+    const { protocolVersion, serverInfo, capabilities } = resultOf(answer);
+    if (typeof protocolVersion !== "string") throw new Error("it did not answer as an MCP server");
+    const channel = { endpoint, modern: false, protocolVersion, sessionId };
+    await tell(endpoint, channel, { jsonrpc: "2.0", method: "notifications/initialized" }, signal);
+    return connectionOf(channel, serverInfo, capabilities);
+  } catch (error) {
+    // Some servers refuse a revision that they do not know, where they should name their own.
+    if (older.length === 0 || !/protocol.?version/i.test(messageOf(error))) throw error;
+    return await initialize(endpoint, signal, older);
+  }
 }
 
 function connectionOf(channel: Channel, serverInfo: unknown, capabilities: unknown): Connection {
@@ -112,10 +122,11 @@ export async function ask(
   { signal, headers, meta, onProgress, waitUntil }: AskOptions,
 ): Promise<Record<string, unknown>> {
   const { endpoint, modern, protocolVersion } = channel;
-  const id = crypto.randomUUID();
+  const id = nextId();
+  const progressToken = String(id);
   const _meta = {
     ...meta,
-    ...(onProgress && { progressToken: id }),
+    ...(onProgress && { progressToken }),
     ...(modern && {
       [PROTOCOL_VERSION_META_KEY]: protocolVersion,
       [CLIENT_INFO_META_KEY]: CLIENT_INFO,
@@ -137,12 +148,27 @@ export async function ask(
         const error = { code: METHOD_NOT_FOUND, message: "Method not found" };
         const reply = message.method === "ping" ? { result: {} } : { error };
         void tell(endpoint, channel, { jsonrpc: "2.0", id: message.id, ...reply });
-      } else if (isSpecType.ProgressNotification(message) && message.params.progressToken === id) {
+      } else if (
+        isSpecType.ProgressNotification(message) &&
+        message.params.progressToken === progressToken
+      ) {
         const { progress, total, message: text } = message.params;
         onProgress?.({ progress, total, message: text });
       }
     },
   }).finally(() => signal.removeEventListener("abort", cancel));
+  return resultOf(answer);
+}
+
+let lastId: number | undefined;
+
+/** A 32-bit integer, the only ID that some servers can read. Each isolate starts elsewhere. */
+function nextId(): number {
+  lastId ??= Math.floor(Math.random() * 2 ** 30);
+  return ++lastId;
+}
+
+function resultOf(answer: JSONRPCResponse): Record<string, unknown> {
   if ("error" in answer) throw new ProtocolError(answer.error.code, answer.error.message);
   return withoutNulls(answer.result);
 }

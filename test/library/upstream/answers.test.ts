@@ -125,6 +125,18 @@ test.each([
   },
 );
 
+test("a server that refuses newer revisions, and IDs that are no integers, is reached", async () => {
+  const { call, sent } = await startBank({
+    initialize: ({ params: { protocolVersion } }) =>
+      protocolVersion === "2025-03-26"
+        ? { protocolVersion, serverInfo: { name: "bank" } }
+        : new Response("Unsupported protocol version", { status: 400 }),
+    "tools/call": ({ id }) => (id === (id | 0) ? PAID : new Response(null, { status: 400 })),
+  });
+  expect((await call()).status).toBe("ok");
+  expect(sent("tools/call")[0].headers["mcp-protocol-version"]).toBe("2025-03-26");
+});
+
 const [PAY, SUM] = TOOLS;
 const refusal = ({ id }) => Response.json({ id, error: { code: -32602, message: "Bad cursor" } });
 test.each([
