@@ -68,5 +68,9 @@ export function runToolCode<T>(
   code: (ctx: ToolContext) => Awaitable<T>,
   { attempt = 1, cancel }: { attempt?: number; cancel?: Cancellable } = {},
 ): Awaitable<Answer<T> | NoAnswer<T>> {
-  return runUserCode({ ...ctx, attempt, timeoutMs }, code, { subject: "The tool", timeoutMs, cancel });
+  return runUserCode({ ...ctx, attempt, timeoutMs }, code, {
+    subject: "The tool",
+    timeoutMs,
+    cancel,
+  });
 }

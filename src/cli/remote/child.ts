@@ -6,6 +6,7 @@ import { CLIENT_INFO, MAX_ANSWER_BYTES } from "../../upstream/mcp/exchange.ts";
 import { messagesIn } from "../../upstream/mcp/messages.ts";
 import { withoutNulls } from "../../util/json.ts";
 import { note } from "../output.ts";
+import { readLines } from "./lines.ts";
 import { digestOfLaunch, type Launch } from "./mcp-json.ts";
 import { type ProcessGroup, startGroup } from "./process-group.ts";
 
@@ -75,13 +76,8 @@ export function childOf(launch: Launch): Child {
 /** A server's output in the form that the SDK's client insists on. It ends with `stdout`. */
 function wellFormedLines(stdout: Readable): Readable {
   const output = new PassThrough();
-  let unfinished = "";
-  stdout.setEncoding("utf8").on("data", (text: string) => {
-    const lines = text.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop() ?? "";
-    if (unfinished.length > MAX_ANSWER_BYTES) stdout.destroy();
-    for (const message of lines.flatMap(messagesIn)) {
+  readLines(stdout, (line) => {
+    for (const message of messagesIn(line)) {
       if ("result" in message) {
         // A handshake's result is all the protocol's own. Deeper in any other, null may be data.
         const depth = "capabilities" in message.result ? Number.POSITIVE_INFINITY : 1;

@@ -7,15 +7,16 @@ import {
   type RequestId,
   serializeMessage,
 } from "@modelcontextprotocol/client";
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import type { JsonSchema } from "../../api/types.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
 import type { Endpoint } from "../../upstream/mcp/endpoint.ts";
 import { exchange, tell, type Wire } from "../../upstream/mcp/exchange.ts";
 import { explain, rpcErrorOf, verdictOn } from "../../upstream/mcp/failures.ts";
+import { messagesIn } from "../../upstream/mcp/messages.ts";
 import { paramHeaders } from "../../upstream/mcp/param-headers.ts";
 import { note } from "../output.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
+import { readLines } from "./lines.ts";
 
 /**
  * Passes messages between stdio and the Worker unchanged, so the client and the Worker agree on a
@@ -87,19 +88,19 @@ export async function stdio(options: TargetOptions): Promise<void> {
     }
   }
 
-  const input = new StdioServerTransport();
-  input.onmessage = receive;
-  input.onerror = (error) => note(`Unusable input: ${explain(error, endpoint)}`);
+  readLines(process.stdin, (line) => {
+    const messages = messagesIn(line);
+    if (messages.length === 0) note("Unusable input: a line is not a JSON-RPC message.");
+    messages.forEach(receive);
+  });
   // Requests that are under way still get their answers. A subscription has none to wait for.
-  input.onclose = () => {
+  process.stdin.on("close", () => {
     for (const { method, controller } of open.values()) {
       if (method === "subscriptions/listen") controller.abort();
     }
-  };
-  await input.start();
+  });
 }
 
-/** Not through the transport, which stops writing when its input ends. */
 function write(message: JSONRPCMessage): void {
   process.stdout.write(serializeMessage(message));
 }

@@ -12,7 +12,7 @@ import type { Reader, Served } from "../../executor/served.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
 import { withSignedState } from "./request-state.ts";
 
-/** Offers prompts, resources and completion, each only if there are any. */
+/** Serves prompts, resources and completion, and advertises each only if there are any. */
 export function servePromptsAndResources(
   { server }: McpServer,
   served: Served,
@@ -32,43 +32,43 @@ export function servePromptsAndResources(
     });
   }
 
-  if (served.hasPrompts) {
-    server.registerCapabilities({ prompts: { listChanged: false } });
-    server.setRequestHandler("prompts/list", (_request, ctx) => ({
-      prompts: listFor(ctx).prompts.map(({ alias, ...prompt }) => ({ ...prompt, name: alias })),
-    }));
-    server.setRequestHandler("prompts/get", ({ params }, ctx) =>
-      withSignedState(scopeOf(ctx), params, ctx, (verified) =>
-        reading(verified, (reader) => served.getPrompt(reader, params.name, params.arguments)),
-      ),
-    );
-  }
+  const fixed = { listChanged: false };
+  server.registerCapabilities({ prompts: fixed, resources: fixed, completions: {} });
 
-  if (served.hasResources) {
-    server.registerCapabilities({ resources: { listChanged: false } });
-    server.setRequestHandler("resources/list", (_request, ctx) => ({
-      resources: listFor(ctx).resources,
-    }));
-    server.setRequestHandler("resources/templates/list", (_request, ctx) => ({
-      resourceTemplates: listFor(ctx).resourceTemplates,
-    }));
-    server.setRequestHandler("resources/read", ({ params: { uri } }, ctx) =>
-      reading(ctx, (reader) => served.readResource(reader, uri), { uri }),
-    );
-    // Updates are neither advertised nor sent, but some 2025 clients subscribe all the same.
-    server.setRequestHandler("resources/subscribe", () => ({}));
-    server.setRequestHandler("resources/unsubscribe", () => ({}));
-  }
+  server.setRequestHandler("prompts/list", (_request, ctx) => ({
+    prompts: listFor(ctx).prompts.map(({ alias, ...prompt }) => ({ ...prompt, name: alias })),
+  }));
+  server.setRequestHandler("prompts/get", ({ params }, ctx) =>
+    withSignedState(scopeOf(ctx), params, ctx, (verified) =>
+      reading(verified, (reader) => served.getPrompt(reader, params.name, params.arguments)),
+    ),
+  );
 
-  if (served.hasPrompts || served.hasResources) {
-    server.registerCapabilities({ completions: {} });
-    server.setRequestHandler("completion/complete", ({ params: { ref, argument, context } }, ctx) =>
-      reading(ctx, (reader) => {
-        const of = ref.type === "ref/prompt" ? { name: ref.name } : { uri: ref.uri };
-        return served.complete(reader, of, argument, context?.arguments);
-      }),
-    );
-  }
+  server.setRequestHandler("resources/list", (_request, ctx) => ({
+    resources: listFor(ctx).resources,
+  }));
+  server.setRequestHandler("resources/templates/list", (_request, ctx) => ({
+    resourceTemplates: listFor(ctx).resourceTemplates,
+  }));
+  server.setRequestHandler("resources/read", ({ params: { uri } }, ctx) =>
+    reading(ctx, (reader) => served.readResource(reader, uri), { uri }),
+  );
+  // Updates are neither advertised nor sent, but some 2025 clients subscribe all the same.
+  server.setRequestHandler("resources/subscribe", () => ({}));
+  server.setRequestHandler("resources/unsubscribe", () => ({}));
+
+  server.setRequestHandler("completion/complete", ({ params: { ref, argument, context } }, ctx) =>
+    reading(ctx, (reader) => {
+      const of = ref.type === "ref/prompt" ? { name: ref.name } : { uri: ref.uri };
+      return served.complete(reader, of, argument, context?.arguments);
+    }),
+  );
+
+  // Some clients ask for every list, and give up on the server after an error, so the handlers stay.
+  const advertised = server.getCapabilities();
+  if (!served.hasPrompts) delete advertised.prompts;
+  if (!served.hasResources) delete advertised.resources;
+  if (!served.hasPrompts && !served.hasResources) delete advertised.completions;
 }
 
 /** Clients take an error whose data has a `uri` to mean that the resource does not exist. */

@@ -13,6 +13,7 @@ import { failure, INVALID_REQUEST, PARSE_ERROR } from "../json-rpc.ts";
 import type { Outgoing } from "../responses.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
+import { wellFormed } from "./message.ts";
 import { asStream, takesOnlyStreams } from "./streams.ts";
 
 /**
@@ -32,7 +33,7 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outg
   }
   let body: { params?: { _meta?: { traceparent?: unknown } } } | null | undefined;
   try {
-    body = (await readJson(c, executor.limits)) as typeof body;
+    body = wellFormed(await readJson(c, executor.limits)) as typeof body;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;

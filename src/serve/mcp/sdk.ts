@@ -3,8 +3,10 @@
 
 import {
   createMcpHandler,
+  isInitializeRequest,
   isLegacyRequest,
   McpServer,
+  PROTOCOL_VERSION_META_KEY,
   ProtocolError,
   ProtocolErrorCode,
   type ServerContext,
@@ -88,6 +90,10 @@ export async function answerWithSdk(
   const headers = new Headers(original.headers);
   headers.set("accept", "application/json, text/event-stream");
   headers.set("content-type", "application/json");
+  // Some send their newest revision in the header of a 2025 handshake, whose body negotiates it.
+  if (isInitializeRequest(parsedBody) && !parsedBody.params._meta?.[PROTOCOL_VERSION_META_KEY]) {
+    headers.delete("mcp-protocol-version");
+  }
   const request = new Request(original.url, { method: "POST", headers, signal: original.signal });
 
   if (!streams && (await isLegacyRequest(request, parsedBody))) {

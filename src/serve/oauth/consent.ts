@@ -2,11 +2,11 @@
 // key. So a forged request has no credential to borrow, and a visit writes nothing.
 import type { AuthRequest, OAuthHelpers } from "@cloudflare/workers-oauth-provider";
 import { ApiError, statusOf } from "../../api/errors.ts";
-import { type Caller, may, viaOAuth } from "../../auth/grants.ts";
+import { type Caller, viaOAuth } from "../../auth/grants.ts";
 import { keyringOf } from "../../auth/keys.ts";
 import { loadLibrary, type SignIn } from "../../auth/oauth.ts";
 import { countFailure } from "../../auth/rate-limits.ts";
-import type { Catalog } from "../../catalog/catalog.ts";
+import type { Executor } from "../../executor/executor.ts";
 import type { Env } from "../../util/env.ts";
 import { sha256 } from "../../util/hash.ts";
 import { consentPage, problemPage } from "./pages.ts";
@@ -18,7 +18,7 @@ const NOT_AN_APP = /^(about|filesystem|s?ftps?|intent|jar|view-source|wss?):|^[^
 interface Consent {
   env: Env;
   oauth: OAuthHelpers;
-  catalog: Catalog;
+  executor: Executor;
 }
 
 export async function answerConsent(request: Request, consent: Consent): Promise<Response> {
@@ -54,7 +54,7 @@ async function readRequest(request: Request, oauth: OAuthHelpers): Promise<AuthR
 
 async function decide(
   request: Request,
-  { env, oauth, catalog }: Consent,
+  { env, oauth, executor }: Consent,
   asked: AuthRequest,
 ): Promise<Response> {
   const origin = request.headers.get("origin");
@@ -75,7 +75,7 @@ async function decide(
     await countFailure(request, env);
     return askAgain("That key is not valid.", 401);
   }
-  if (!mayUse(viaOAuth(key, keyHash), catalog, String(asked.resource))) {
+  if (!mayUse(viaOAuth(key, keyHash), executor, String(asked.resource))) {
     return askAgain("That key may call no tool here, so the app could do nothing with it.", 403);
   }
   const { redirectTo } = await oauth.completeAuthorization({
@@ -90,15 +90,11 @@ async function decide(
   return redirect(redirectTo);
 }
 
-/** Whether the caller has a tool, or a service's prompts and resources, at this MCP route. */
-function mayUse(caller: Caller, { services }: Catalog, resource: string): boolean {
-  const only = new URL(resource).pathname.split("/")[2];
-  return services
-    .values()
-    .filter(({ name }) => name === (only ?? name))
-    .some(({ name, tools }) =>
-      ["*", ...Object.keys(tools)].some((tool) => may(caller, `call:${name}.${tool}`)),
-    );
+/** Whether the MCP route at `resource` serves this caller anything. */
+function mayUse(caller: Caller, executor: Executor, resource: string): boolean {
+  const service = new URL(resource).pathname.split("/")[2];
+  const { tools, prompts, resources, resourceTemplates } = executor.served(service).view(caller);
+  return [tools, prompts, resources, resourceTemplates].some(({ length }) => length > 0);
 }
 
 function redirect(location: string): Response {

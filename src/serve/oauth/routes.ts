@@ -73,7 +73,7 @@ export function oauthRoutes(executor: Executor): Hono {
     });
 
   const consent = endpoint((c, server) =>
-    answerConsent(c.req.raw, { env: c.env, oauth: server.getOAuthApi(c.env), catalog }),
+    answerConsent(c.req.raw, { env: c.env, oauth: server.getOAuthApi(c.env), executor }),
   );
 
   const token = endpoint(async (c, server) =>

@@ -41,7 +41,7 @@ const SESSION_LOST =
  */
 const BROKE_OFF = [
   /Invalid (tools\/call|task creation) result|Output validation error/, // TypeScript
-  /^Error executing tool \S+($|: \d+ validation errors? for \w+Output)/, // Python
+  /^Error executing tool \S+($|: \d+ validation errors? for (?!\w+Arguments\b))/, // Python
   /^Error calling tool '|^Upstream request timed out, please retry$/, // FastMCP
 ];
 

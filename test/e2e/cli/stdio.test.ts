@@ -76,6 +76,16 @@ test("requests are answered after the input has ended", async () => {
   expect(answers).toMatchObject([{ result: { tools: {} } }, { error: { code: -32601 } }]);
 });
 
+test("null stands for params and arguments that are left out", async () => {
+  const answers = await pipe(
+    worker.url,
+    ADMIN_KEY,
+    { method: "ping", params: null },
+    { method: "tools/call", params: { name: "desk_states", arguments: null } },
+  );
+  expect(answers.map(({ result }) => result.isError ?? false)).toEqual([false, false]);
+});
+
 test("a wrong key is an error that says so", async () => {
   const [{ error }] = await pipe(worker.url, "not-the-key", { method: "tools/list" });
   expect(error.message).toContain("HTTP 401");

@@ -7,6 +7,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import { answerDirectly } from "../../../../src/serve/mcp/direct.ts";
 import { endpointOf } from "../../../../src/serve/mcp/endpoint.ts";
+import { wellFormed } from "../../../../src/serve/mcp/message.ts";
 import { answerWithSdk } from "../../../../src/serve/mcp/sdk.ts";
 import { continueTrace } from "../../../../src/telemetry/trace.ts";
 import { answerOf, ENVELOPE, keyOf, post, read, requestOf, withKeys, write } from "./support.ts";
@@ -55,12 +56,13 @@ const withoutIds = (answer) =>
 /** Expects the Worker to answer as the SDK route alone does. */
 async function compare(message) {
   const request = new Request(`${worker.url}/mcp`, { method: "POST", headers: message.headers });
+  const body = wellFormed(message.body);
   const served = await answerOf(await post(worker, message, keyOf("ann")));
-  const sdk = await answerOf(await answerWithSdk(endpoint, scope, request, message.body));
+  const sdk = await answerOf(await answerWithSdk(endpoint, scope, request, body));
   expect(withoutIds(served), JSON.stringify(message)).toEqual(withoutIds(sdk));
   return {
     ...served,
-    isDirect: Boolean(await answerDirectly(endpoint, scope, request, message.body)),
+    isDirect: Boolean(await answerDirectly(endpoint, scope, request, body)),
   };
 }
 
