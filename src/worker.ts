@@ -1,9 +1,10 @@
 import { Hono } from "hono";
-import { type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
+import { CATALOG_OPTIONS, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
 import {
   createExecutor,
   durableObjects,
+  EXECUTOR_OPTIONS,
   type Executor,
   type ExecutorOptions,
   type ObjectClass,
@@ -13,6 +14,7 @@ import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
 import type { Env } from "./util/env.ts";
+import { checkOptions, type OptionNames } from "./util/options.ts";
 import { DEFAULT_BASE_PATH, normalizePath } from "./util/urls.ts";
 
 export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
@@ -21,6 +23,13 @@ export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
   /** `false` switches off the console at `/`. */
   console?: boolean;
 }
+
+export const WORKER_OPTIONS: OptionNames<WorkerOptions> = {
+  ...CATALOG_OPTIONS,
+  ...EXECUTOR_OPTIONS,
+  basePath: true,
+  console: true,
+};
 
 export interface Worker {
   fetch(request: Request, env: Env, ctx: ExecutionContext): Response | Promise<Response>;
@@ -37,8 +46,14 @@ export interface Worker {
  * export default { fetch };
  */
 export function createWorker(options: WorkerOptions): Worker {
-  const executor = createExecutor(createCatalog(options), options);
+  checkOptions("createWorker", options, WORKER_OPTIONS);
+  const executor = executorOf(options);
   return { fetch: createApp(executor, options).fetch, ...durableObjects(executor) };
+}
+
+export function executorOf(options: WorkerOptions): Executor {
+  const { services, agents, description, basePath, console, ...rest } = options;
+  return createExecutor(createCatalog({ services, agents, description }), rest);
 }
 
 export function createApp(executor: Executor, options: WorkerOptions): Hono {

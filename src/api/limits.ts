@@ -1,3 +1,5 @@
+import type { OptionNames } from "../util/options.ts";
+
 const MiB = 1024 * 1024;
 
 export const DEFAULT_LIMITS = {
@@ -27,12 +29,12 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = typeof DEFAULT_LIMITS;
 
+export const LIMIT_NAMES = Object.fromEntries(
+  Object.keys(DEFAULT_LIMITS).map((name) => [name, true]),
+) as OptionNames<Limits>;
+
 export function resolveLimits(overrides: Partial<Limits> = {}): Limits {
   for (const [name, value] of Object.entries(overrides)) {
-    if (!Object.hasOwn(DEFAULT_LIMITS, name)) {
-      const known = Object.keys(DEFAULT_LIMITS).join(", ");
-      throw new Error(`limits.${name} is not a limit. The limits are ${known}.`);
-    }
     if (!Number.isSafeInteger(value) || value < 1) {
       throw new Error(`limits.${name} must be a positive whole number.`);
     }

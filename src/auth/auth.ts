@@ -1,5 +1,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Env } from "../util/env.ts";
+import { isObject } from "../util/json.ts";
+import { checkOptions } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
 import { type Caller, isGrant } from "./grants.ts";
@@ -56,6 +58,8 @@ export function createAuth(options?: AuthOptions): Auth {
 }
 
 function sourceOf(options: Extract<AuthOptions, { refresh?: Refresh }>): Source {
+  if (isObject(options))
+    checkOptions("auth", options, { identify: true, jwt: true, refresh: true });
   if (options?.jwt && !options.identify) return jwtSource(options.jwt);
   if (typeof options?.identify === "function" && !options.jwt) {
     return customSource(options.identify);

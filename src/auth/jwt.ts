@@ -3,6 +3,7 @@ import { ApiError } from "../api/errors.ts";
 import { resourcePath } from "../api/names.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
+import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { isSecure } from "../util/urls.ts";
 import { callerFrom, type Source } from "./custom.ts";
@@ -16,6 +17,13 @@ export interface JwtOptions {
   /** What a verified token's holder may do. */
   grants(claims: JWTPayload, env: Env): Awaitable<readonly string[]>;
 }
+
+const JWT_OPTIONS: OptionNames<JwtOptions> = {
+  jwks: true,
+  issuer: true,
+  audience: true,
+  grants: true,
+};
 
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 
@@ -76,6 +84,8 @@ function audiencesAt({ pathname }: URL, { audience }: JwtOptions): string[] {
 
 /** jose skips the check of an issuer or audience that is undefined, as an unset variable is. */
 function checked(options: JwtOptions): JwtOptions {
+  const unknown = unknownOption(options, JWT_OPTIONS);
+  if (unknown) throw new ApiError("misconfigured", `auth.jwt cannot work: ${unknown}.`);
   const { jwks, issuer, audience, grants } = options;
   const url = URL.parse(jwks);
   if (url && isSecure(url) && issuer && audience?.length && typeof grants === "function") {

@@ -4,10 +4,11 @@ import type { CompiledSchema } from "../schema/checked.ts";
 import { compileSchema } from "../schema/compile.ts";
 import type { Env } from "../util/env.ts";
 import { digestOf } from "../util/hash.ts";
+import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { type CatalogTool, describeTool } from "./compile-tool.ts";
 import type { RunContext } from "./context.ts";
-import type { Hooks } from "./hooks.ts";
+import { HOOKS, type Hooks } from "./hooks.ts";
 import type { Service, ServiceTool } from "./service.ts";
 
 export interface ModelSettings {
@@ -34,6 +35,25 @@ export interface AgentDefinition {
   /** Input and output tokens that one run may use. It is checked before each model call. */
   tokenBudget?: number;
 }
+
+const SETTINGS: OptionNames<ModelSettings> = {
+  maxOutputTokens: true,
+  temperature: true,
+  reasoning: true,
+  providerOptions: true,
+};
+
+const AGENT_OPTIONS: OptionNames<AgentDefinition> = {
+  description: true,
+  instructions: true,
+  model: true,
+  tools: true,
+  hooks: HOOKS,
+  output: true,
+  settings: SETTINGS,
+  maxTurns: true,
+  tokenBudget: true,
+};
 
 export interface Agent extends AgentDefinition {
   name: string;
@@ -78,7 +98,10 @@ export interface CatalogAgent {
 }
 
 export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAgent {
-  const { name, description, instructions, model } = definition;
+  const { name, ...options } = definition;
+  const unknown = unknownOption(options, AGENT_OPTIONS);
+  if (unknown) throw new Error(unknown);
+  const { description, instructions, model } = options;
   if (typeof instructions !== "string" && typeof instructions !== "function") {
     throw new Error("it needs instructions");
   }

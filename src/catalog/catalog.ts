@@ -1,5 +1,6 @@
 import { messageOf } from "../api/errors.ts";
 import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
+import { checkOptions, type OptionNames } from "../util/options.ts";
 import { type Agent, type CatalogAgent, compileAgent } from "./agent.ts";
 import { type CatalogTool, compileTool } from "./compile-tool.ts";
 import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
@@ -13,6 +14,12 @@ export interface CatalogOptions {
   /** What this Worker is for, shown in discovery. */
   description?: string;
 }
+
+export const CATALOG_OPTIONS: OptionNames<CatalogOptions> = {
+  services: true,
+  agents: true,
+  description: true,
+};
 
 export interface Catalog {
   description: string;
@@ -33,18 +40,21 @@ export interface Catalog {
  *
  * @example const catalog = createCatalog({ services: [orders], agents: [support] })
  */
-export function createCatalog({
-  services = [],
-  agents = [],
-  description,
-}: CatalogOptions): Catalog {
+export function createCatalog(options: CatalogOptions): Catalog {
+  checkOptions("createCatalog", options, CATALOG_OPTIONS);
+  const { services = [], agents = [], description } = options;
   const allServices = new Map<string, Service>();
   const byAlias = new Map<string, CatalogTool>();
   const compiled = new Map<ServiceTool, CatalogTool>();
 
   function toolsOf(service: Service): CatalogTool[] {
     register(allServices, "service", service);
-    return Object.values(service.tools).map(compileOnce);
+    const tools = Object.values(service.tools);
+    // A tool goes by the service that made it, so the hooks of `{ ...orders, hooks }` would never run.
+    if (service.hooks && tools.some((tool) => tool.service.hooks !== service.hooks)) {
+      throw new Error(`Toolpost: give the hooks of "${service.name}" to service(), not to a copy.`);
+    }
+    return tools.map(compileOnce);
   }
 
   function compileOnce(definition: ServiceTool): CatalogTool {

@@ -7,7 +7,9 @@ import { compileSchema, type Schema } from "../schema/compile.ts";
 import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
+import { unknownOption } from "../util/options.ts";
 import type { ServiceTool } from "./service.ts";
+import { TOOL_OPTIONS } from "./tool.ts";
 
 /** A tool as the pipeline and the adapters use it. Local, generated and remote ones are alike. */
 export interface CatalogTool {
@@ -26,10 +28,6 @@ export interface CatalogTool {
 }
 
 export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
-
-/** Wrangler does not check types, so a misspelt `approval` would otherwise go unnoticed. */
-const FIELDS =
-  /^(name|service|description|input|output|returns|effect|approval|timeout|retry|mcp|identity|run|reconcile)$/;
 
 /** Throws an error that says what is wrong with the definition. */
 export function compileTool(definition: ServiceTool): CatalogTool {
@@ -81,11 +79,11 @@ export function describeTool({ definition: { description, returns } }: CatalogTo
   return returns ? `${description}\n\nReturns: ${returns}` : description;
 }
 
-function problemOf(tool: ServiceTool): string | undefined {
+function problemOf({ name, service, ...tool }: ServiceTool): string | undefined {
   const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) > 0;
-  if (!TOOL_NAME.test(tool.name)) return TOOL_NAME_RULE;
-  const stray = Object.keys(tool).find((field) => !FIELDS.test(field));
-  if (stray) return `"${stray}" is not a field of a tool`;
+  if (!TOOL_NAME.test(name)) return TOOL_NAME_RULE;
+  const unknown = unknownOption(tool, TOOL_OPTIONS);
+  if (unknown) return unknown;
   if (typeof tool.run !== "function") return "it needs a run function";
   if (typeof tool.description !== "string" || !tool.description) return "it needs a description";
   if (!EFFECTS.includes(tool.effect)) return 'it needs an effect: "read", "idempotent" or "write"';

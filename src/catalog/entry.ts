@@ -2,6 +2,7 @@
 
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../api/names.ts";
 import { isObject } from "../util/json.ts";
+import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ReadContext } from "./context.ts";
 
@@ -20,6 +21,12 @@ export interface EntryDefinition {
   /** Milliseconds. By default, the limit for a tool. */
   timeout?: number;
 }
+
+export const ENTRY_OPTIONS: OptionNames<EntryDefinition> = {
+  description: true,
+  complete: true,
+  timeout: true,
+};
 
 /** A prompt or a resource, checked and named. */
 export interface CatalogEntry<Definition extends EntryDefinition = EntryDefinition> {

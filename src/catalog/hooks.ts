@@ -1,5 +1,6 @@
 import type { CallDetail, Effect, Failure } from "../api/types.ts";
 import type { Env } from "../util/env.ts";
+import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ToolContext } from "./context.ts";
 
@@ -34,3 +35,10 @@ export interface WorkerHooks extends Hooks {
   /** Fires at least once whenever a call begins to wait. If it throws, it is tried later. */
   onWaiting?(call: CallDetail, env: Env): Awaitable<unknown>;
 }
+
+const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: true, afterToolCall: true };
+
+/** The hooks of an agent or a service. */
+export const HOOKS = { ...AROUND_CALLS, onWaiting: "it is a hook of the Worker alone" };
+
+export const WORKER_HOOKS: OptionNames<WorkerHooks> = { ...AROUND_CALLS, onWaiting: true };

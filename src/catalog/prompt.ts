@@ -4,9 +4,10 @@ import { allows, alternativesOf } from "../schema/alternatives.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { compileSchema, type Schema } from "../schema/compile.ts";
 import { withPlainRoot } from "../schema/walk.ts";
+import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ReadContext } from "./context.ts";
-import { type CatalogEntry, compileEntry, type EntryDefinition } from "./entry.ts";
+import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
 import type { InputOf } from "./tool.ts";
 
 export type { PromptMessage };
@@ -21,6 +22,8 @@ export interface Prompt<Input extends Schema | undefined = Schema | undefined>
     ctx: ReadContext,
   ): Awaitable<string | PromptMessage[] | InputRequiredResult>;
 }
+
+const PROMPT_OPTIONS: OptionNames<Prompt> = { ...ENTRY_OPTIONS, input: true, get: true };
 
 /**
  * Defines a prompt for a service's `prompts`, and types its arguments from its schema.
@@ -49,7 +52,9 @@ const NO_ARGUMENTS = { type: "object", additionalProperties: false };
 
 /** Throws an error that says what is wrong with the definition. */
 export function compilePrompt(service: string, key: string, definition: Prompt): CatalogPrompt {
-  if (typeof definition?.get !== "function") throw new Error("it needs a get function");
+  const unknown = unknownOption(definition, PROMPT_OPTIONS);
+  if (unknown) throw new Error(unknown);
+  if (typeof definition.get !== "function") throw new Error("it needs a get function");
   const input = compileSchema(definition.input ?? NO_ARGUMENTS, "input");
   const root = withPlainRoot(input.json);
   const { type = "object", properties = {}, required = [], allOf, anyOf, oneOf } = root;

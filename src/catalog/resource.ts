@@ -1,6 +1,7 @@
+import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ReadContext } from "./context.ts";
-import { type CatalogEntry, compileEntry, type EntryDefinition } from "./entry.ts";
+import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
 import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
 
 type Names<List> = List extends `${infer Name},${infer Rest}` ? Name | Names<Rest> : List;
@@ -26,6 +27,13 @@ export interface Resource<Uri extends string = string> extends EntryDefinition {
   read(variables: VariablesOf<Uri>, ctx: ReadContext): Awaitable<unknown>;
 }
 
+const RESOURCE_OPTIONS: OptionNames<Resource> = {
+  ...ENTRY_OPTIONS,
+  uri: true,
+  mimeType: true,
+  read: true,
+};
+
 /**
  * Defines a resource for a service's `resources`, and types its variables from its URI.
  *
@@ -50,7 +58,9 @@ export function compileResource(
   key: string,
   definition: Resource,
 ): CatalogResource {
-  if (typeof definition?.read !== "function") throw new Error("it needs a read function");
+  const unknown = unknownOption(definition, RESOURCE_OPTIONS);
+  if (unknown) throw new Error(unknown);
+  if (typeof definition.read !== "function") throw new Error("it needs a read function");
   if (typeof definition.uri !== "string") throw new Error("it needs a uri");
   const template = compileUriTemplate(definition.uri);
   const entry = compileEntry(service, key, definition, template.variables);

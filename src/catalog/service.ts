@@ -1,4 +1,5 @@
-import type { Hooks } from "./hooks.ts";
+import { checkOptions, type OptionNames } from "../util/options.ts";
+import { HOOKS, type Hooks } from "./hooks.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
@@ -11,6 +12,14 @@ export interface ServiceDefinition<Tools extends Record<string, Tool> = Record<s
   resources?: Record<string, Resource>;
   hooks?: Hooks;
 }
+
+const SERVICE_OPTIONS: OptionNames<ServiceDefinition> = {
+  description: true,
+  tools: true,
+  prompts: true,
+  resources: true,
+  hooks: HOOKS,
+};
 
 /** A tool that knows its service, so that an agent can take it alone: `orders.tools.refund`. */
 export type ServiceTool<T extends Tool = Tool> = T & { name: string; service: Service };
@@ -32,6 +41,7 @@ export function service<Name extends string, Tools extends Record<string, Tool>>
   name: Name,
   definition: ServiceDefinition<Tools>,
 ): Service<Name, Tools> {
+  checkOptions(`service "${name}"`, definition, SERVICE_OPTIONS);
   const created: Service = { ...definition, name, tools: {} };
   created.tools = Object.fromEntries(
     Object.entries<Tool>(definition.tools ?? {}).map(([key, tool]) => [

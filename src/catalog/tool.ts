@@ -2,6 +2,7 @@ import type { InputRequiredResult } from "@modelcontextprotocol/server";
 import type * as z from "zod";
 import type { Effect, Json, JsonObject } from "../api/types.ts";
 import type { Schema } from "../schema/compile.ts";
+import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { Content } from "./content.ts";
 import type { ToolContext } from "./context.ts";
@@ -46,6 +47,21 @@ export interface Tool<
   /** Finds out whether the `unknown` call `ctx.callId` happened. Throwing counts as unsure. */
   reconcile?(input: InputOf<Input>, ctx: ToolContext): Awaitable<Reconciliation<OutputOf<Output>>>;
 }
+
+export const TOOL_OPTIONS: OptionNames<Tool> = {
+  description: true,
+  input: true,
+  output: true,
+  returns: true,
+  effect: true,
+  approval: true,
+  timeout: true,
+  retry: { attempts: true, delayMs: true },
+  mcp: true,
+  identity: true,
+  run: true,
+  reconcile: true,
+};
 
 /** A function type that compares like a method, so that any tool is a `Tool`. */
 type Bivariant<Args extends unknown[], Result> = { method(...args: Args): Result }["method"];

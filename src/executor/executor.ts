@@ -2,16 +2,17 @@
 // Adapters only translate to and from these.
 
 import type { DurableObject } from "cloudflare:workers";
-import { type Limits, resolveLimits } from "../api/limits.ts";
+import { LIMIT_NAMES, type Limits, resolveLimits } from "../api/limits.ts";
 import { type Auth, type AuthOptions, createAuth } from "../auth/auth.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { WorkerHooks } from "../catalog/hooks.ts";
+import { WORKER_HOOKS, type WorkerHooks } from "../catalog/hooks.ts";
 import { DirectoryObject } from "../directory/object.ts";
 import { createModels } from "../models/models.ts";
 import type { Provider } from "../models/provider.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
+import { checkOptions, type OptionNames } from "../util/options.ts";
 import { ownerRechecker } from "./access.ts";
 import { Calls } from "./calls.ts";
 import { Runs } from "./runs.ts";
@@ -30,6 +31,15 @@ export interface ExecutorOptions {
   /** Erase sessions and direct calls that have been idle this long. By default nothing is erased. */
   retention?: { days: number };
 }
+
+export const EXECUTOR_OPTIONS: OptionNames<ExecutorOptions> = {
+  hooks: WORKER_HOOKS,
+  providers: true,
+  auth: true,
+  origins: true,
+  limits: LIMIT_NAMES,
+  retention: { days: true },
+};
 
 export interface Executor {
   readonly calls: Calls;
@@ -51,6 +61,7 @@ const runtimes = new WeakMap<Executor, Runtime>();
 
 /** @example const executor = createExecutor(createCatalog({ services }), { auth: "none" }) */
 export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}): Executor {
+  checkOptions("createExecutor", options, EXECUTOR_OPTIONS);
   const limits = resolveLimits(options.limits);
   if (options.retention && !(options.retention.days > 0)) {
     throw new Error("retention must be { days }, with a positive number of days.");

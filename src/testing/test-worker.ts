@@ -6,13 +6,13 @@ import {
   runInDurableObject,
 } from "cloudflare:test";
 import { env as bindings } from "cloudflare:workers";
-import { createCatalog } from "../catalog/catalog.ts";
 import { createClient } from "../client/index.ts";
-import { createExecutor, runtimeOf } from "../executor/executor.ts";
+import { runtimeOf } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
 import { bindingOf } from "../util/env.ts";
+import { checkOptions, type OptionNames } from "../util/options.ts";
 import { DEFAULT_BASE_PATH } from "../util/urls.ts";
-import { createApp, type WorkerOptions } from "../worker.ts";
+import { createApp, executorOf, WORKER_OPTIONS, type WorkerOptions } from "../worker.ts";
 import { deployToObjects, interceptCommits } from "./objects.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
@@ -24,6 +24,8 @@ export interface TestOptions extends WorkerOptions {
   /** Variables, secrets and bindings, over those of the wrangler config. */
   env?: Record<string, unknown>;
 }
+
+const TEST_OPTIONS: OptionNames<TestOptions> = { ...WORKER_OPTIONS, model: true, env: true };
 
 export interface ApiOptions {
   /** By default POST with a body, and GET without. */
@@ -108,16 +110,15 @@ async function emptyStorage(): Promise<void> {
   await reset();
 }
 
-function deploy({
-  model,
-  ...options
-}: TestOptions): (request: Request) => Promise<Response> | Response {
+function deploy(given: TestOptions): (request: Request) => Promise<Response> | Response {
+  checkOptions("testWorker", given, TEST_OPTIONS);
+  const { model, env: variables, ...options } = given;
   if (model) {
     options.providers = { ...options.providers, test: model };
     options.agents = options.agents?.map((agent) => ({ ...agent, model: "test/model" }));
   }
-  const env = { ...bindings, ADMIN_KEY, ...options.env };
-  const executor = createExecutor(createCatalog(options), options);
+  const env = { ...bindings, ADMIN_KEY, ...variables };
+  const executor = executorOf(options);
   const app = createApp(executor, options);
   deployToObjects(runtimeOf(executor), env);
   return (request) => app.fetch(request, env, createExecutionContext());

@@ -7,6 +7,7 @@ import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
 import type { Env } from "../../util/env.ts";
+import { checkOptions, type OptionNames } from "../../util/options.ts";
 import { readJson } from "../body.ts";
 import { guarded } from "../gate.ts";
 import { failure, INVALID_REQUEST, PARSE_ERROR } from "../json-rpc.ts";
@@ -67,6 +68,8 @@ export interface McpServerOptions {
   service?: string;
 }
 
+const SERVER_OPTIONS: OptionNames<McpServerOptions> = { caller: true, env: true, service: true };
+
 /**
  * The MCP server for one connection, on any transport of the SDK.
  *
@@ -77,8 +80,10 @@ export interface McpServerOptions {
  */
 export async function createMcpServer(
   executor: Executor,
-  { caller, env, service }: McpServerOptions,
+  options: McpServerOptions,
 ): Promise<McpServer> {
+  checkOptions("createMcpServer", options, SERVER_OPTIONS);
+  const { caller, env, service } = options;
   const { buildServer } = await import("./sdk.ts");
   return buildServer(endpointOf(executor, service), {
     caller: "source" in caller ? caller : callerFrom("server", caller),

@@ -5,6 +5,7 @@ import type { Hooks } from "../../catalog/hooks.ts";
 import { type Service, service } from "../../catalog/service.ts";
 import type { Reconciliation, Tool } from "../../catalog/tool.ts";
 import { isObject } from "../../util/json.ts";
+import { adviceOn, checkOptions, type OptionNames, unknownOption } from "../../util/options.ts";
 import type { Awaitable } from "../../util/time.ts";
 import type { Link } from "./link.ts";
 import { LOCK_VERSION, type Lock, type LockedTool } from "./lock.ts";
@@ -17,12 +18,12 @@ const READ_ATTEMPTS = 3;
 /** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
 const SHARE_FOR_REACHING = 0.8;
 
-const TOOL_OPTIONS = ["description", "effect", "approval", "timeout", "retry"] as const;
-
 type NameIn<Entries> = keyof Entries & string;
 
 export interface RemoteToolOptions<ToolName extends string = string>
-  extends Partial<Pick<Tool<undefined>, (typeof TOOL_OPTIONS)[number]>> {
+  extends Partial<
+    Pick<Tool<undefined>, "description" | "effect" | "approval" | "timeout" | "retry">
+  > {
   /** As on a local tool. `read` calls one of this service's reads, without hooks or approval. */
   reconcile?(
     input: JsonObject,
@@ -45,6 +46,27 @@ export interface RemoteDefinition<L extends Lock = Lock> {
   /** How long one comparison of the server with the lock holds. The default is a minute. */
   recheckMs?: number;
 }
+
+const TOOL_OPTIONS: OptionNames<RemoteToolOptions> = {
+  description: true,
+  effect: true,
+  approval: true,
+  timeout: true,
+  retry: true,
+  reconcile: true,
+};
+
+const OPTIONS: OptionNames<RemoteDefinition> = {
+  lock: true,
+  description: true,
+  tools: true,
+  hooks: true,
+  forwardMeta: true,
+  meta: true,
+  recheckMs: true,
+};
+
+const IN_LOCK = { url: "it is in the lock", headers: "they are in the lock" };
 
 export interface RemoteService<Name extends string = string, L extends Lock = Lock>
   extends Service<Name, Record<NameIn<L["tools"]>, Tool>> {
@@ -69,6 +91,7 @@ export function remote<Name extends string, L extends Lock>(
   name: Name,
   definition: RemoteDefinition<L>,
 ): RemoteService<Name, L> {
+  checkOptions(`remote service "${name}"`, definition, { ...OPTIONS, ...IN_LOCK });
   const {
     lock,
     tools = {},
@@ -77,7 +100,7 @@ export function remote<Name extends string, L extends Lock>(
     recheckMs = RECHECK_MS,
     ...rest
   } = definition as RemoteDefinition;
-  const problem = problemOf(lock, tools, rest) ?? problemOfKeys(forwardMeta);
+  const problem = problemOf(lock, tools) ?? problemOfKeys(forwardMeta);
   if (problem) throw new Error(`Toolpost: remote service "${name}" cannot work: ${problem}.`);
   const link: Link = {
     name,
@@ -143,20 +166,19 @@ export function remote<Name extends string, L extends Lock>(
 }
 
 /** A misspelt name must not pass: it would quietly drop an approval rule. */
-function problemOf(lock: Lock, tools: Record<string, unknown>, rest: object): string | undefined {
+function problemOf(lock: Lock, tools: Record<string, unknown>): string | undefined {
   if (
     lock?.lockVersion !== LOCK_VERSION ||
     ![lock.server, lock.tools, lock.prompts].every(isObject)
   ) {
     return 'its lock must be the imported file that "toolpost add" wrote';
   }
-  const stray = Object.keys(rest).find((key) => key !== "description" && key !== "hooks");
-  if (stray) return `it has no option "${stray}"; the URL and headers are in the lock`;
   for (const [tool, options] of Object.entries(tools)) {
-    if (!Object.hasOwn(lock.tools, tool)) return `its lock has no tool "${tool}"`;
-    const known: string[] = [...TOOL_OPTIONS, "reconcile"];
-    const unknown = Object.keys(options ?? {}).find((key) => !known.includes(key));
-    if (unknown) return `"${unknown}" on ${tool} is not one of ${known.join(", ")}`;
+    if (!Object.hasOwn(lock.tools, tool)) {
+      return `its lock has no tool "${tool}" (${adviceOn(tool, Object.keys(lock.tools))})`;
+    }
+    const unknown = unknownOption(options ?? {}, TOOL_OPTIONS, `tools.${tool}`);
+    if (unknown) return unknown;
   }
   return undefined;
 }

@@ -442,7 +442,7 @@ test("a run's instructions come from a prompt, and a changed prompt fails the ru
 
 test.each([
   [{ tools: { serach: { approval: true } } }, 'its lock has no tool "serach"'],
-  [{ tools: { pay: { aproval: true } } }, '"aproval" on pay'],
+  [{ tools: { pay: { aproval: true } } }, '"tools.pay.aproval" (did you mean "approval"?)'],
   [{ hook: {} }, 'no option "hook"'],
   [{ forwardMeta: "openai/locale" }, "forwardMeta must be a list"],
   [{ lock: {} }, "its lock must be"],

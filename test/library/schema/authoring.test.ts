@@ -76,7 +76,7 @@ describe("JSON Schema", () => {
 });
 
 test.each([
-  [{ needsApproval: true }, '"needsApproval" is not a field'],
+  [{ needsApproval: true }, '"needsApproval" (did you mean "approval"?)'],
   [{ input: { id: { type: "string" } } }, "plain object of fields"],
   [{ input: object({ id: "string" }) }, '"id" needs a schema'],
   [{ input: object({ id: { enum: "a" } }) }, '"enum" must be a list'],

@@ -198,7 +198,7 @@ describe("JSON-RPC", () => {
 });
 
 test("the parts mount in an app of the user's own, and guard only themselves", async () => {
-  const executor = createExecutor(createCatalog(options));
+  const executor = createExecutor(createCatalog({ services: options.services }));
   const app = new Hono()
     .get("/shop/hello", (c) => c.text("open to all"))
     .route("/shop", httpRoutes(executor))

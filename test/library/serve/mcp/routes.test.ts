@@ -38,7 +38,7 @@ const options = {
   env: withKeys({ ann: ["call:s.*"], bob: ["call:other.*"], cy: ["call:other.*"] }),
   limits: { bodyBytes: 10_000 },
 };
-const endpoint = endpointOf(createExecutor(createCatalog(options)));
+const endpoint = endpointOf(createExecutor(createCatalog({ services: options.services })));
 const scope = {
   caller: { id: "ann", grants: ["call:s.*"], source: "key" },
   env: { ...env, MCP_STATE_KEY: "a-secret-for-state" },
