@@ -10,12 +10,12 @@ const EDGE = 400;
 const OPEN_WEBUI =
   /^(### Task:\s+Summarize the conversation|Your task is to reflect the speaker|You have been provided with a set of responses|Available Tools: |You are Open WebUI's private)/;
 
-const CHAT = /\b(conversation|chat|dialog(ue)?|discussion|thread|message)s?\b/i;
+const CHAT = /\b(conversation|chat|dialog(ue)?|discussion|(first|user's|the) message)s?\b/i;
 const TITLE = askingFor("title");
 const NAME =
   /\b(give (this|the) (conversation|chat) a (name|title)|(name|title) (this|the) (conversation|chat)\b)/i;
 const TITLE_IN_CHINESE = /([会对]话|这句话)[^。]{0,40}(标题|主题)/;
-const EXTRAS = askingFor("tags|follow[- ]?ups?|(search|retrieval) quer(y|ies)");
+const EXTRAS = askingFor("tags|follow[- ]?up(s| questions)|(search|retrieval) quer(y|ies)");
 const ANY_PURPOSE = /\b(title|tags|summar(y|i[sz]e)|follow[- ]?ups?|quer(y|ies)|suggest(ions)?)\b/i;
 
 /** Told to the model, so that a request taken for one by mistake is not answered as if done. */

@@ -72,6 +72,7 @@ describe("a page's background request", () => {
 
   test.each([
     ["a title in a change", [user("Create a ticket with a short title for this conversation.")]],
+    ["a follow-up of the user's", [user("Write a follow-up message about this chat.")]],
     ["a title of something else", [user("Write a title for the invoice, and pay it.")]],
     [
       "Open WebUI's retrieval",
