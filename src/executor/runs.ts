@@ -4,7 +4,9 @@ import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Scope } from "../catalog/context.ts";
+import { callerLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
+import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
 import { actionsFor, demand } from "./access.ts";
 import { logOfSession, type SessionAddress } from "./sessions.ts";
@@ -86,6 +88,15 @@ export class Runs {
       wait: () => askLog(env, log, "awaitRun", request),
       stream: (after = 0) => askLog(env, log, "streamRun", { ...request, after }),
     };
+  }
+
+  /** The ID of a recent run, begun by a request with this digest, whose answer the caller missed. */
+  findUnheard({ caller, env }: Scope, digest: string): Promise<string | undefined> {
+    return askLog(env, callerLog(caller.id, digest), "findUnheard", digest);
+  }
+
+  noteUnheard({ caller, env }: Scope, note: UnheardNote): Promise<void> {
+    return askLog(env, callerLog(caller.id, note.digest), "noteUnheard", note);
   }
 
   read(scope: Scope, run: RunAddress): Promise<Run> {

@@ -9,10 +9,16 @@ import { Log } from "./log.ts";
 import { callOperations } from "./operations/calls.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
+import { unheardOperations } from "./operations/unheard.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
-const operations = { ...callOperations, ...runOperations, ...sessionOperations };
+const operations = {
+  ...callOperations,
+  ...runOperations,
+  ...sessionOperations,
+  ...unheardOperations,
+};
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */
 export const askLog = asker<typeof operations>("SESSIONS", {

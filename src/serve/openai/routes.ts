@@ -11,6 +11,7 @@ import type { RouteTable } from "../route.ts";
 import { nameOf, textPieces, wholeText } from "./answer.ts";
 import { eventsOf } from "./follow.ts";
 import { chatRequest, conversationOf } from "./request.ts";
+import { type Attempt, guardedAttempt } from "./retries.ts";
 import { completion, errorResponse, streamedCompletion } from "./wire.ts";
 
 export const openAiRoutes: RouteTable = (executor) => [
@@ -57,8 +58,13 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   }
   const runId = c.req.header("idempotency-key");
   const conversation = conversationOf(request, { hasKey: runId !== undefined });
-  if (runId === undefined && !conversation.withoutTools) refuseBlindRetry(c, agent);
-  const starter = executor.runs.prepare(scope, { ...conversation, agent: agent.name, runId });
+  const newRun = { ...conversation, agent: agent.name, runId };
+  const mayChange =
+    !newRun.withoutTools && agent.tools.values().some(({ effect }) => effect !== "read");
+  const { starter, answered }: Attempt =
+    runId === undefined && mayChange
+      ? await guardedAttempt(c.req.raw, executor.runs, scope, newRun)
+      : { starter: executor.runs.prepare(scope, newRun) };
 
   const explain = (error: unknown): ApiError =>
     error instanceof ApiError && error.code !== "storage_failed"
@@ -73,12 +79,17 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   try {
     if (request.stream) {
       const includeUsage = request.stream_options?.include_usage ?? false;
-      response = await streamedCompletion(envelope, textPieces(agent, events), {
-        includeUsage,
-        explain,
-      });
+      response = await streamedCompletion(
+        envelope,
+        textPieces(agent, endingWith(events, answered)),
+        {
+          includeUsage,
+          explain,
+        },
+      );
     } else {
       const run = await starter.wait();
+      await answered?.();
       response = Response.json(completion(envelope, run, await wholeText(agent, run, events)));
     }
   } catch (error) {
@@ -88,17 +99,12 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   return response;
 }
 
-/**
- * OpenAI's SDKs send a request again when its answer is late or lost. The rule on repeats stops a
- * change only while the first is open, so one that had succeeded would be made twice.
- */
-function refuseBlindRetry(c: Context, { tools }: CatalogAgent): void {
-  const isRetry = Number(c.req.header("x-stainless-retry-count")) > 0;
-  if (isRetry && tools.values().some(({ effect }) => effect !== "read")) {
-    const message =
-      "This retry was not run, because the first attempt may have made changes. Check your sessions before you ask again. With an Idempotency-Key header, retries are safe.";
-    throw new ApiError("unknown", message);
-  }
+async function* endingWith<T>(
+  items: AsyncIterable<T>,
+  last?: () => Promise<void>,
+): AsyncGenerator<T> {
+  yield* items;
+  await last?.();
 }
 
 function agentFor(executor: Executor, scope: Scope, model: string): CatalogAgent {
