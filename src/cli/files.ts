@@ -56,6 +56,12 @@ export function installedFile(root: string, name: string, path: string): string 
   return folders.map((folder) => join(folder, name, path)).find(existsSync);
 }
 
+export function wranglerBin(): string {
+  const bin = installedFile(".", "wrangler", "bin/wrangler.js");
+  if (!bin) throw new Error("Wrangler is not installed in this folder. Run `npm install` first.");
+  return bin;
+}
+
 /** A relative path, with forward slashes on every system. */
 export function pathFrom(folder: string, file: string): string {
   return relative(folder, file).replaceAll(sep, "/");

@@ -38,8 +38,19 @@ function keysCommand(): Command {
   subcommand("remove <id>", "remove a key").action(async (id, options) =>
     (await import("./keys.ts")).removeKey(id, options),
   );
-  subcommand("value", "print the value for `wrangler secret put API_KEYS`").action(
-    async (options) => (await import("./keys.ts")).printValue(options),
+
+  const deployed = (name: string, description: string) =>
+    keys
+      .command(name)
+      .description(description)
+      .option("--file <path>", "the file of the deployed keys (default: production.keys)");
+  deployed("upload", "set the deployed Worker's API_KEYS")
+    .argument("[wrangler options...]", "passed to `wrangler secret`, such as --env staging")
+    .option("--replace", "replace keys that were not uploaded from this file")
+    .allowUnknownOption()
+    .action(async (args, options) => (await import("./keys.ts")).uploadKeys(args, options));
+  withJson(deployed("value", "print what `upload` would send")).action(async (options) =>
+    (await import("./keys.ts")).printValue(options),
   );
   return keys;
 }

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { DEFAULT_BASE_PATH } from "../../util/urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
-import { installedFile } from "../files.ts";
+import { wranglerBin } from "../files.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
 
@@ -18,8 +18,7 @@ const THIS_MACHINE = /^(127\.0\.0\.1|0\.0\.0\.0|\[::1?\])$/;
 /** Runs `wrangler dev` with `args`, and exits with its exit code. */
 export async function dev(args: string[]): Promise<void> {
   const flags = wranglerFlags(args);
-  const bin = installedFile(".", "wrangler", "bin/wrangler.js");
-  if (!bin) throw new Error("Wrangler is not installed in this folder. Run `npm install` first.");
+  const bin = wranglerBin();
   const key = await ensureAdminKey(flags.envFile ?? devVarsPath(dirname(flags.config), flags.env));
 
   const wrangler = fork(bin, ["dev", ...args], { env: { ...OFFLINE, ...process.env } });

@@ -1,9 +1,10 @@
+import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
 import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
-import { checked, parseJson } from "../files.ts";
+import { checked, parseJson, wranglerBin } from "../files.ts";
 import { note, print, table } from "../output.ts";
 
 interface Options {
@@ -11,6 +12,7 @@ interface Options {
   json?: boolean;
 }
 
+const PRODUCTION_FILE = "production.keys";
 const MAX_SECRET_BYTES = 5 * 1024;
 
 const Keys = z.array(
@@ -56,13 +58,50 @@ export async function removeKey(id: string, options: Options): Promise<void> {
   noteNextSteps(options);
 }
 
-export async function printValue(options: Options): Promise<void> {
-  // An empty list, uploaded from the wrong folder, would revoke every key.
-  if (!(await readVars(pathOf(options))).API_KEYS) {
-    throw new Error(`${pathOf(options)} has no API_KEYS. Create a key first.`);
+export async function printValue({ file = PRODUCTION_FILE, json }: Options): Promise<void> {
+  const keys = await keysToDeploy(file);
+  print({ json }, keys, secretOf(keys));
+}
+
+/**
+ * Sets the deployed Worker's API_KEYS. A shell pipe into `wrangler secret put` cannot do that
+ * safely: if the first command fails, wrangler uploads an empty secret, which revokes every key.
+ */
+export async function uploadKeys(
+  wranglerArgs: string[],
+  { file = PRODUCTION_FILE, replace }: { file?: string; replace?: boolean },
+): Promise<void> {
+  const keys = await keysToDeploy(file);
+  const secret = (args: string[], input = ""): string => {
+    const command = [wranglerBin(), "secret", ...args, ...wranglerArgs];
+    const { status, stdout } = spawnSync(process.execPath, command, {
+      input,
+      encoding: "utf8",
+      stdio: ["pipe", "pipe", "inherit"],
+    });
+    if (status !== 0) throw new Error(`\`wrangler secret ${args[0]}\` failed.\n${stdout}`);
+    return stdout;
+  };
+
+  // Cloudflare never shows a secret again, so keys that came from elsewhere would be lost for good.
+  const isFirstUpload = !(await readVars(file)).UPLOADED;
+  if (isFirstUpload && !replace && secret(["list"]).includes('"API_KEYS"')) {
+    throw new Error(
+      `The Worker already has API_KEYS, and ${file} has not been uploaded before. ` +
+        "Make sure that it lists every key that should stay, then add --replace.",
+    );
   }
-  const keys = await readKeys(options);
-  print(options, keys, secretOf(keys));
+  secret(["put", "API_KEYS"], secretOf(keys));
+  await setVar(file, "UPLOADED", "true");
+  note(`The Worker's keys are now: ${keys.map(({ id }) => id).join(", ") || "none"}.`);
+}
+
+async function keysToDeploy(file: string): Promise<Keys> {
+  if ((await readVars(file)).API_KEYS) return readKeys({ file });
+  throw new Error(
+    `${file} has no API_KEYS. A deployed Worker's keys are kept apart from the local ones: ` +
+      `make them with \`keys create --file ${file}\`, and send them with \`keys upload\`.`,
+  );
 }
 
 function pathOf({ file }: Options): string {
@@ -81,7 +120,10 @@ function secretOf(keys: Keys): string {
 }
 
 function noteNextSteps({ file }: Options): void {
-  const value = `npm run -s toolpost -- keys value${file ? ` --file ${JSON.stringify(file)}` : ""}`;
-  if (!file) note("The local Worker follows once you restart `npm run dev`.");
-  note(`A deployed Worker follows once you run:\n  ${value} | npx wrangler secret put API_KEYS`);
+  const upload = `keys upload${file === PRODUCTION_FILE ? "" : ` --file ${JSON.stringify(file)}`}`;
+  note(
+    file
+      ? `The deployed Worker follows once you run: npm run toolpost -- ${upload}`
+      : `Restart \`npm run dev\` to apply this. For a deployed Worker, use --file ${PRODUCTION_FILE}.`,
+  );
 }

@@ -140,7 +140,7 @@ describe("keys", () => {
     await cli("keys", "create", "a@b.example", "--grant", "*");
     expect((await cli("keys")).stdout).toMatch(/^ci +call:orders\.\* audit run:support\na@b/);
     expect((await cli("keys", "remove", "a@b.example")).code).toBe(0);
-    const value = JSON.parse((await cli("keys", "value")).stdout);
+    const value = JSON.parse((await cli("keys", "value", "--file", ".dev.vars")).stdout);
     expect(value).toEqual([{ id: "ci", sha256: hash("sha256", key), grants }]);
   });
 
@@ -149,6 +149,40 @@ describe("keys", () => {
     await cli("keys", "create", "ci", "--grant", "audit");
     expect(readdirSync(cwd)).toEqual([".env"]);
     expect(read(".env")).toMatch(/^OPENAI_API_KEY=kept\nAPI_KEYS=/);
+  });
+
+  describe("upload", () => {
+    // Keeps each environment's secret in a file, as `wrangler secret` keeps it in an account.
+    const wrangler = `const fs = require("node:fs");
+      const file = process.argv.includes("staging") ? "staging-secret" : "secret";
+      if (process.argv[3] === "put") fs.writeFileSync(file, fs.readFileSync(0));
+      else console.log(JSON.stringify(fs.existsSync(file) ? [{ name: "API_KEYS" }] : []));`;
+    const create = (id, ...args) => cli("keys", "create", id, "--grant", "audit", ...args);
+    const uploaded = (file = "secret") => JSON.parse(read(file)).map(({ id }) => id);
+    beforeEach(() => writeFiles(cwd, { "node_modules/wrangler/bin/wrangler.js": wrangler }));
+
+    test("sends the deployed keys, and never the local ones", async () => {
+      await create("local");
+      expect((await cli("keys", "upload")).code).toBe(1);
+      expect(existsSync(join(cwd, "secret"))).toBe(false);
+
+      await create("ci", "--file", "production.keys");
+      await cli("keys", "upload", "--env", "staging");
+      expect(uploaded("staging-secret")).toEqual(["ci"]);
+      expect((await cli("keys", "value")).stdout.trim()).toBe(read("staging-secret"));
+    });
+
+    test("replaces keys that came from elsewhere only when told to", async () => {
+      writeFiles(cwd, { secret: '[{"id":"theirs"}]' });
+      await create("ci", "--file", "production.keys");
+      expect((await cli("keys", "upload")).stderr).toContain("already has API_KEYS");
+      expect(uploaded()).toEqual(["theirs"]);
+
+      await cli("keys", "upload", "--replace");
+      await create("bot", "--file", "production.keys");
+      await cli("keys", "upload");
+      expect(uploaded()).toEqual(["ci", "bot"]);
+    });
   });
 
   const taken = `API_KEYS='[{"id":"ci","sha256":"00","grants":[]}]'\n`;
@@ -161,7 +195,7 @@ describe("keys", () => {
     [["create", "b"], "--grant", taken],
     [["remove", "b"], "no key", taken],
     [["create", "b", "--grant", "audit"], "is not JSON", "API_KEYS=[oops\n"],
-    [["value"], "has no API_KEYS", ""],
+    [["value"], "production.keys has no API_KEYS", taken],
   ])("refusal %# names its cause, as JSON too", async (args, cause, before) => {
     writeFiles(cwd, { ".dev.vars": before });
     const { code, stdout } = await cli("keys", ...args, "--json");
