@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { note, print } from "../output.ts";
-import { FORMATS, type GenerateOptions, type GenerateResult } from "./options.ts";
+import { FORMATS, type GenerateOptions, type GenerateResult, lineOf } from "./options.ts";
 
 type Flags = Omit<GenerateOptions, "sources"> & { json?: boolean };
 
@@ -26,6 +26,7 @@ export function generateCommand(): Command {
       const onProgress = progressPrinter();
       const { generate } = await import("./index.ts");
       const result = await generate({ ...flags, sources, onProgress });
+      if (!json) noteLeftOut(result);
       if (result.status === "stale") process.exitCode = 1;
       if (result.status === "stale" && !json) {
         note(`${result.file} is missing or out of date. Run this again without --check.`);
@@ -41,6 +42,14 @@ function progressPrinter(): (message: string) => void {
     last = Date.now();
     note(`${message}…`);
   };
+}
+
+function noteLeftOut({ leftOut }: GenerateResult): void {
+  const headings = { part: "Served in part:", function: "Left out:" };
+  for (const [what, heading] of Object.entries(headings)) {
+    const lines = leftOut.filter((each) => each.what === what).map(lineOf);
+    if (lines.length > 0) note([heading, ...lines].join("\n  "));
+  }
 }
 
 function summaryOf({ file, status, tools, listing, exportName }: GenerateResult): string {

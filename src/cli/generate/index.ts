@@ -12,8 +12,8 @@ import { describeTools } from "./tool-reader.ts";
 export type { GenerateOptions, GenerateResult };
 
 /**
- * Writes a service whose tools are the exported functions and class methods of `sources`. If any
- * of them cannot be a tool, it throws an error with each file, line and reason, and writes nothing.
+ * Writes a service whose tools are the exported functions and class methods of `sources`. Those
+ * that cannot be tools are in `leftOut`, with their reasons. If none can, it throws.
  *
  * @example
  * const { file, tools } = await generate({ sources: ["lib/billing.ts"] });
@@ -28,7 +28,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
 
   onProgress("Reading the sources and their imports");
   const program = compile(root, files);
-  const tools = describeTools(program, { root, files, prefix, onProgress });
+  const { tools, leftOut } = describeTools(program, { root, files, prefix, onProgress });
   const code = render(tools, target, program.getCompilerOptions());
   const result: GenerateResult = {
     file,
@@ -39,6 +39,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
       effect,
       source: placeOf(root, callable.node),
     })),
+    leftOut,
     code,
   };
   if (options.check) return result;

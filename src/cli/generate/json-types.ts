@@ -1,5 +1,6 @@
 import * as model from "ts-json-schema-generator";
 import { ts } from "ts-json-schema-generator";
+import { isForeign } from "./problem.ts";
 
 export const ABSENT = ts.TypeFlags.Undefined | ts.TypeFlags.Void;
 export const ANYTHING = ts.TypeFlags.Any | ts.TypeFlags.Unknown;
@@ -51,7 +52,7 @@ const ADVICE = new Map([
 
 /** Why JSON cannot carry this type, judged without looking at the types inside it. */
 export function whyNotJson(checker: ts.TypeChecker, type: ts.Type): string | undefined {
-  if (type.flags & ts.TypeFlags.Any && isError(type)) {
+  if (type.flags & ts.TypeFlags.Any && isUnresolved(type)) {
     return "has a type that cannot be resolved; check its name and its import";
   }
   const cannot = (reason: string): string =>
@@ -61,19 +62,56 @@ export function whyNotJson(checker: ts.TypeChecker, type: ts.Type): string | und
   if (!(type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) return undefined;
   if (isList(checker, type)) return undefined;
 
-  if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) {
+  if (isFunction(type)) {
     return cannot("it is a function");
   }
   const symbol = type.getSymbol();
   const parts = type.isIntersection() ? type.types : [type];
   const isInstance =
-    symbol?.name === "Error" ||
+    isBuiltInError(type) ||
     parts.some((part) => (part.getSymbol()?.flags ?? 0) & ts.SymbolFlags.Class);
-  const method = type.getProperties().find(({ flags }) => flags & ts.SymbolFlags.Method);
+  const method = type
+    .getProperties()
+    .find(({ flags }) => flags & ts.SymbolFlags.Method && !(flags & ts.SymbolFlags.Optional));
   if (!isInstance && !method) return undefined;
   return cannot(
     ADVICE.get(symbol?.name ?? "") ??
       (isInstance ? "it is a class instance; use a plain object" : "it has methods"),
+  );
+}
+
+/** A callback, a set of them such as a logger, or a signal: how to do the work, not its data. */
+export function isCallback(checker: ts.TypeChecker, given: ts.Type): boolean {
+  const holdsFunction = (type: ts.Type): boolean =>
+    membersOf(checker.getNonNullableType(type)).every(isFunction);
+  const type = checker.getNonNullableType(given);
+  const symbol = type.getSymbol();
+  if (holdsFunction(type) || symbol?.name === "AbortSignal") return true;
+  // A value such as a `Date` may have nothing but methods too.
+  const hasConstructor = (symbol?.flags ?? 0) & (ts.SymbolFlags.Variable | ts.SymbolFlags.Class);
+  if (!(type.flags & ts.TypeFlags.Object) || hasConstructor) return false;
+  const fields = type.getProperties();
+  return (
+    fields.length > 0 && fields.every((field) => holdsFunction(checker.getTypeOfSymbol(field)))
+  );
+}
+
+export function membersOf(type: ts.Type): ts.Type[] {
+  return type.isUnion() ? type.types : [type];
+}
+
+function isFunction(type: ts.Type): boolean {
+  const isUntyped = type.getSymbol()?.name === "Function" && type.getProperty("bind") !== undefined;
+  return isUntyped || type.getCallSignatures().length + type.getConstructSignatures().length > 0;
+}
+
+/** The language's `Error` and what extends it, whose fields JSON drops. A user's `Error` is data. */
+function isBuiltInError(type: ts.Type): boolean {
+  const stack = type.getProperty("stack")?.declarations?.[0];
+  return (
+    stack !== undefined &&
+    isForeign(stack) &&
+    ts.getNameOfDeclaration(stack.parent as ts.Declaration)?.getText() === "Error"
   );
 }
 
@@ -82,6 +120,6 @@ export function isList(checker: ts.TypeChecker, type: ts.Type): boolean {
 }
 
 /** A type that could not be resolved is an `any`, which only its internal name tells from others. */
-function isError(type: ts.Type): boolean {
+function isUnresolved(type: ts.Type): boolean {
   return ["error", "unresolved"].includes(Reflect.get(type, "intrinsicName"));
 }

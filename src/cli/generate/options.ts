@@ -35,10 +35,25 @@ export interface GenerateResult {
   exportName: string;
   /** `source` is the function's file and line. */
   tools: { name: string; effect: Effect; source: string }[];
+  leftOut: LeftOut[];
   /** The service's place in `tools/index.ts`. Absent for a check, a list and a map. */
   listing?: "listed" | "present" | "unlisted";
   /** The module's text. */
   code: string;
+}
+
+/** A function that cannot be served, or a part of one that is served without it. */
+export interface LeftOut {
+  what: "function" | "part";
+  /** The function's name. */
+  name: string;
+  /** The file and line of the cause. */
+  source: string;
+  reason: string;
+}
+
+export function lineOf({ source, name, reason }: LeftOut): string {
+  return `${source}: ${name}: ${reason}`;
 }
 
 /** The module to write. */

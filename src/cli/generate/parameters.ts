@@ -1,12 +1,12 @@
 import { ts } from "ts-json-schema-generator";
 import { annotationsOf } from "./jsdoc.ts";
-import { ABSENT, isList, literalOf } from "./json-types.ts";
+import { ABSENT, isCallback, isList, literalOf, membersOf } from "./json-types.ts";
 import { isForeign, Problem } from "./problem.ts";
-import { type Field, membersOf } from "./type-reader.ts";
+import type { Field } from "./type-reader.ts";
 
 export interface Parameter extends Field {
-  /** Where its argument comes from: a field of the input, all of the input, or the pipeline. */
-  source: "field" | "rest" | "input" | "ctx" | "env";
+  /** Where its argument comes from: a field of the input, all of it, the pipeline, or nowhere. */
+  source: "field" | "rest" | "input" | "ctx" | "env" | "none";
 }
 
 export function parametersOf(
@@ -23,8 +23,9 @@ export function parametersOf(
       const annotations = annotationsOf(checker, symbol);
       const fallback = defaultOf(checker, declaration?.initializer, type);
       if (fallback !== undefined) annotations.default = fallback;
-      const source = isRest ? "rest" : (injected(checker, name, type) ?? "field");
       const mayBeAbsent = optional || membersOf(type).some(({ flags }) => flags & ABSENT);
+      const given = mayBeAbsent && isCallback(checker, type) ? "none" : "field";
+      const source = isRest ? "rest" : (injected(checker, name, type) ?? given);
       return {
         name,
         type,
@@ -42,7 +43,11 @@ export function parametersOf(
 }
 
 export function isData({ source }: Parameter): boolean {
-  return source !== "ctx" && source !== "env";
+  return source === "field" || source === "rest" || source === "input";
+}
+
+export function isInjected({ source }: Parameter): boolean {
+  return source === "ctx" || source === "env";
 }
 
 interface Slot {

@@ -13,11 +13,7 @@ export function createSchemaWriter({ definitions }: TypeReader): (type: BaseType
   const format = (type: BaseType): JsonSchema => formatter.getDefinition(type) as JsonSchema;
   const idOf = ({ $ref }: JsonSchema): string | undefined => ($ref as string)?.split("/").at(-1);
 
-  /** A definition is missing only when a problem with it has been reported. */
-  function bodyOf(id: string): JsonSchema {
-    const definition = definitions.get(id);
-    return definition ? format(definition.type) : {};
-  }
+  const bodyOf = (id: string): JsonSchema => format(definitions.get(id)?.type as BaseType);
 
   function countUses(root: JsonSchema): Map<string, number> {
     const uses = new Map<string, number>();

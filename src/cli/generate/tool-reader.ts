@@ -5,11 +5,12 @@ import type { Effect, JsonSchema } from "../../api/types.ts";
 import { compileSchema } from "../../schema/compile.ts";
 import { type Callable, callablesOf } from "./callables.ts";
 import { effectOf, paramProseOf, proseOf } from "./jsdoc.ts";
-import { ABSENT } from "./json-types.ts";
-import { isData, isToolposts, type Parameter, parametersOf } from "./parameters.ts";
+import { ABSENT, membersOf } from "./json-types.ts";
+import { type LeftOut, lineOf } from "./options.ts";
+import { isData, isInjected, isToolposts, type Parameter, parametersOf } from "./parameters.ts";
 import { Problem, placeOf } from "./problem.ts";
 import { createSchemaWriter } from "./schema-writer.ts";
-import { createTypeReader, membersOf } from "./type-reader.ts";
+import { createTypeReader, leftOutCallback } from "./type-reader.ts";
 
 export interface GeneratedTool {
   name: string;
@@ -22,6 +23,7 @@ export interface GeneratedTool {
   parameters: Parameter[];
   /** For a method that is not static. */
   constructorParameters?: Parameter[];
+  partsLeftOut: Problem[];
 }
 
 interface Selection {
@@ -31,11 +33,11 @@ interface Selection {
   onProgress(message: string): void;
 }
 
-const MAX_PROBLEMS = 50;
-
-/** The tools that the files hold, by name. Throws one error with the problems of them all. */
-export function describeTools(program: ts.Program, selection: Selection): GeneratedTool[] {
-  const { root, files, prefix, onProgress } = selection;
+/** The tools that the files hold, by name, and what could not be served. */
+export function describeTools(
+  program: ts.Program,
+  { root, files, prefix, onProgress }: Selection,
+): { tools: GeneratedTool[]; leftOut: LeftOut[] } {
   onProgress("Finding the functions");
   const checker = program.getTypeChecker();
   const callables = files
@@ -47,30 +49,45 @@ export function describeTools(program: ts.Program, selection: Selection): Genera
     throw new Error(`Found no exported function or public method${which}.`);
   }
 
-  const readTool = createToolReader(checker);
   const tools: GeneratedTool[] = [];
-  const problems: string[] = [];
-  for (const [index, callable] of callables.entries()) {
-    onProgress(`Describing function ${index + 1} of ${callables.length}`);
-    const previous = callables[index - 1];
-    const sameName = previous?.name === callable.name ? previous : undefined;
-    if (sameName && isSame(sameName, callable)) continue;
-    try {
-      if (sameName) {
-        throw new Problem(
-          callable.node,
-          `the name is also used at ${placeOf(root, sameName.node)}`,
-        );
-      }
-      checkName(callable);
-      tools.push(readTool(callable));
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      problems.push(`${placeOf(root, error.node)}: ${callable.name}: ${error.message}`);
+  const leftOut: LeftOut[] = [];
+  for (const [name, group] of Map.groupBy(callables, ({ name }) => name)) {
+    onProgress(`Describing ${name}`);
+    const leaveOut = (what: LeftOut["what"], { node, message }: Problem): number =>
+      leftOut.push({ what, name, source: placeOf(root, node), reason: message });
+    const servable = group
+      .filter((callable) => callable === group.find((other) => isSame(callable, other)))
+      .flatMap((callable) => {
+        try {
+          checkName(callable);
+          return [readTool(checker, callable)];
+        } catch (error) {
+          const isProblem = error instanceof Problem;
+          leaveOut("function", isProblem ? error : new Problem(callable.node, messageOf(error)));
+          return [];
+        }
+      });
+    const [only, ...others] = servable;
+    if (only && others.length === 0) {
+      tools.push(only);
+      for (const part of only.partsLeftOut) leaveOut("part", part);
+      continue;
+    }
+    // None of them is served, so that a new function never takes over an old one's calls.
+    const places = servable.map(
+      ({ callable }) => callable.owner?.symbol.name ?? placeOf(root, callable.node),
+    );
+    for (const { callable } of servable) {
+      leaveOut(
+        "function",
+        new Problem(callable.node, `the name is also used elsewhere (${places.join(", ")})`),
+      );
     }
   }
-  if (problems.length > 0) throw new Error(report(problems));
-  return tools;
+  if (tools.length > 0) return { tools, leftOut };
+  throw new Error(
+    [...leftOut.map(lineOf), "No function can be served, so nothing was written."].join("\n"),
+  );
 }
 
 /** One function, reached through its own module and through another that exports it again. */
@@ -87,19 +104,12 @@ function checkName({ name, node, exportName, owner }: Callable): void {
   }
 }
 
-function report(problems: string[]): string {
-  const more = problems.length - MAX_PROBLEMS;
-  return [
-    ...problems.slice(0, MAX_PROBLEMS),
-    ...(more > 0 ? [`and ${more} more`] : []),
-    "Nothing was written. To leave a function out, tag it @internal or use --prefix.",
-  ].join("\n");
-}
-
-/** Returns a function that describes a callable as a tool, or throws a `Problem`. */
-function createToolReader(checker: ts.TypeChecker): (callable: Callable) => GeneratedTool {
-  const inputs = createTypeReader(checker, "input");
-  const outputs = createTypeReader(checker, "output");
+/** Throws a `Problem` if the function cannot be served. */
+function readTool(checker: ts.TypeChecker, callable: Callable): GeneratedTool {
+  const partsLeftOut: Problem[] = [];
+  const onLeftOut = (part: Problem): number => partsLeftOut.push(part);
+  const inputs = createTypeReader(checker, "input", onLeftOut);
+  const outputs = createTypeReader(checker, "output", onLeftOut);
   const writeInput = createSchemaWriter(inputs);
   const writeOutput = createSchemaWriter(outputs);
 
@@ -147,31 +157,32 @@ function createToolReader(checker: ts.TypeChecker): (callable: Callable) => Gene
       const rule = "a constructor can be given only an Env or a ToolContext";
       throw new Problem(needed.place.node, `its class needs ${needed.name}, but ${rule}`);
     }
-    return parameters.slice(0, parameters.findLastIndex((parameter) => !isData(parameter)) + 1);
+    return parameters.slice(0, parameters.findLastIndex(isInjected) + 1);
   }
 
-  return (callable) => {
-    const { name, node, symbol } = callable;
-    const constructorParameters = constructorOf(callable);
-    const signature = onlySignature(callable.signatures, node, "it");
-    if (signature.thisParameter && !callable.owner) throw new Problem(node, "it needs a `this`");
-    const parameters = parametersOf(checker, signature, node);
-    const tags = [...symbol.getJsDocTags(checker), ...signature.getJsDocTags()];
-    return {
+  const { name, node, symbol } = callable;
+  const constructorParameters = constructorOf(callable);
+  const signature = onlySignature(callable.signatures, node, "it");
+  if (signature.thisParameter && !callable.owner) throw new Problem(node, "it needs a `this`");
+  const parameters = parametersOf(checker, signature, node);
+  for (const { source, place } of parameters)
+    if (source === "none") onLeftOut(leftOutCallback(place));
+  const tags = [...symbol.getJsDocTags(checker), ...signature.getJsDocTags()];
+  return {
+    name,
+    description:
+      proseOf(symbol.getDocumentationComment(checker)) ??
+      proseOf(tags.find((tag) => tag.name === "description")?.text) ??
+      proseOf(signature.getDocumentationComment(checker)) ??
       name,
-      description:
-        proseOf(symbol.getDocumentationComment(checker)) ??
-        proseOf(tags.find((tag) => tag.name === "description")?.text) ??
-        proseOf(signature.getDocumentationComment(checker)) ??
-        name,
-      effect: effectOf(node),
-      input: usable(inputOf(signature, parameters), node),
-      output: usable(outputOf(signature, node), node),
-      returns: proseOf(tags.find((tag) => /^returns?$/.test(tag.name))?.text),
-      callable,
-      parameters,
-      constructorParameters,
-    };
+    effect: effectOf(node),
+    input: usable(inputOf(signature, parameters), node),
+    output: usable(outputOf(signature, node), node),
+    returns: proseOf(tags.find((tag) => /^returns?$/.test(tag.name))?.text),
+    callable,
+    parameters,
+    constructorParameters,
+    partsLeftOut,
   };
 }
 

@@ -3,7 +3,16 @@
 import * as model from "ts-json-schema-generator";
 import { ts } from "ts-json-schema-generator";
 import { annotationsOf } from "./jsdoc.ts";
-import { ABSENT, ANYTHING, isList, patternOf, primitiveOf, whyNotJson } from "./json-types.ts";
+import {
+  ABSENT,
+  ANYTHING,
+  isCallback,
+  isList,
+  membersOf,
+  patternOf,
+  primitiveOf,
+  whyNotJson,
+} from "./json-types.ts";
 import { isForeign, Problem } from "./problem.ts";
 
 /** Where a type was met, for errors: `order.lines[].price`, and the nearest code of the user's. */
@@ -29,12 +38,15 @@ export interface TypeReader {
 
 const MAX_DEPTH = 200;
 
-export function membersOf(type: ts.Type): ts.Type[] {
-  return type.isUnion() ? type.types : [type];
-}
-
-/** Each object and array type is read once and then referred to, so types may be recursive. */
-export function createTypeReader(checker: ts.TypeChecker, io: "input" | "output"): TypeReader {
+/**
+ * Each object and array type is read once and then referred to, so types may be recursive. A reader
+ * that has thrown holds half-read types, and must not be used again.
+ */
+export function createTypeReader(
+  checker: ts.TypeChecker,
+  io: "input" | "output",
+  onLeftOut: (part: Problem) => void,
+): TypeReader {
   const references = new Map<ts.Type, model.BaseType>();
   const definitions: TypeReader["definitions"] = new Map();
   let count = 0;
@@ -42,7 +54,8 @@ export function createTypeReader(checker: ts.TypeChecker, io: "input" | "output"
 
   /** Outside an object's fields, JSON writes `undefined` as `null`. */
   function read(type: ts.Type, place: Place, absentIsNull = io === "output"): model.BaseType {
-    const members = membersOf(type).filter(({ flags }) => absentIsNull || !(flags & ABSENT));
+    const given = membersOf(type).filter(({ flags }) => absentIsNull || !(flags & ABSENT));
+    const members = io === "input" ? sendable(given, place) : given;
     const isFlag = (member: ts.Type): boolean => (member.flags & ts.TypeFlags.BooleanLiteral) !== 0;
     const isBoolean = members.filter(isFlag).length > 1;
     const types = members.map((member) =>
@@ -51,9 +64,23 @@ export function createTypeReader(checker: ts.TypeChecker, io: "input" | "output"
     return new model.UnionType(types).normalize();
   }
 
-  function readMember(type: ts.Type, place: Place): model.BaseType {
-    const unbranded = type.isIntersection() && type.types.find((part) => !isPlainObject(part));
-    if (unbranded) return readMember(unbranded, place);
+  /** A function that takes `Date | string` can be served by taking only the string. */
+  function sendable(members: ts.Type[], { path, node }: Place): ts.Type[] {
+    const reasons = members.map((member) => whyNotJson(checker, unbranded(member)));
+    const kept = members.filter((_, index) => !reasons[index]);
+    if (kept.every(({ flags }) => flags & ts.TypeFlags.Null)) return members;
+    for (const member of members.filter((_, index) => reasons[index])) {
+      onLeftOut(new Problem(node, `${path} cannot be given as ${checker.typeToString(member)}`));
+    }
+    return kept;
+  }
+
+  function unbranded(type: ts.Type): ts.Type {
+    return (type.isIntersection() && type.types.find((part) => !isPlainObject(part))) || type;
+  }
+
+  function readMember(member: ts.Type, place: Place): model.BaseType {
+    const type = unbranded(member);
     const known = references.get(type);
     if (known) return known;
     const reason = whyNotJson(checker, type);
@@ -75,21 +102,15 @@ export function createTypeReader(checker: ts.TypeChecker, io: "input" | "output"
     reference.setName(id);
     references.set(type, reference);
     depth++;
-    try {
-      const symbol = type.aliasSymbol ?? type.getSymbol();
-      const isNamed = symbol && !symbol.name.startsWith("__");
-      const body = isList(checker, type) ? readList(type, place) : readObject(type, place);
-      definitions.set(id, {
-        name: isNamed ? symbol.name : "Shape",
-        type: annotate(body, isNamed ? annotationsOf(checker, symbol) : {}),
-      });
-      return reference;
-    } catch (error) {
-      references.delete(type);
-      throw error;
-    } finally {
-      depth--;
-    }
+    const symbol = type.aliasSymbol ?? type.getSymbol();
+    const isNamed = symbol && !symbol.name.startsWith("__");
+    const body = isList(checker, type) ? readList(type, place) : readObject(type, place);
+    definitions.set(id, {
+      name: isNamed ? symbol.name : "Shape",
+      type: annotate(body, isNamed ? annotationsOf(checker, symbol) : {}),
+    });
+    depth--;
+    return reference;
   }
 
   function readList(type: ts.Type, { path, node }: Place): model.BaseType {
@@ -140,15 +161,23 @@ export function createTypeReader(checker: ts.TypeChecker, io: "input" | "output"
   function readFields(fields: Field[], rest?: model.BaseType): model.BaseType {
     const properties = fields.flatMap(({ name, type, optional, annotations, place }) => {
       if (name === "__proto__") throw new Problem(place.node, "a field cannot be named __proto__");
+      const mayBeAbsent = optional || membersOf(type).some(({ flags }) => flags & ABSENT);
+      if (mayBeAbsent && isCallback(checker, type)) {
+        onLeftOut(leftOutCallback(place));
+        return [];
+      }
       const value = read(type, place, false);
       if (value instanceof model.NeverType) return [];
-      const mayBeAbsent = optional || membersOf(type).some(({ flags }) => flags & ABSENT);
       return new model.ObjectProperty(name, annotate(value, annotations), !mayBeAbsent);
     });
     return new model.ObjectType(`object-${count++}`, [], properties, rest ?? false);
   }
 
   return { read, readFields, definitions };
+}
+
+export function leftOutCallback({ path, node }: Place): Problem {
+  return new Problem(node, `the optional ${path} is left out, as JSON cannot carry it`);
 }
 
 function annotate(type: model.BaseType, annotations: model.Annotations): model.BaseType {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { generate } from "../../../src/cli/generate/index.ts";
+import { lineOf } from "../../../src/cli/generate/options.ts";
 import { createProject } from "../fixtures/generate/project.ts";
 
 const MATH = `/**
@@ -44,6 +45,7 @@ describe("the command", () => {
       status: "written",
       exportName: "math",
       listing: "listed",
+      leftOut: [],
       tools: [
         { name: "math.add", effect: "read", source: "math.ts:8" },
         { name: "math.reset", effect: "write", source: "math.ts:9" },
@@ -53,7 +55,19 @@ describe("the command", () => {
     expect((await project.cli("math.ts", "--check")).code).toBe(0);
   });
 
-  test("exits with 1 and the reason", async () => {
+  test("says what it left out, and writes the rest", async () => {
+    const rest = "export const now = () => new Date();\nexport function go(done?: () => void) {}";
+    const project = await setUp({ "math.ts": MATH + rest });
+    const { code, stdout, stderr } = await project.cli("math.ts");
+    expect([code, stdout.match(/math\.\w+$/gm)]).toEqual([
+      0,
+      ["math.add", "math.go", "math.reset"],
+    ]);
+    expect(stderr).toContain("Left out:\n  math.ts:10: now: result has the type Date");
+    expect(stderr).toContain("Served in part:\n  math.ts:11: go: the optional done is left out");
+  });
+
+  test("exits with 1 and the reason when nothing can be served", async () => {
     const project = await setUp({ "math.ts": "export const now = () => new Date();" });
     const { code, stderr } = await project.cli("math.ts");
     expect(code).toBe(1);
@@ -214,14 +228,30 @@ describe("types", () => {
     expect(f.effect).toBe("write");
   });
 
-  test("each problem is reported with its file, line and reason", async () => {
+  test("a user's own Error is data", async () => {
+    const { f } = await describeSource(`interface Error { code: string; stack?: string }
+      export function f(error: Error): { errors: Error[] } { return { errors: [error] }; }`);
+    expect(f.parameters.required).toEqual(["code"]);
+    expect(f.returns.properties.errors.items.required).toEqual(["code"]);
+  });
+
+  test("optional callbacks, and choices that JSON lacks, are no part of the input", async () => {
+    const { f, g } = await describeSource(`interface Logger { info(text: string): void }
+      interface Options { n: number; onDone?(): void; retry?: (() => void) | null; log?: Logger }
+      export function f(options: Options, then?: Function) {}
+      export function g(at: Date | string, delay?: number | (() => number)) {}`);
+    expect(Object.keys(f.parameters.properties)).toEqual(["n"]);
+    expect(g.parameters.properties).toEqual({ at: { type: "string" }, delay: { type: "number" } });
+  });
+
+  test("each function that is left out has its file, line and reason", async () => {
     const cases = [
       ["export function a(at: Date) {}", "a: at has the type Date, .*ISO 8601"],
       ["export function b(x: { m: Map<string, 1>[] }) {}", "b: x.m\\[\\] has the type Map"],
       ["export async function c() { return { n: 1n }; }", "c: result.n has the type bigint"],
       ["export function d(done: () => void) {}", "d: done .*it is a function"],
       ["class P { x = 1 } export const e = () => new P();", "e: result .*class instance"],
-      ["export function f(s?: string | symbol) {}", "f: s has the type symbol"],
+      ["export function f(s?: null | symbol) {}", "f: s has the type symbol"],
       ["export function g<T>(x: T) {}", "g: it is generic"],
       [
         "export function h(x: 1): 1; export function h(x: 2): 2; export function h(x) { return x }",
@@ -238,21 +268,29 @@ describe("types", () => {
       ["export class Q { q() {} } export function q() {}", "q: the name is also used"],
       ["export function $r() {}", "\\$r: a tool's name"],
       ["export function s(x: { p: Promise<1> }) {}", "s: x.p has the type Promise"],
+      ["export const t = () => new TypeError();", "t: result has the type TypeError"],
+      ["export function u(before?: Date) {}", "u: before has the type Date"],
+      ["export function v(...steps: (() => void)[]) {}", "v: steps.. .*it is a function"],
+      // A cycle that fails after its other half has been read.
+      ["type W = { x: X; at: Date }; export function w(w: W) {}", "w: w.at has the type Date"],
       ["export default () => 1;", "default: a default export needs a name"],
     ];
     const project = await setUp({
       "math.ts": [
         ...cases.map(([source]) => source),
+        "type X = { w?: W }; export function x(x: X) {}",
+        "export class Y { constructor(key: string) {} y() {} } export function y() {}",
         `import type { Event } from "./event.ts"; export function z(event: Event) {}`,
       ].join("\n"),
       "event.ts": "export interface Event {\n  at: Date;\n}",
     });
-    const { message } = await project.generate().catch((error) => error);
+    const { tools, leftOut } = await project.generate();
+    expect(tools.map(({ name }) => name)).toEqual(["math.y"]);
+    const message = leftOut.map(lineOf).join("\n");
     for (const [index, [, reason]] of cases.entries()) {
       expect.soft(message).toMatch(new RegExp(`^math.ts:${index + 1}: ${reason}`, "m"));
     }
     expect(message).toContain("event.ts:2: z: event.at has the type Date");
-    expect(existsSync(`${project.folder}/tools`)).toBe(false);
   });
 
   test("a syntax error stops it", async () => {
