@@ -9,13 +9,14 @@ import {
   type ExecutorOptions,
   type ObjectClass,
 } from "./executor/executor.ts";
+import { alongside } from "./serve/alongside.ts";
 import { guarded, unguarded } from "./serve/gate.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
 import type { Env } from "./util/env.ts";
 import { checkOptions, type OptionNames } from "./util/options.ts";
-import { DEFAULT_BASE_PATH, normalizePath } from "./util/urls.ts";
+import { DEFAULT_BASE_PATH, normalizePath, SHARED_HOME } from "./util/urls.ts";
 
 export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
   /** Where the HTTP API is. By default, `/agents/api/v1`. */
@@ -33,6 +34,13 @@ export const WORKER_OPTIONS: OptionNames<WorkerOptions> = {
 
 export interface Worker {
   fetch(request: Request, env: Env, ctx: ExecutionContext): Response | Promise<Response>;
+  /**
+   * Adds Toolpost to the default export of a Worker that has routes of its own. That Worker keeps
+   * `/`, `/health` and every path that Toolpost has no route for. The console is at `/toolpost`.
+   *
+   * @example export default toolpost.alongside(app);
+   */
+  alongside<Own extends object>(worker: Own): Own;
   Session: ObjectClass;
   Directory: ObjectClass;
 }
@@ -48,7 +56,12 @@ export interface Worker {
 export function createWorker(options: WorkerOptions): Worker {
   checkOptions("createWorker", options, WORKER_OPTIONS);
   const executor = executorOf(options);
-  return { fetch: createApp(executor, options).fetch, ...durableObjects(executor) };
+  return {
+    fetch: createApp(executor, options).fetch,
+    alongside: (own) =>
+      alongside(createApp(executor, options, SHARED_HOME), basePathOf(options), own),
+    ...durableObjects(executor),
+  };
 }
 
 export function executorOf(options: WorkerOptions): Executor {
@@ -56,20 +69,26 @@ export function executorOf(options: WorkerOptions): Executor {
   return createExecutor(createCatalog({ services, agents, description }), rest);
 }
 
-export function createApp(executor: Executor, options: WorkerOptions): Hono {
-  const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
+function basePathOf({ basePath = DEFAULT_BASE_PATH }: WorkerOptions): string {
+  return normalizePath(basePath);
+}
+
+/** `home` goes before the paths of the console and of `/health`. */
+export function createApp(executor: Executor, options: WorkerOptions, home = ""): Hono {
+  const basePath = basePathOf(options);
+  const consolePath = options.console === false ? undefined : home || "/";
 
   const app = new Hono({ strict: false });
   app.get(
-    "/health",
-    unguarded(executor, () => Response.json({ status: "ok", basePath })),
+    `${home}/health`,
+    unguarded(executor, () => Response.json({ status: "ok", basePath, consolePath })),
   );
   app.route(basePath, httpRoutes(executor));
   app.route("/", mcpRoutes(executor));
   app.route("/", oauthRoutes(executor));
-  if (options.console !== false) {
+  if (consolePath) {
     for (const { method, path, handler } of consoleRoutes({ basePath }).routes) {
-      app.on(
+      app.basePath(consolePath).on(
         method,
         path,
         unguarded(executor, (c) => handler(c, async () => {})),

@@ -1,8 +1,8 @@
-import { spawnSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { ts } from "ts-json-schema-generator";
-import { importPath, installedFile, lineEndingOf, readText } from "./files.ts";
+import { importPath, lineEndingOf, readText } from "./files.ts";
+import { format, insert, mentions, parseSource, withImport } from "./source.ts";
 
 const INDEX = "tools/index.ts";
 
@@ -23,27 +23,24 @@ export async function listService(
   }
 
   const text = await readText(path).catch(({ message }) => refuse(`cannot be read (${message})`));
-  const source = ts.createSourceFile(path, text ?? refuse("is missing"), ts.ScriptTarget.Latest);
+  const source = parseSource(path, text ?? refuse("is missing"));
   let list = source.statements.find(ts.isExportAssignment)?.expression;
   while (list && (ts.isAsExpression(list) || ts.isSatisfiesExpression(list)))
     list = list.expression;
   if (!list || !ts.isArrayLiteralExpression(list)) refuse("has no plain `export default [...]`");
 
-  const mentions = (node: ts.Node): boolean | undefined =>
-    ts.isIdentifier(node) ? node.text === name : node.forEachChild(mentions);
   const imports = source.statements.filter(ts.isImportDeclaration);
   const isImported = imports.some(
     (node) =>
-      mentions(node) && stem((node.moduleSpecifier as ts.StringLiteral).text) === stem(from),
+      mentions(node, name) && stem((node.moduleSpecifier as ts.StringLiteral).text) === stem(from),
   );
-  if (isImported && mentions(list)) return "present";
-  if (!isImported && mentions(source))
+  if (isImported && mentions(list, name)) return "present";
+  if (!isImported && mentions(source, name))
     refuse(`already uses the name \`${name}\`, so choose another`);
   if (dryRun) return "listed";
 
   const eol = lineEndingOf(source.text);
   const last = list.elements.at(-1);
-  const lastImport = imports.at(-1);
   const isMultiline = source.text.slice(list.elements.pos, list.end).includes("\n");
   // From the end of the file backwards, so that the earlier positions stay right.
   let edited = insert(source.text, list.end - 1, isMultiline ? `  ${name},${eol}` : name);
@@ -51,26 +48,9 @@ export async function listService(
     const comma = list.elements.hasTrailingComma ? "" : ",";
     edited = insert(edited, list.elements.end, isMultiline ? comma : `${comma} `);
   }
-  if (!isImported) {
-    const comment = lastImport && ts.getTrailingCommentRanges(edited, lastImport.end)?.at(-1);
-    edited = lastImport
-      ? insert(edited, (comment ?? lastImport).end, eol + statement)
-      : insert(edited, Number(edited.startsWith("\uFEFF")), statement + eol + eol);
-  }
-  await writeFile(path, edited);
-  format(root, path);
+  await writeFile(path, isImported ? edited : withImport(path, edited, statement));
+  format(root, [path]);
   return "listed";
-}
-
-/** Has the project's own Biome sort the imports and lay out the file, so that it passes lint. */
-function format(root: string, path: string): void {
-  const biome = installedFile(root, "@biomejs/biome", "bin/biome");
-  const args = ["check", "--write", "--linter-enabled=false", path];
-  if (biome) spawnSync(process.execPath, [biome, ...args], { cwd: root });
-}
-
-function insert(text: string, position: number, addition: string): string {
-  return text.slice(0, position) + addition + text.slice(position);
 }
 
 function stem(specifier: string): string {

@@ -2,6 +2,9 @@
 
 export const DEFAULT_BASE_PATH = "/agents/api/v1";
 
+/** Where the console and `/health` are in a Worker that has routes of its own. */
+export const SHARED_HOME = "/toolpost";
+
 /** One slash before each segment and none at the end. The root is empty. */
 export function normalizePath(path: string): string {
   return `/${path}/`.replace(/\/+/g, "/").slice(0, -1);

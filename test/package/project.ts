@@ -71,8 +71,8 @@ export function toolpost(args, options) {
 }
 
 /** Runs `npm run dev` on free ports, and gives what it told the user to paste. */
-export async function startDev(options) {
-  const args = ["run", "dev", "--", "--port", "0", "--inspector-port", "0"];
+export async function startDev(options, script = ["dev", "--"]) {
+  const args = ["run", ...script, "--port", "0", "--inspector-port", "0"];
   const { child, output, ended } = start("npm", args, options);
   const entry = await new Promise((resolve, reject) => {
     child.stdout.on("data", () => {
@@ -81,10 +81,11 @@ export async function startDev(options) {
     });
     ended.then(({ stdout, stderr }) => reject(new Error(`dev ended:\n${stdout}\n${stderr}`)));
   });
-  const [, url, key] = /(http:\S+)\/#key=(\S+)/.exec(output.stdout);
+  const { url, headers } = entry.mcpServers.toolpost;
   return {
-    url,
-    key,
+    url: new URL(url).origin,
+    key: headers.Authorization.replace("Bearer ", ""),
+    console: /http:\S+#key=\S+/.exec(output.stdout)?.[0],
     curl: /curl .*/.exec(output.stdout)[0],
     mcp: entry.mcpServers.toolpost,
     /** Resolves once npm and all that it started have let go of their output. */

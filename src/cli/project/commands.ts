@@ -4,8 +4,8 @@ import { Command } from "commander";
 export function projectCommands(): Command[] {
   return [
     withJson(new Command("init"))
-      .description("write the template into this folder, keeping what is there")
-      .action(async (options) => (await import("./init.ts")).init(options)),
+      .description("add Toolpost to the project or the Worker in this folder")
+      .action(async (options) => (await import("../init/init.ts")).init(options)),
 
     new Command("dev")
       .description("serve the Worker locally, with a key and the lines to try it")

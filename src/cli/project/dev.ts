@@ -4,13 +4,14 @@ import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
-import { DEFAULT_BASE_PATH } from "../../util/urls.ts";
+import { DEFAULT_BASE_PATH, SHARED_HOME } from "../../util/urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { wranglerBin } from "../files.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
 
 type WranglerFlags = { env?: string; config: string; envFile?: string; protocol: string };
+type Paths = { basePath: string; consolePath?: string };
 
 const OFFLINE = { WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
 const THIS_MACHINE = /^(127\.0\.0\.1|0\.0\.0\.0|\[::1?\])$/;
@@ -28,11 +29,12 @@ export async function dev(args: string[]): Promise<void> {
     const { event, ip, port } = JSON.parse(String(message));
     if (event !== "DEV_SERVER_READY") return;
     const url = `${flags.protocol}://${THIS_MACHINE.test(ip) ? "localhost" : ip}:${port}`;
-    const server: DevServer = { url, basePath: await basePathOf(url), env: flags.env };
+    const paths = await pathsOf(url);
+    const server: DevServer = { url, basePath: paths.basePath, env: flags.env };
     mkdirSync(dirname(DEV_SERVER_FILE), { recursive: true });
     writeFileSync(DEV_SERVER_FILE, JSON.stringify(server));
     process.on("exit", () => rmSync(DEV_SERVER_FILE, { force: true }));
-    console.log(welcome(server, key));
+    console.log(welcome(url, paths, key));
   });
 
   const [code] = await once(wrangler, "exit");
@@ -79,21 +81,22 @@ async function ensureAdminKey(path: string): Promise<string> {
   return key;
 }
 
-/** A Worker that fails to start, or that has a `/health` of its own, does not say. */
-async function basePathOf(url: string): Promise<string> {
-  const health = await fetch(`${url}/health`)
-    .then((response) => response.json() as Promise<{ basePath?: string } | undefined>)
-    .catch(() => undefined);
-  return health?.basePath ?? DEFAULT_BASE_PATH;
+/** The Worker's own account of its paths. Beside other routes, it gives that under a prefix. */
+async function pathsOf(url: string): Promise<Paths> {
+  for (const home of ["", SHARED_HOME]) {
+    const health = await fetch(`${url}${home}/health`)
+      .then((response) => response.json() as Promise<Partial<Paths> | null>)
+      .catch(() => null);
+    if (health?.basePath !== undefined) return { ...health, basePath: health.basePath };
+  }
+  return { basePath: DEFAULT_BASE_PATH };
 }
 
-function welcome({ url, basePath }: DevServer, key: string): string {
+function welcome(url: string, { basePath, consolePath }: Paths, key: string): string {
   const authorization = `Bearer ${key}`;
   const entry = { type: "http", url: `${url}/mcp`, headers: { Authorization: authorization } };
-  return `
-Open the console:
-  ${url}/#key=${encodeURIComponent(key)}
-
+  const link = `${url}${consolePath}#key=${encodeURIComponent(key)}`;
+  return `${consolePath ? `\nOpen the console:\n  ${link}\n` : ""}
 List the tools:
   curl -H ${quoted(`Authorization: ${authorization}`)} ${url}${basePath}/tools
 

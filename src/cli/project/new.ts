@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { listService } from "../listing.ts";
 import { checkServiceName, exportNameOf } from "../names.ts";
 import { print } from "../output.ts";
+import { format } from "../source.ts";
 
 /** Names that the two files use themselves. */
 const TAKEN = ["service", "tool", "z", "test", "expect", "client", "output", "call", "testWorker"];
@@ -12,10 +13,7 @@ export async function newService(name: string, options: { json?: boolean }): Pro
   checkServiceName(name);
   const exportName = exportNameOf(name, TAKEN);
   const entry = { name: exportName, file: `tools/${name}.ts` };
-  const files = {
-    [entry.file]: serviceModule(name, exportName),
-    [`test/tools/${name}.test.ts`]: testModule(name, exportName),
-  };
+  const files = serviceFiles(name, exportName);
 
   const written = Object.keys(files);
   const existing = written.find(existsSync);
@@ -26,9 +24,18 @@ export async function newService(name: string, options: { json?: boolean }): Pro
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, text, { flag: "wx" });
   }
+  format(".", written);
   await listService(".", entry);
   const summary = `Wrote ${written.join(" and ")}, and added ${exportName} to tools/index.ts.`;
   print(options, { name, written }, summary);
+}
+
+/** A small service and its test, by path. */
+export function serviceFiles(name: string, exportName: string): Record<string, string> {
+  return {
+    [`tools/${name}.ts`]: serviceModule(name, exportName),
+    [`test/tools/${name}.test.ts`]: testModule(name, exportName),
+  };
 }
 
 function serviceModule(name: string, exportName: string): string {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import * as jsonc from "jsonc-morph";
 import { pathFrom } from "../files.ts";
-import type { Manifest } from "./manifest.ts";
 
 const PACKAGE_ROOT = join(import.meta.dirname, "../../..");
 
@@ -23,28 +23,31 @@ const PATHS = [
   ".github/workflows/ci.yml",
 ];
 
-export function packageManifest(): Manifest {
-  return JSON.parse(read("package.json"));
-}
-
 /** The clone's files by path, as they are in a project named `name` that depends on the package. */
 export function templateFiles(name: string): Map<string, string> {
   const adapt: Record<string, (text: string) => string> = {
     "wrangler.toml": (text) => text.replaceAll('name = "toolpost', `name = "${name}`),
-    "tsconfig.json": (text) =>
-      text
-        .replace(/,\s*"paths": \{[^}]*\}/, "")
-        .replace(/,\s*"exclude": \[[^\]]*\]/, "")
-        .replace(/,\s*"(src|examples)"/g, ""),
+    "tsconfig.json": withoutLibrary,
   };
   const paths = PATHS.flatMap((path) => filesAt(PACKAGE_ROOT, path));
-  return new Map(paths.map((path) => [path, adapt[path]?.(read(path)) ?? read(path)]));
+  return new Map(
+    paths.map((path) => [path, adapt[path]?.(readPackageFile(path)) ?? readPackageFile(path)]),
+  );
+}
+
+function withoutLibrary(tsconfig: string): string {
+  const root = jsonc.parse(tsconfig);
+  const config = root.asObjectOrThrow();
+  config.getIfObject("compilerOptions")?.get("paths")?.remove();
+  config.get("exclude")?.remove();
+  config.get("include")?.setValue(["worker.ts", "tools", "agents"]);
+  return root.toString();
 }
 
 export function ignoredPatterns(): string[] {
   // npm renames a package's .gitignore when it installs it.
   const path = existsSync(join(PACKAGE_ROOT, ".gitignore")) ? ".gitignore" : ".npmignore";
-  return read(path).match(/.+/g) ?? [];
+  return readPackageFile(path).match(/.+/g) ?? [];
 }
 
 /** The file at `path`, or the files in that folder, from `root` and with forward slashes. */
@@ -56,6 +59,10 @@ export function filesAt(root: string, path: string): string[] {
     .map((entry) => pathFrom(root, join(entry.parentPath, entry.name)));
 }
 
-function read(path: string): string {
-  return readFileSync(join(PACKAGE_ROOT, path), "utf8");
+export function packageFile(path: string): string {
+  return join(PACKAGE_ROOT, path);
+}
+
+export function readPackageFile(path: string): string {
+  return readFileSync(packageFile(path), "utf8");
 }

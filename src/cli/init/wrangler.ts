@@ -1,0 +1,169 @@
+// What an existing Worker's wrangler configuration needs.
+import { existsSync } from "node:fs";
+import { isObject } from "../../util/json.ts";
+import { type ConfigFile, type Edit, editConfig, readConfig } from "./config-file.ts";
+import type { Plan } from "./plan.ts";
+import { packageFile } from "./template.ts";
+
+/** The top level of the configuration, or a named environment. */
+interface Section {
+  compatibility_date?: string;
+  compatibility_flags?: string[];
+  durable_objects?: { bindings?: { name: string; class_name: string }[] };
+  migrations?: { tag: string }[];
+  exports?: Record<string, { type?: string }>;
+  kv_namespaces?: { binding: string }[];
+  ratelimits?: { name: string }[];
+  vars?: object;
+  secrets?: { required?: string[] };
+  observability?: {
+    enabled?: boolean;
+    redact_query_string?: boolean;
+    traces?: { enabled?: boolean };
+  };
+  assets?: { not_found_handling?: string; run_worker_first?: unknown };
+}
+
+export type WranglerConfig = ConfigFile<
+  Section & { main?: string; pages_build_output_dir?: string; env?: Record<string, Section> }
+>;
+
+/** By binding. The prefix keeps the classes apart from a `Session` of the Worker's own. */
+const CLASSES = { SESSIONS: "ToolpostSession", DIRECTORY: "ToolpostDirectory" };
+
+/** The oldest compatibility date that the library runs on, given the flags below. */
+const OLDEST_DATE = "2024-09-23";
+
+/** The flags that the library needs, and the date from which each is on by default. */
+const FLAGS = { nodejs_compat: "2026-08-04", enable_request_signal: "2026-12-01" };
+
+/** The file that wrangler would use, if there is one. */
+export async function readWranglerConfig(): Promise<WranglerConfig | undefined> {
+  const path = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"].find(existsSync);
+  return path ? readConfig(path) : undefined;
+}
+
+export function hasObjects(section: Section): boolean {
+  const bound = section.durable_objects?.bindings?.map(({ name }) => name) ?? [];
+  return Object.keys(CLASSES).every((name) => bound.includes(name));
+}
+
+export async function completeWranglerConfig(plan: Plan, config: WranglerConfig): Promise<void> {
+  const { env = {}, ...top } = config.data;
+  if (top.pages_build_output_dir) {
+    throw new Error("A Pages project cannot define Durable Objects. Run init in a Worker.");
+  }
+  const template = (await readConfig<Section>(packageFile("wrangler.toml"))).data;
+  const sections: [string[], Section][] = [
+    [[], top],
+    ...Object.entries(env).map(([name, section]): [string[], Section] => [["env", name], section]),
+  ];
+  // Wrangler takes `exports` or `migrations` for Durable Objects, and never both.
+  const usesExports = sections.some(([, { exports = {} }]) =>
+    Object.values(exports).some(({ type }) => type === "durable-object"),
+  );
+
+  for (const [at, section] of sections) {
+    const edits = compatibility(section, section === top ? undefined : top);
+    if (!hasObjects(section)) {
+      // An environment inherits the classes unless it declares its own, but never a binding.
+      const declares = section === top || (usesExports ? section.exports : section.migrations);
+      edits.push(...bindings(section, template, config.path));
+      if (declares) edits.push(...classes(section, usesExports));
+    }
+    editConfig(
+      plan,
+      config,
+      edits.map((edit) => ({ ...edit, path: [...at, ...edit.path] })),
+    );
+    plan.todo.push(
+      ...advice(section).map(
+        (line) => `In ${[config.path, at.join(".")].filter(Boolean).join(", under ")}, ${line}`,
+      ),
+    );
+  }
+}
+
+/** Flags are added where they will do, since a later date changes much else in a Worker. */
+function compatibility(section: Section, parent?: Section): Edit[] {
+  const edits: Edit[] = [];
+  const own = section.compatibility_date;
+  if (own === undefined ? !parent : own < OLDEST_DATE) {
+    edits.push({ verb: "set", path: ["compatibility_date"], value: OLDEST_DATE });
+  }
+  const path = ["compatibility_flags"];
+  const date = own ?? parent?.compatibility_date;
+  if (!parent || section.compatibility_flags) {
+    const added = missingFlags(date, section.compatibility_flags);
+    return [...edits, ...added.map((value): Edit => ({ verb: "add", path, value }))];
+  }
+  const { compatibility_date, compatibility_flags = [] } = parent;
+  const inherited = [
+    ...compatibility_flags,
+    ...missingFlags(compatibility_date, compatibility_flags),
+  ];
+  const added = missingFlags(date, inherited);
+  if (added.length > 0) edits.push({ verb: "set", path, value: [...inherited, ...added] });
+  return edits;
+}
+
+function missingFlags(date = "", flags: string[] = []): string[] {
+  return Object.entries(FLAGS)
+    .filter(([flag, since]) => date < since && !flags.includes(flag))
+    .map(([flag]) => flag);
+}
+
+function bindings(section: Section, template: Section, file: string): Edit[] {
+  const objects = Object.entries(CLASSES).map(([name, class_name]) => ({ name, class_name }));
+  const lists: [string[], object[] | undefined][] = [
+    [["durable_objects", "bindings"], objects],
+    [["kv_namespaces"], template.kv_namespaces],
+    [["ratelimits"], template.ratelimits],
+  ];
+  const used = [...bindingNames(section), ...Object.keys(section.vars ?? {})];
+  const taken = bindingNames(lists).find((name) => used.includes(name));
+  if (taken)
+    throw new Error(
+      `Toolpost needs the binding name ${taken}, which ${file} uses. Rename yours, then run init again.`,
+    );
+  return lists.flatMap(([path, items = []]) =>
+    items.map((value): Edit => ({ verb: "add", path, value })),
+  );
+}
+
+/** Each kind of binding has its name in `binding` or in `name`. */
+function bindingNames(value: unknown): unknown[] {
+  if (Array.isArray(value)) return value.flatMap(bindingNames);
+  if (!isObject(value)) return [];
+  return [value.binding ?? value.name ?? [], ...Object.values(value).map(bindingNames)].flat();
+}
+
+function classes({ migrations = [] }: Section, usesExports: boolean): Edit[] {
+  const names = Object.values(CLASSES);
+  if (usesExports) {
+    const value = { type: "durable-object", storage: "sqlite" };
+    return names.map((name) => ({ verb: "set", path: ["exports", name], value }));
+  }
+  const tag = `toolpost-${migrations.length + 1}`;
+  return [{ verb: "add", path: ["migrations"], value: { tag, new_sqlite_classes: names } }];
+}
+
+/** Settings that serve the Worker's own code too, and so are the user's to change. */
+function advice({ compatibility_flags = [], observability, assets, secrets }: Section): string[] {
+  const isRecorded = observability?.enabled || observability?.traces?.enabled;
+  return [
+    ...["no_nodejs_compat", "disable_request_signal"]
+      .filter((flag) => compatibility_flags.includes(flag))
+      .map((flag) => `remove the flag ${flag}: Toolpost needs what it switches off`),
+    secrets?.required?.includes("ADMIN_KEY") === false &&
+      "add ADMIN_KEY to secrets.required, and any other that you use: wrangler dev loads only those",
+    isRecorded &&
+      !observability?.redact_query_string &&
+      "set observability.redact_query_string to true: a URL's query can hold a secret",
+    observability?.traces?.enabled &&
+      "traces are on, and record the URL of each fetch: keep secrets out of remote servers' paths",
+    assets?.not_found_handling === "single-page-application" &&
+      assets.run_worker_first !== true &&
+      'list "/toolpost*", "/agents/api/*", "/mcp*", "/oauth/*" and "/.well-known/oauth-*" in assets.run_worker_first, with your own routes',
+  ].filter((line) => typeof line === "string");
+}
