@@ -25,15 +25,14 @@ registerHooks({
 });
 
 const root = join(here, "..");
-const { compatibility_date, compatibility_flags, exports, durable_objects } = unstable_readConfig({
-  config: join(root, "wrangler.toml"),
+const { compatibility_date, exports, durable_objects } = unstable_readConfig({
+  config: join(here, "wrangler.toml"),
 });
 const config = {
   name: "example",
   main: join(here, name, "worker.ts"),
   vars: { ADMIN_KEY: crypto.randomUUID() },
   compatibility_date,
-  compatibility_flags,
   exports,
   durable_objects,
 };

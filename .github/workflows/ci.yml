@@ -1,5 +1,5 @@
-# Tests each push and pull request. A push to the default branch is also deployed, once the
-# repository has the secrets CLOUDFLARE_API_TOKEN and CLOUDFLARE_ACCOUNT_ID.
+# Runs your tests on each push and pull request. A push to the default branch is also deployed,
+# once the repository has the secrets CLOUDFLARE_API_TOKEN and CLOUDFLARE_ACCOUNT_ID.
 name: CI
 
 on:
@@ -29,8 +29,7 @@ jobs:
       - run: npm ci
       - run: npm run lint
       - run: npm run types
-      - run: npm test
-      - run: npm run conformance --if-present
+      - run: npm run test:tools
       - run: npm run deploy -- --dry-run
       - name: Deploy
         if: >-

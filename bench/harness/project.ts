@@ -1,20 +1,17 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { unstable_readConfig } from "wrangler";
 
 process.env.WRANGLER_SEND_METRICS = "false";
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 
 export const root = join(import.meta.dirname, "../..");
 
-const shipped = unstable_readConfig({ config: join(root, "wrangler.toml") });
-
-/** The settings of wrangler.toml that change how code runs. Every contender gets the same. */
+/** The template's settings that change how code runs. Every contender gets the same. */
 export const runtime = {
-  compatibility_date: shipped.compatibility_date as string,
-  compatibility_flags: shipped.compatibility_flags as string[],
-  keep_names: shipped.keep_names as boolean | undefined,
+  compatibility_date: "2026-12-01",
+  compatibility_flags: ["global_fetch_strictly_public"],
+  keep_names: false,
 };
 
 /** A new folder, which is removed when the process ends. */

@@ -4,5 +4,10 @@ import { aliases } from "../support/aliases.ts";
 // These tests run in Node, against real bundles in workerd and against the CLI.
 export default defineProject({
   resolve: { alias: aliases },
-  test: { name: "e2e", testTimeout: 120_000, hookTimeout: 120_000 },
+  test: {
+    name: "e2e",
+    include: ["**/*.test.ts", "../../bench/*.test.ts"],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
 });

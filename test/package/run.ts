@@ -1,8 +1,10 @@
-// Follows docs/install.md from a tarball and from a git URL, each to a running Worker with a
-// generated service and a passing test of it. It installs from the registry, so it takes minutes.
+// Follows docs/install.md from a tarball, from a git URL and in an existing Worker, each to a
+// running Worker and passing tests. It installs from the registry, so it takes minutes.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
+import { unstable_readConfig } from "wrangler";
+import { existingWorker } from "./existing-worker.ts";
 import { copyRepository, remove, sh, startDev, tempDir, writeFiles } from "./project.ts";
 
 // Without this repository's own programs, and so on the Node that the machine has.
@@ -18,6 +20,8 @@ const userFiles = {
 export function quote(grams: number, express = false): number {
   return grams * (express ? 4 : 2);
 }
+
+export function send(_address: string): void {}
 `,
   "test/tools/shipping.test.ts": `import { testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
@@ -86,6 +90,11 @@ async function tryPackage(cwd, source) {
   assert.match(tests, /✓.*shipping\.test\.ts/);
   assert.match(tests, /✓.*notes\.test\.ts/);
   await $("npm run lint && npm run types");
+  const { observability } = unstable_readConfig({ config: join(cwd, "wrangler.toml") });
+  assert.deepEqual(
+    [observability.traces.enabled, observability.redact_query_string],
+    [false, true],
+  );
 
   await $("npm run deploy -- --dry-run --outdir dist --metafile dist/meta.json");
   checkBundle(Object.keys(JSON.parse(read("dist/meta.json")).inputs));
@@ -96,6 +105,12 @@ async function tryPackage(cwd, source) {
     assert.ok(JSON.parse(await sh(dev.curl, { cwd })).tools["shipping.quote"]);
     const input = '{"grams":5,"express":true}';
     assert.equal(await $(`npm run -s toolpost -- call shipping.quote '${input}'`), "20\n");
+    // The example agent gains a new service's reads, and none of its writes.
+    const { agents } = JSON.parse(await sh(dev.curl.replace(/tools$/, "agents"), { cwd }));
+    assert.deepEqual(
+      agents[0].tools.filter((name) => name.startsWith("shipping.")),
+      ["shipping.quote"],
+    );
     const used = await sh(`npm exec -c "node use-library.mjs ${dev.url} ${dev.key}"`, {
       cwd,
       env: { PATH },
@@ -113,6 +128,36 @@ async function tryPackage(cwd, source) {
     "wrangler.toml": read("wrangler.toml").replace(/^MODEL.*|^\[\[d1_databases\]\](\n.+)*/gm, ""),
   });
   await $("npm test && npm run types");
+}
+
+/** An older Worker on Hono 4, with a Durable Object, a migration and tests of its own. */
+async function tryExistingWorker(cwd, tarball) {
+  writeFiles(cwd, existingWorker);
+  const $ = shellIn(cwd);
+
+  await $(`npm install ${tarball} && npx --no toolpost init && npm install`);
+  await $("npm run toolpost -- new notes");
+  assert.match(await $("npm ls hono"), /^(?!.*hono@5).*hono@4/s);
+  await $("npm run types");
+  assert.match(await $("npm test"), /Tests +4 passed.*Tests +1 passed/s);
+  await $("npm run deploy -- --dry-run");
+
+  const dev = await startDev({ cwd, env: { PATH } }, ["toolpost", "--", "dev"]);
+  try {
+    assert.equal(await (await fetch(dev.url)).text(), "1 visit");
+    assert.match(await (await fetch(dev.console)).text(), /<title>Toolpost/);
+    const call = `call notes.greet '{"name":"Ada"}' --session stored`;
+    assert.match(await $(`npm run -s toolpost -- ${call}`), /Hello, Ada!/);
+  } finally {
+    await dev.stop();
+  }
+}
+
+/** Unlike `Promise.all`, waits for each to end, since their folders are then removed. */
+async function all(promises) {
+  for (const result of await Promise.allSettled(promises)) {
+    if (result.status === "rejected") throw result.reason;
+  }
 }
 
 function checkBundle(inputs) {
@@ -137,15 +182,13 @@ try {
   const fromTarball = async () => {
     await $("npm ci");
     const tarball = (await $("npm pack --silent")).trim();
-    await tryPackage(join(temp, "from-tarball"), join(clone, tarball));
+    await all([
+      tryPackage(join(temp, "from-tarball"), join(clone, tarball)),
+      tryExistingWorker(join(temp, "existing"), join(clone, tarball)),
+    ]);
   };
-  // Both must end before their folders are removed.
-  const results = await Promise.allSettled([
-    fromTarball(),
-    tryPackage(join(temp, "from-git"), `git+file://${clone}`),
-  ]);
-  for (const result of results) if (result.status === "rejected") throw result.reason;
-  console.log("Both work.");
+  await all([fromTarball(), tryPackage(join(temp, "from-git"), `git+file://${clone}`)]);
+  console.log("All three work.");
 } finally {
   remove(temp);
 }

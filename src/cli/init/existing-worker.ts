@@ -35,7 +35,7 @@ export async function addToWorker(
       "Toolpost lists its services in tools/index.ts. Move yours, then run init again.",
     );
   }
-  await completeWranglerConfig(plan, config);
+  completeWranglerConfig(plan, config);
 
   plan.create(SET_UP, SET_UP_TEXT);
   if (list === undefined && can.useZod) {

@@ -93,7 +93,7 @@ async function planTemplate(
   } else {
     // Vitest's plugin cannot be loaded from CommonJS.
     files.set(`vitest.config.${manifest.type === "module" ? "ts" : "mts"}`, vitestConfig);
-    addScripts(plan, manifest, ours, ["test"]);
+    addScripts(plan, manifest, ours, ["test", "test:tools"]);
   }
   // A second file of either kind would hide the first, or be hidden by it.
   if (wranglerConfig !== "wrangler.toml") files.delete("wrangler.toml");

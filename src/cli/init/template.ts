@@ -59,10 +59,6 @@ export function filesAt(root: string, path: string): string[] {
     .map((entry) => pathFrom(root, join(entry.parentPath, entry.name)));
 }
 
-export function packageFile(path: string): string {
-  return join(PACKAGE_ROOT, path);
-}
-
 export function readPackageFile(path: string): string {
-  return readFileSync(packageFile(path), "utf8");
+  return readFileSync(join(PACKAGE_ROOT, path), "utf8");
 }

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { isObject } from "../../util/json.ts";
 import { type ConfigFile, type Edit, editConfig, readConfig } from "./config-file.ts";
 import type { Plan } from "./plan.ts";
-import { packageFile } from "./template.ts";
 
 /** The top level of the configuration, or a named environment. */
 interface Section {
@@ -12,8 +11,6 @@ interface Section {
   durable_objects?: { bindings?: { name: string; class_name: string }[] };
   migrations?: { tag: string }[];
   exports?: Record<string, { type?: string }>;
-  kv_namespaces?: { binding: string }[];
-  ratelimits?: { name: string }[];
   vars?: object;
   secrets?: { required?: string[] };
   observability?: {
@@ -30,6 +27,11 @@ export type WranglerConfig = ConfigFile<
 
 /** By binding. The prefix keeps the classes apart from a `Session` of the Worker's own. */
 const CLASSES = { SESSIONS: "ToolpostSession", DIRECTORY: "ToolpostDirectory" };
+
+const RATE_LIMITS = [
+  { name: "RATE_LIMIT", namespace_id: "7001", simple: { limit: 1000, period: 10 } },
+  { name: "SIGN_IN_LIMIT", namespace_id: "7002", simple: { limit: 30, period: 60 } },
+];
 
 /** The oldest compatibility date that the library runs on, given the flags below. */
 const OLDEST_DATE = "2024-09-23";
@@ -48,12 +50,11 @@ export function hasObjects(section: Section): boolean {
   return Object.keys(CLASSES).every((name) => bound.includes(name));
 }
 
-export async function completeWranglerConfig(plan: Plan, config: WranglerConfig): Promise<void> {
+export function completeWranglerConfig(plan: Plan, config: WranglerConfig): void {
   const { env = {}, ...top } = config.data;
   if (top.pages_build_output_dir) {
     throw new Error("A Pages project cannot define Durable Objects. Run init in a Worker.");
   }
-  const template = (await readConfig<Section>(packageFile("wrangler.toml"))).data;
   const sections: [string[], Section][] = [
     [[], top],
     ...Object.entries(env).map(([name, section]): [string[], Section] => [["env", name], section]),
@@ -68,7 +69,7 @@ export async function completeWranglerConfig(plan: Plan, config: WranglerConfig)
     if (!hasObjects(section)) {
       // An environment inherits the classes unless it declares its own, but never a binding.
       const declares = section === top || (usesExports ? section.exports : section.migrations);
-      edits.push(...bindings(section, template, config.path));
+      edits.push(...bindings(section, config.path));
       if (declares) edits.push(...classes(section, usesExports));
     }
     editConfig(
@@ -113,12 +114,12 @@ function missingFlags(date = "", flags: string[] = []): string[] {
     .map(([flag]) => flag);
 }
 
-function bindings(section: Section, template: Section, file: string): Edit[] {
+function bindings(section: Section, file: string): Edit[] {
   const objects = Object.entries(CLASSES).map(([name, class_name]) => ({ name, class_name }));
-  const lists: [string[], object[] | undefined][] = [
+  const lists: [string[], object[]][] = [
     [["durable_objects", "bindings"], objects],
-    [["kv_namespaces"], template.kv_namespaces],
-    [["ratelimits"], template.ratelimits],
+    [["kv_namespaces"], [{ binding: "OAUTH_KV" }]],
+    [["ratelimits"], RATE_LIMITS],
   ];
   const used = [...bindingNames(section), ...Object.keys(section.vars ?? {})];
   const taken = bindingNames(lists).find((name) => used.includes(name));
@@ -126,7 +127,7 @@ function bindings(section: Section, template: Section, file: string): Edit[] {
     throw new Error(
       `Toolpost needs the binding name ${taken}, which ${file} uses. Rename yours, then run init again.`,
     );
-  return lists.flatMap(([path, items = []]) =>
+  return lists.flatMap(([path, items]) =>
     items.map((value): Edit => ({ verb: "add", path, value })),
   );
 }

@@ -27,7 +27,7 @@ describe("in a project without a Worker", () => {
       scripts: { test: "vitest run", dev: "toolpost dev" },
       dependencies,
     });
-    expect(read("worker.ts")).toBe(readFileSync(join(root, "worker.ts"), "utf8"));
+    expect(read("vitest.config.ts")).toBe(readFileSync(join(root, "vitest.config.ts"), "utf8"));
     expect(read("tsconfig.json")).not.toContain("src");
     expect(JSON.parse((await init("--json")).stdout)).toMatchObject({
       written: [],
@@ -37,7 +37,11 @@ describe("in a project without a Worker", () => {
 
   test("keeps the user's work, and says what is left to do", async () => {
     const manifest = { scripts: { test: "jest" }, dependencies: { ...dependencies, vitest: "5" } };
-    const theirs = { "worker.ts": "// mine", "lib/old.js": "" };
+    const theirs = {
+      "worker.ts": "// mine",
+      "scripts/ensure-node.mjs": "// mine",
+      "lib/old.js": "",
+    };
     writeFiles(cwd, {
       ...theirs,
       "package.json": `\uFEFF${JSON.stringify(manifest, null, "\t").replaceAll("\n", "\r\n")}`,
@@ -52,7 +56,7 @@ describe("in a project without a Worker", () => {
     const after = JSON.parse(read("package.json"));
     expect(after).toMatchObject(manifest);
     expect([after.type, after.devDependencies.vitest]).toEqual([undefined, undefined]);
-    expect(stdout).toMatch(/"test" script should run: vitest run.*your worker\.ts/s);
+    expect(stdout).toMatch(/"test" script should run: vitest run.*your scripts.ensure-node/s);
   });
 
   test("refuses a folder that does not depend on the package", async () => {

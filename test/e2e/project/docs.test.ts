@@ -12,11 +12,13 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { root } from "../../support/aliases.ts";
 
-const pages = ["README.md", ...globSync("{docs,examples}/**/*.md", { cwd: root })];
 const textOf = (page) => readFileSync(join(root, page), "utf8");
+// A clone's owner may have written a README of their own.
+const pages = globSync(["README.md", "{docs,examples}/**/*.md"], { cwd: root }).filter(
+  (page) => page !== "README.md" || textOf(page).startsWith("# Toolpost\n"),
+);
 
-// The docs import the example tools, which a user may have deleted.
-test.runIf(existsSync(join(root, "tools/orders.ts")))("each ts block passes the type check", () => {
+test("each ts block passes the type check", () => {
   mkdirSync(join(root, ".wrangler"), { recursive: true });
   const folder = mkdtempSync(join(root, ".wrangler/docs-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
@@ -29,7 +31,7 @@ test.runIf(existsSync(join(root, "tools/orders.ts")))("each ts block passes the 
   for (const [name, code] of blocks) writeFileSync(join(folder, name), `${code}\nexport {};\n`);
   const config = {
     extends: "../../tsconfig.json",
-    compilerOptions: { rootDirs: [".", "../.."] },
+    compilerOptions: { rootDirs: [".", "../../test/e2e/fixtures/docs"] },
     include: ["*.ts"],
     exclude: [],
   };

@@ -1,6 +1,6 @@
 // A new user's first hour, in a renamed copy of this repository, against `npm run dev`.
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, globSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import * as v2 from "@modelcontextprotocol/client";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as TransportV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -23,6 +23,16 @@ const models = await startModelServer(script);
 const ownVars = `\uFEFF# Mine\r\nCOMPATIBLE_BASE_URL=${models.vars.COMPATIBLE_BASE_URL}`;
 let dev: Awaited<ReturnType<typeof startDev>>;
 
+// This repository's owner may have changed these in any way. `test:package` runs the real ones.
+const OWNERS_FILES = ["tools", "agents", "test/tools", "wrangler.json", "wrangler.jsonc"];
+const WORKER = `import { createWorker } from "toolpost";
+import agents from "./agents/index.ts";
+import services from "./tools/index.ts";
+
+const worker = createWorker({ services, agents });
+export const { Session, Directory } = worker;
+export default { fetch: worker.fetch };
+`;
 const SERVICE = `import { service, tool } from "toolpost";
 import * as z from "zod";
 
@@ -71,12 +81,14 @@ const ask = (agent, sku) =>
 beforeAll(async () => {
   copyRepository(cwd);
   symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
-  const index = read("tools/index.ts").replace("export default [", "$&stockroom, ");
+  for (const path of OWNERS_FILES) remove(join(cwd, path));
   writeFiles(cwd, {
     "package.json": JSON.stringify({ ...JSON.parse(read("package.json")), name: "my-tools" }),
     ".dev.vars": ownVars,
     "tools/stockroom.ts": SERVICE,
-    "tools/index.ts": `import { stockroom } from "./stockroom.ts";\n${index}`,
+    "tools/index.ts": `import { stockroom } from "./stockroom.ts";\nexport default [stockroom];\n`,
+    "worker.ts": WORKER,
+    "wrangler.toml": `main = "worker.ts"\n${read("examples/wrangler.toml")}`,
     "agents/index.ts": AGENTS,
   });
   dev = await startDev({ cwd });
@@ -89,6 +101,7 @@ afterAll(async () => {
 
 test("the first start adds a key, and its curl line discovers the new service", async () => {
   expect(dev.key).toMatch(/^[\da-f]{64}$/);
+  expect(dev.console).toBe(`${dev.url}/#key=${dev.key}`);
   expect(read(".dev.vars")).toBe(`${ownVars}\r\nADMIN_KEY=${dev.key}\r\n`);
   const { tools } = JSON.parse(await sh(dev.curl, { cwd }));
   expect(tools["stockroom.count"].parameters.required).toEqual(["sku"]);
@@ -146,14 +159,14 @@ test("a conversation calls the tool on both models, and goes on after a restart"
 
 test("without the examples, the Worker serves, and a new service passes its test", async () => {
   await dev.stop();
-  for (const folder of ["tools", "agents", "test/tools"]) remove(join(cwd, folder));
+  for (const folder of ["tools", "agents"]) remove(join(cwd, folder));
   writeFiles(cwd, {
     "tools/index.ts": "export default [];\n",
     "agents/index.ts": "export default [];\n",
     "worker.ts": read("worker.ts").replace("agents }", 'agents, console: false, basePath: "/v2" }'),
-    "wrangler.toml": read("wrangler.toml").replace(/^\[\[d1_databases\]\](\r?\n.+)*/m, ""),
   });
   dev = await startDev({ cwd });
+  expect(dev.console).toBeUndefined();
   expect(dev.curl).toContain(`${dev.url}/v2/tools`);
   expect(JSON.parse(await sh(dev.curl, { cwd })).tools).toEqual({});
   const listAgents = dev.curl.replace(/tools$/, "agents");
@@ -161,5 +174,21 @@ test("without the examples, the Worker serves, and a new service passes its test
   await dev.stop();
 
   await sh("npm run toolpost -- new notes", { cwd });
-  expect(await sh("npm test -- --project tools", { cwd })).toMatch(/Test Files +1 passed/);
+  expect(await sh("npm run test:tools", { cwd })).toMatch(/Test Files +1 passed/);
+});
+
+test("the library's tests import no file that a clone's owner may change or delete", () => {
+  const tests = globSync("test/{library,e2e,support}/**/*.ts", { cwd: root });
+  const imported = tests.flatMap((path) =>
+    Array.from(
+      readFileSync(join(root, path), "utf8").matchAll(
+        /^(?:import|export|\}).* from "(\.\..*)";$/gm,
+      ),
+      ([, from]) => `${join(dirname(path), from)} in ${path}`,
+    ),
+  );
+  expect(imported.length).toBeGreaterThan(100);
+  expect(
+    imported.filter((line) => /^(tools|agents|bench|worker|test.(tools|worker))\b/.test(line)),
+  ).toEqual([]);
 });

@@ -3,22 +3,14 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { bundle } from "../../../bench/harness/bundle.ts";
-import { API, ask } from "../../../bench/harness/http.ts";
-import { REVISIONS } from "../../../bench/harness/mcp.ts";
-import { scratch } from "../../../bench/harness/project.ts";
-import { startWorkerd, TOOLPOST_OBJECTS } from "../../../bench/harness/workerd.ts";
-import { readMeter, serveMetered } from "../../../bench/parts/rows.ts";
-import {
-  execute,
-  mcpCall,
-  mcpList,
-  post,
-  run,
-  startModel,
-  TOOLPOST,
-} from "../../../bench/parts/workloads.ts";
-import { aliases, root } from "../../support/aliases.ts";
+import { aliases, root } from "../test/support/aliases.ts";
+import { bundle } from "./harness/bundle.ts";
+import { API, ask } from "./harness/http.ts";
+import { REVISIONS } from "./harness/mcp.ts";
+import { scratch } from "./harness/project.ts";
+import { startWorkerd, TOOLPOST_OBJECTS } from "./harness/workerd.ts";
+import { readMeter, serveMetered } from "./parts/rows.ts";
+import { execute, mcpCall, mcpList, post, run, startModel, TOOLPOST } from "./parts/workloads.ts";
 
 const LAZY = [
   "openai",
@@ -33,7 +25,7 @@ const model = await startModel();
 afterAll(() => model.close());
 
 test("the minified Worker is under 2.2 MB", async () => {
-  const { size } = statSync(await bundle("worker.ts"));
+  const { size } = statSync(await bundle("bench/workers/every-sdk.ts"));
   expect(size).toBeLessThan(2_200_000);
 });
 
@@ -86,7 +78,7 @@ async function bundleWithMarks() {
     return { contents: `${readFileSync(path, "utf8")}\n;globalThis.evaluated.add("${name}");` };
   };
   await build({
-    entryPoints: [join(root, "test/e2e/fixtures/budgets.ts")],
+    entryPoints: [join(root, "bench/workers/every-sdk.ts")],
     outfile: script,
     bundle: true,
     format: "esm",
