@@ -8,7 +8,7 @@ import { admit, validate } from "./pipeline.ts";
 import { type CallRecord, evidenceEvent, stopEvent } from "./state.ts";
 import { demandWaiting, NOT_APPLIED } from "./waiting.ts";
 
-export type Verdict =
+export type DecisionRequest =
   | { action: "approve"; input?: unknown }
   | { action: "reject"; reason?: string }
   | ({ action: "resolve" } & Resolution);
@@ -18,11 +18,11 @@ export async function decide(
   job: Job,
   call: CallRecord,
   by: string,
-  verdict: Verdict,
+  decision: DecisionRequest,
 ): Promise<void> {
-  if (verdict.action === "approve") return approve(job, call, by, verdict.input);
-  if (verdict.action === "reject") return reject(job, call, by, verdict.reason);
-  return resolve(job, call, by, verdict);
+  if (decision.action === "approve") return approve(job, call, by, decision.input);
+  if (decision.action === "reject") return reject(job, call, by, decision.reason);
+  return resolve(job, call, by, decision);
 }
 
 async function approve(job: Job, call: CallRecord, by: string, edit: unknown): Promise<void> {

@@ -35,7 +35,10 @@ export interface Job {
   readonly slice: Slice;
   /** Fires when the job's run ends, as on a cancel. */
   readonly signal: AbortSignal;
-  /** Stores events in one commit, then applies them. Throws if they could not be stored. */
+  /**
+   * Stores events in one commit, applies them, and starts whatever work and deliveries they call for.
+   * Throws if they could not be stored.
+   */
   append(...events: CallEvent[]): void;
   /** Resolves when all that was appended is on disk. */
   flush(): Promise<void>;

@@ -25,7 +25,8 @@ export type StoredOutcome = Outcome & { aside?: { output: number; shown: number 
 /** An event as it is stored, with its time. */
 export type Stamped<Event> = Event & { at: number };
 
-export type CallEvent = { callId: string } /** The call begins to wait for approval. */ & (
+/** `call.held` begins the wait for approval. */
+export type CallEvent = { callId: string } & (
   | { type: "call.held"; expiresAt: number }
   | {
       type: "call.decided";

@@ -76,7 +76,12 @@ const operations = {
         sql.exec(
           `INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET status = excluded.status WHERE status != excluded.status`,
-          ...[id, status, at, owner, tool, size],
+          id,
+          status,
+          at,
+          owner,
+          tool,
+          size,
         );
       }
     }
@@ -95,7 +100,9 @@ const operations = {
   ): SessionListing[] {
     const rows = sql.exec<{ log: string; at: number; json: string }>(
       "SELECT log, at, json FROM sessions WHERE owner = ? AND (at, log) <= (?, ?) ORDER BY at DESC, log DESC LIMIT ?",
-      ...[owner, ...from, count],
+      owner,
+      ...from,
+      count,
     );
     return rows
       .toArray()
@@ -110,7 +117,8 @@ const operations = {
     return query.statuses.flatMap((status) => {
       const rows = sql.exec<Required<CallListing>>(
         "SELECT * FROM calls WHERE status = ? AND (at, id) >= (?, ?) ORDER BY at, id",
-        ...[status, ...query.from],
+        status,
+        ...query.from,
       );
       const visible = Iterator.from(rows[Symbol.iterator]()).filter((call) =>
         passes(query.filter, call),

@@ -1,4 +1,4 @@
-// Who may do what. No code outside the executor checks a grant.
+// Who may do what. Every operation of the executor is checked by these rules.
 
 import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";

@@ -3,7 +3,7 @@ import { checkId } from "../api/names.ts";
 import type { PageRequest } from "../api/paging.ts";
 import type { Call, CallDetail, JsonObject, Page, Progress } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
-import type { Verdict } from "../calls/decide.ts";
+import type { DecisionRequest } from "../calls/decide.ts";
 import { type CallRuntime, newInvocation } from "../calls/invocation.ts";
 import type { Outcome } from "../calls/outcome.ts";
 import { runPipeline } from "../calls/pipeline.ts";
@@ -90,10 +90,14 @@ export class Calls {
   }
 
   /** Approves, rejects or resolves a waiting call, and gives it as it then is. */
-  async decide({ caller, env }: Scope, callId: string, verdict: Verdict): Promise<CallDetail> {
+  async decide(
+    { caller, env }: Scope,
+    callId: string,
+    decision: DecisionRequest,
+  ): Promise<CallDetail> {
     const { log } = locateCall(callId);
     demandDecider(caller, await askLog(env, log, "whoseCall", callId));
-    return askLog(env, log, "decide", { callId, verdict, by: caller.id });
+    return askLog(env, log, "decide", { callId, decision, by: caller.id });
   }
 
   /** Oldest first. Each call is read from its log, so one that has just been decided is not shown. */

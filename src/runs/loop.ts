@@ -63,7 +63,11 @@ async function fetchInstructions(
       if (typeof text !== "string") throw new ToolError("They are not text.");
       return text;
     },
-    { subject: "Their function", timeoutMs: job.runtime.limits.toolTimeoutMs, cancel: job },
+    {
+      subject: "The instructions function",
+      timeoutMs: job.runtime.limits.toolTimeoutMs,
+      cancel: job,
+    },
   );
   if ("value" in answer) {
     if (!job.signal.aborted) job.append({ type: "run.instructed", instructions: answer.value });

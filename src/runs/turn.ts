@@ -22,7 +22,7 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> 
   const { state: run, env, signal, runtime } = job;
   const models = modelsOf(job, agent);
   const draft = createDraftWriter(job);
-  let startedAt = Date.now();
+  let startedAt: number | undefined;
 
   const ask: AskModel = (question) => {
     const isTurn = question.purpose === "turn";
@@ -42,7 +42,7 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> 
         draft.rewind();
       },
     };
-    startedAt = Date.now();
+    if (isTurn) startedAt ??= Date.now();
     return traced(
       modelSpan(models[0] as string),
       trace,
@@ -55,7 +55,7 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> 
   const answer = await askWithHistory(job, agent, limits, ask);
   signal.throwIfAborted();
   draft.finish(answer.text);
-  storeTurn(job, agent, answer, startedAt);
+  storeTurn(job, agent, answer, startedAt as number);
 }
 
 function modelsOf({ env, state }: RunJob, { name, definition: { model } }: CatalogAgent): string[] {

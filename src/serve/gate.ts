@@ -114,7 +114,7 @@ const EXPOSED =
   "etag, mcp-protocol-version, mcp-session-id, retry-after, traceparent, www-authenticate, x-session-id, x-should-retry";
 
 /** The request's origin, if it is listed. Throws if it is neither listed nor the Worker's own. */
-export function listedOrigin(request: Request, origins: readonly string[]): string | undefined {
+function listedOrigin(request: Request, origins: readonly string[]): string | undefined {
   const origin = request.headers.get("origin");
   if (origin === null) return undefined;
   // "null" is what every sandboxed page sends.
@@ -132,7 +132,7 @@ function isOwnOrigin(origin: string, url: URL): boolean {
   );
 }
 
-export function preflightResponse(request: Request): Response {
+function preflightResponse(request: Request): Response {
   const headers = {
     "access-control-allow-methods": "GET, POST, DELETE",
     // MCP makes up header names from a tool's parameters, so no fixed list would do.
@@ -142,7 +142,7 @@ export function preflightResponse(request: Request): Response {
   return new Response(null, { status: 204, headers });
 }
 
-export function allowOrigin(headers: Headers, origin: string): void {
+function allowOrigin(headers: Headers, origin: string): void {
   headers.set("access-control-allow-origin", origin);
   headers.set("access-control-expose-headers", EXPOSED);
   headers.append("vary", "Origin");

@@ -36,7 +36,12 @@ export class Log {
     this.conversation = new Conversation(this.store, runtime.limits.resultChars);
     const { store, agenda, conversation } = this;
     this.#shared = {
-      ...{ ctx, env, runtime, store, agenda, conversation },
+      ctx,
+      env,
+      runtime,
+      store,
+      agenda,
+      conversation,
       history: new History(conversation),
       onLeave: (job) => this.#jobs.get(job.number) === job && this.#jobs.delete(job.number),
       // The alarm is left as it is while others work, since each change to it is a billed row.

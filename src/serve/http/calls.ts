@@ -4,7 +4,7 @@ import { ApiError, statusOf } from "../../api/errors.ts";
 import { Approval, Rejection, Resolution } from "../../api/requests.ts";
 import type { Call, CallStatus } from "../../api/types.ts";
 import { WAITING_STATUSES } from "../../api/waiting.ts";
-import type { Verdict } from "../../calls/decide.ts";
+import type { DecisionRequest } from "../../calls/decide.ts";
 import { readBody, readJson } from "../body.ts";
 import { choiceOf, pageOf } from "../parameters.ts";
 import { json } from "../responses.ts";
@@ -89,8 +89,11 @@ export const callRoutes: RouteTable = (executor) => [
       body,
       answer: "CallDetail",
       async handle(c, scope) {
-        const verdict = { ...(await readBody(c, executor.limits, body)), action } as Verdict;
-        return executor.calls.decide(scope, c.req.param("callId") as string, verdict);
+        const decision = {
+          ...(await readBody(c, executor.limits, body)),
+          action,
+        } as DecisionRequest;
+        return executor.calls.decide(scope, c.req.param("callId") as string, decision);
       },
     }),
   ),

@@ -80,7 +80,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   readonly state: State;
   readonly env: Env;
   readonly runtime: Runtime;
-  readonly #log: Shared;
+  readonly #shared: Shared;
   readonly #events: JobEvents;
   readonly #work: SerialTask;
   readonly #outbox: Outbox;
@@ -88,6 +88,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   #slice = new Slice();
   /** The answer of `recheckOwner`, which holds for one slice. */
   #owner: ReturnType<Job["recheckOwner"]> | undefined;
+  #contracts: ToolContract[] | undefined;
   #extent: Extent | undefined;
   /** Text that listeners may have seen. It is the last of `#events`, and not stored yet. */
   #unstored: Stamped<JobEvent & { type: "text" }> | undefined;
@@ -98,21 +99,21 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   #watchdogAt = Infinity;
   /** Requests and late results that are inside `use`. */
   #users = 0;
-  /** Once this is set, the copy in memory is dead, and appending to it throws this. */
-  #fault: unknown;
+  /** Set when this copy leaves memory, for whatever reason. Appending to it then throws this. */
+  #closedWith: unknown;
 
-  constructor(log: Shared, number: number, events: JobEvents) {
+  constructor(shared: Shared, number: number, events: JobEvents) {
     this.number = number;
     this.state = stateOf(events) as State;
-    this.env = log.env;
-    this.runtime = log.runtime;
-    this.#log = log;
+    this.env = shared.env;
+    this.runtime = shared.runtime;
+    this.#shared = shared;
     this.#events = events;
     this.#work = new SerialTask(
       () => this.#advance(),
       (error) => (error ? this.#fail(error) : this.#park()),
     );
-    this.#outbox = new Outbox(this, log.ctx, (error) => {
+    this.#outbox = new Outbox(this, shared.ctx, (error) => {
       if (error) this.#logFault(error);
       this.#park();
     });
@@ -123,7 +124,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** Stores a new job's first event, in one commit with `alongside`, and starts its work. */
   start(alongside?: () => void): void {
     const [first] = this.#events;
-    const { store, ctx } = this.#log;
+    const { store, ctx } = this.#shared;
     this.#failOnError(() =>
       this.#commit(() => {
         store.write(firstRowOf(this.number), first.type, first);
@@ -133,6 +134,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     );
     // The request that began the job has only just been checked.
     this.#owner = Promise.resolve(first.origin.owner);
+    this.#outbox.startEmpty();
     this.#work.start(ctx);
   }
 
@@ -147,13 +149,13 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     const { recoveryMs } = this.runtime.limits;
     const isUnfinished = hasWorkLeft(this.state);
     this.#watchdogAt = Infinity;
-    // Only unfinished work is ever given up after crashes, so anything else backs off instead.
+    // Work is given up after too many crashes. Deliveries never are, so their watchdog backs off.
     this.#watch(
       isUnfinished ? Date.now() + recoveryMs : nextTryAt(this.state.updatedAt, recoveryMs),
     );
     if (this.#work.isActive && isUnfinished) return;
     this.beginSlice(slice);
-    this.#work.start(this.#log.ctx);
+    this.#work.start(this.#shared.ctx);
     this.#outbox.send();
   }
 
@@ -180,21 +182,21 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     if (events.length === 0) return;
     const at = Date.now();
     const stamped = events.map((event) => ({ ...event, at }));
-    this.#store(stamped);
+    this.#write(stamped);
     for (const event of stamped) {
       this.#events.push(event);
       applyEvent(this.state, event);
     }
-    for (const event of stamped) this.#logEvent(event);
+    for (const event of stamped) this.#writeLogLine(event);
     if (events.some(({ type }) => type === "run.ended")) this.#cancel.abort();
     this.#outbox.send(events);
-    this.#work.start(this.#log.ctx);
+    this.#work.start(this.#shared.ctx);
     this.#notify();
   }
 
-  #store(events: Stamped<JobEvent>[]): void {
-    if (this.#fault) throw this.#fault;
-    const { store, conversation } = this.#log;
+  #write(events: Stamped<JobEvent>[]): void {
+    if (this.#closedWith) throw this.#closedWith;
+    const { store, conversation } = this.#shared;
     this.#extent = this.#commit(() => {
       const end = { ...(this.#extent ?? store.extentOf(this.number)) };
       for (const event of this.#unstored ? [this.#unstored, ...events] : events) {
@@ -210,7 +212,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** Moves a run's output out of its event, if no model is shown it whole or the run holds too much. */
   #storeLargeOutput(event: Stamped<JobEvent>, end: Extent): void {
     if (!isRun(this.state) || !("outcome" in event) || event.outcome.status !== "ok") return;
-    const { store } = this.#log;
+    const { store } = this.#shared;
     const { resultChars } = this.runtime.limits;
     const { output, ...rest } = event.outcome;
     const chars = JSON.stringify(output)?.length ?? 0;
@@ -224,7 +226,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   }
 
   flush(): Promise<void> {
-    return this.#log.ctx.storage.sync();
+    return this.#shared.ctx.storage.sync();
   }
 
   changed(): Promise<void> {
@@ -235,7 +237,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** Rejects if the job dies before `isDone` holds. */
   async until(isDone: () => boolean): Promise<void> {
     while (!isDone()) {
-      if (this.#fault) throw this.#fault;
+      if (this.#closedWith) throw this.#closedWith;
       await this.changed();
     }
   }
@@ -276,16 +278,17 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       .catch((error: unknown) => {
         this.#logFault(error);
         this.#slice = new Slice(nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4));
+        this.#notify();
         return "later" as const;
       });
     return this.#owner;
   }
 
-  /** The tools that the owner uses in its own right, and not by leave to run an agent. */
+  /** The tools for which the owner needs a `call:` grant. */
   #ownersTools(): string[] {
     const { state } = this;
     if (!isRun(state)) return [onlyCall(state).tool];
-    const contracts = state.steered ? this.#log.conversation.readToolset(state.toolset) : [];
+    const contracts = state.steered ? this.#shared.conversation.readToolset(state.toolset) : [];
     return contracts.map(({ tool }) => tool);
   }
 
@@ -302,7 +305,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   }
 
   streamText(delta: string): void {
-    if (this.#unstored?.deltas.length === MAX_UNSTORED_DELTAS) this.#store([]);
+    if (this.#unstored?.deltas.length === MAX_UNSTORED_DELTAS) this.#write([]);
     if (!this.#unstored) {
       this.#unstored = { type: "text", deltas: [], at: Date.now() };
       this.#events.push(this.#unstored);
@@ -320,13 +323,13 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   contracts(this: LiveJob<RunState>): ToolContract[] {
     const { agent, toolset } = this.state;
     const current = this.runtime.catalog.agents.get(agent)?.toolset();
-    return current?.id === toolset
-      ? current.contracts
-      : this.#log.conversation.readToolset(toolset);
+    this.#contracts ??=
+      current?.id === toolset ? current.contracts : this.#shared.conversation.readToolset(toolset);
+    return this.#contracts;
   }
 
   window(this: LiveJob<RunState>): Window {
-    return this.#log.history.windowOf(this.number, this.state);
+    return this.#shared.history.windowOf(this.number, this.state);
   }
 
   newCallId(): string {
@@ -334,12 +337,12 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   }
 
   isLatestRun(): boolean {
-    return this.number === this.#log.store.lastJob(JOB_RANGES.runs);
+    return this.number === this.#shared.store.lastJob(JOB_RANGES.runs);
   }
 
   /** The run's events after number `after`, as SSE. The stream only reads, so it may outlive `use`. */
   follow(this: LiveJob<RunState>, after: number): ReadableStream<Uint8Array> {
-    const isLive = (): boolean => !isAtRest(this.state) && !this.#fault;
+    const isLive = (): boolean => !isAtRest(this.state) && !this.#closedWith;
     const events = this.#events as StoredRun;
     return streamEvents({ events, isLive, changed: () => this.changed() }, after);
   }
@@ -352,7 +355,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   /** Commits a change, and with it a `busy` entry, so that the alarm sees it through after a crash. */
   #commit<T>(write: () => T, due = Date.now() + this.runtime.limits.recoveryMs): T {
-    const { store, agenda } = this.#log;
+    const { store, agenda } = this.#shared;
     const isSooner = due < this.#watchdogAt;
     const result = store.commit(() => {
       if (isSooner) agenda.set(this.number, due, { busy: true });
@@ -372,16 +375,16 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** The work or a delivery has stopped. After the last, the job is no longer `busy`. */
   #park(): void {
     this.#notify();
-    if (this.#work.isActive || this.#fault) return;
+    if (this.#work.isActive || this.#closedWith) return;
     try {
       const due = this.#workDueAt();
       if (this.#outbox.isSending) {
         this.#watch(due);
       } else {
-        this.#log.store.commit(() => this.#schedule(Math.min(due, this.#outbox.retryAt)));
+        this.#shared.store.commit(() => this.#schedule(Math.min(due, this.#outbox.retryAt)));
         this.#watchdogAt = Infinity;
         this.#leaveIfIdle();
-        this.#log.onStop();
+        this.#shared.onStop();
       }
     } catch (error) {
       this.#fail(error);
@@ -400,7 +403,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   /** Part of a commit. The job waits for `due`, or, if nothing is left, is finished. */
   #schedule(due: number): void {
-    const { store, agenda } = this.#log;
+    const { store, agenda } = this.#shared;
     const { retentionMs = Infinity } = this.runtime;
     const { origin, open, updatedAt } = this.state;
     const isInSession = origin.sessionId !== undefined;
@@ -420,7 +423,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       store.deleteKey(first.key);
       this.abandon(new ApiError("not_found", "The call was erased."));
     }
-    if (this.#fault || eraseAt === Infinity) agenda.remove(this.number);
+    if (this.#closedWith || eraseAt === Infinity) agenda.remove(this.number);
     else agenda.wakeAt(this.number, eraseAt);
   }
 
@@ -429,15 +432,15 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** A job between two slices stays, for the sake of those who wait on it. */
   #leaveIfIdle(): void {
     if (this.#users > 0 || this.isActive || hasWorkLeft(this.state)) return;
-    this.#fault ??= LEFT_MEMORY;
-    this.#log.onLeave(this);
+    this.#closedWith ??= LEFT_MEMORY;
+    this.#shared.onLeave(this);
   }
 
   /** Gives this copy up. The job stays `busy` on the agenda, so it is recovered as after a crash. */
   #fail(error: unknown): void {
-    if (!this.#fault) this.#logFault(error);
+    if (!this.#closedWith) this.#logFault(error);
     this.abandon(error);
-    this.#log.onStop();
+    this.#shared.onStop();
   }
 
   #failOnError(write: () => void): void {
@@ -451,14 +454,14 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   /** Stops the work of this copy, and makes whoever waits on it throw `reason`. */
   abandon(reason: unknown): void {
-    this.#fault ??= reason;
+    this.#closedWith ??= reason;
     this.#cancel.abort();
     this.#notify();
-    this.#log.onLeave(this);
+    this.#shared.onLeave(this);
   }
 
   /** One line whenever a call or a run comes to wait or to its end. */
-  #logEvent(event: JobEvent): void {
+  #writeLogLine(event: JobEvent): void {
     const { state } = this;
     const caller = state.origin.owner.id;
     if (haltsCall(event)) {

@@ -79,6 +79,7 @@ export class Outbox {
   readonly #ctx: DurableObjectState;
   readonly #onStop: (error?: unknown) => void;
   readonly #tasks = new Map<Recipient, SerialTask>();
+  /** Has each recipient of which this copy of the job knows where it stands. */
   readonly #retryAt = new Map<Recipient, number>();
 
   /** `onStop` is called whenever a delivery ends, with the error if it failed. */
@@ -97,10 +98,16 @@ export class Outbox {
     return Math.min(...this.#retryAt.values());
   }
 
-  /** Sends to those for whom `events` are news, or, without events, to all. */
+  /** For a new job. One that was loaded from storage may still owe any recipient a delivery. */
+  startEmpty(): void {
+    for (const recipient of RECIPIENTS) this.#retryAt.set(recipient, Infinity);
+  }
+
+  /** Sends to those for whom `events` are news or who may be owed older news. Without events, to all. */
   send(events?: JobEvent[]): void {
     for (const recipient of RECIPIENTS) {
-      if (events && !events.some((event) => recipient.isNews(this.#job.state, event))) continue;
+      const isKnown = events && this.#retryAt.has(recipient);
+      if (isKnown && !events.some((event) => recipient.isNews(this.#job.state, event))) continue;
       this.#tasks.getOrInsertComputed(recipient, () => this.#taskFor(recipient)).start(this.#ctx);
     }
   }

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../api/errors.ts";
 import type { Call, CallDetail, Progress } from "../../api/types.ts";
-import { decide, type Verdict } from "../../calls/decide.ts";
+import { type DecisionRequest, decide } from "../../calls/decide.ts";
 import type { JobState } from "../../calls/job.ts";
 import {
   type CallRecord,
@@ -57,11 +57,11 @@ export const callOperations = {
   /** Answers when the call has ended or waits again. */
   decide: (
     log: Log,
-    { callId, by, verdict }: { callId: string; by: string; verdict: Verdict },
+    { callId, by, decision }: { callId: string; by: string; decision: DecisionRequest },
   ): Promise<CallDetail> =>
     useCall(log, callId, async (job, call) => {
       job.beginSlice();
-      await decide(job, call, by, verdict);
+      await decide(job, call, by, decision);
       await job.until(() => !isRunning(call) || job.slice.pausedUntil !== undefined);
       return wholeCall(log, job, call);
     }),

@@ -92,7 +92,9 @@ export class Store {
   *readJobs<Events>(first: number, last: number, except = ""): Generator<[number, Events]> {
     const rows = this.#scan<[id: number, more: number, json: string]>(
       "SELECT id, more, json FROM events WHERE id >= ? AND id < ? AND type NOT IN ('value', ?) ORDER BY id",
-      ...[firstRowOf(first), firstRowOf(last + 1), except],
+      firstRowOf(first),
+      firstRowOf(last + 1),
+      except,
     );
     let job = first;
     let events: unknown[] = [];
@@ -116,7 +118,8 @@ export class Store {
   extentOf(job: number): Extent {
     const [[last, chars]] = this.query(
       "SELECT max(id), total(length(json)) FILTER (WHERE type != 'value') FROM events WHERE id >= ? AND id < ?",
-      ...[firstRowOf(job), firstRowOf(job + 1)],
+      firstRowOf(job),
+      firstRowOf(job + 1),
     ) as [[number, number]];
     return { nextRow: last + 1, chars };
   }
@@ -125,7 +128,8 @@ export class Store {
   lastJob(range: number, before = Infinity): number | undefined {
     const [row] = this.query<[number]>(
       "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1",
-      ...[firstRowOf(range), firstRowOf(Math.min(before, range + JOBS_PER_RANGE))],
+      firstRowOf(range),
+      firstRowOf(Math.min(before, range + JOBS_PER_RANGE)),
     );
     return row && Math.floor(row[0] / ROWS_PER_JOB);
   }

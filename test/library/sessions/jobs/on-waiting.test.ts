@@ -4,6 +4,7 @@ import {
   crash,
   gateOfTest,
   inboxOf,
+  inSession,
   RUN,
   read,
   startRun,
@@ -61,3 +62,32 @@ describe("a slow or failing onWaiting", () => {
     await expect.poll(listed).toMatchObject({ status: "cancelled" });
   });
 });
+
+test.each([
+  ["one of them is approved", { approval: true, run: () => 1 }, (id) => `calls/${id}/approve`, 1],
+  ["the run is cancelled", { run: crash }, () => "sessions/s/runs/r/cancel", 2],
+])(
+  "onWaiting, after it threw, still hears of a run's calls when %s",
+  async (_, pay, pathOf, left) => {
+    const heard = new Set();
+    let isBroken = true;
+    const onWaiting = ({ callId }) => (isBroken ? crash() : heard.add(callId));
+    const model = scriptedModel([
+      [
+        ["s.pay", { n: 1 }],
+        ["s.pay", { n: 2 }],
+      ],
+      "Done.",
+    ]);
+    const options = { model, hooks: { onWaiting }, limits: { retryDelayMs: 60_000 } };
+    const worker = await testWorker(withTools({ pay: { effect: "write", ...pay } }, options));
+    const { waitingOn } = (
+      await worker.api("sessions/s/runs", { agent: "a", input: "Go.", runId: "r" })
+    ).body;
+    const busy = ({ sql }) => sql.exec("SELECT sum(busy) AS n FROM agenda").one().n;
+    await expect.poll(() => inSession("s", busy)).toBe(0);
+    isBroken = false;
+    await worker.api(pathOf(waitingOn[0]), {});
+    await expect.poll(() => heard.size).toBe(left);
+  },
+);
