@@ -51,36 +51,18 @@ export class Runs {
   /** Checks the request and the caller's grants. Nothing is stored until the run is started. */
   prepare(scope: Scope, run: NewRun): RunStarter {
     const { caller, env, trace } = scope;
-    const {
-      input,
-      history,
-      instructions,
-      extraInstructions,
-      withoutTools,
-      maxTurns,
-      context,
-      meta,
-    } = run;
+    const { context, meta, sessionId: givenSessionId, runId: givenRunId, ...work } = run;
     const agent = this.findAgent(scope, run.agent);
     if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
     // Whoever writes the instructions can make the agent use any of its tools in any way.
-    const tools = instructions === undefined ? [] : [...agent.tools.keys()];
+    const tools = work.instructions === undefined ? [] : [...agent.tools.keys()];
     for (const action of actionsFor({ tools })) demand(caller, action);
 
-    const runId = checkId("runId", run.runId ?? `run_${randomHex(12)}`);
-    const sessionId = run.sessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
+    const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
+    const sessionId = givenSessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
     const log = logOfSession(scope, { sessionId }, "change");
     const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
-    const request = {
-      origin,
-      agent: agent.name,
-      input,
-      history,
-      instructions,
-      extraInstructions,
-      withoutTools,
-      maxTurns,
-    };
+    const request = { ...work, origin };
     return {
       sessionId,
       runId,

@@ -213,7 +213,9 @@ describe("origins", () => {
     for (const key of [worker.key, "wrong"]) {
       const { headers } = await worker.api("tools", undefined, { key, headers: { origin } });
       expect(headers.get("access-control-allow-origin")).toBe(origin);
-      expect(headers.get("access-control-expose-headers")).toMatch(/retry-after.*traceparent/);
+      expect(headers.get("access-control-expose-headers")).toMatch(
+        /retry-after.*traceparent.*x-session-id, x-should-retry/,
+      );
       expect(headers.get("vary")).toContain("Origin");
     }
   });
