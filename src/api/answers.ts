@@ -141,6 +141,8 @@ export const Run = z.object({
   output: z.unknown().optional(),
   usage: Usage,
   waitingOn: z.array(text),
+  /** The ways in which the answer may be less than was asked for, such as an image left unseen. */
+  warnings: z.array(Failure).optional(),
   error: Failure.optional(),
   createdAt: time,
 });

@@ -12,6 +12,10 @@ export const DEFAULT_LIMITS = {
   toolTimeoutMs: 30_000,
   /** How long a model may send nothing. */
   modelIdleMs: 120_000,
+  /** How long one answer of a model may take. */
+  modelTimeoutMs: 600_000,
+  /** The size of one answer, with its reasoning and its calls' arguments. */
+  answerChars: 1_000_000,
   outputBytes: 8 * MiB,
   batchOutputBytes: 16 * MiB,
   /** How much of one result a model is shown. */

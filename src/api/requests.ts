@@ -2,6 +2,8 @@
 // in openapi.json.
 import * as z from "zod";
 
+const url = z.url({ protocol: /^https?$/ });
+
 export const TextPart = z.object({ type: z.literal("text"), text: z.string() });
 
 export const ImagePart = z.union([
@@ -10,10 +12,18 @@ export const ImagePart = z.union([
     mimeType: z.string().regex(/^image\/[\w.+-]+$/),
     data: z.base64(),
   }),
-  z.object({ type: z.literal("image"), url: z.url({ protocol: /^https?$/ }) }),
+  z.object({ type: z.literal("image"), url }),
 ]);
 
-export const Part = z.union([TextPart, ...ImagePart.options]);
+const file = z.object({
+  type: z.literal("file"),
+  mimeType: z.literal("application/pdf"),
+  filename: z.string().max(255).optional(),
+});
+
+export const FilePart = z.union([file.extend({ data: z.base64().min(1) }), file.extend({ url })]);
+
+export const Part = z.union([TextPart, ...ImagePart.options, ...FilePart.options]);
 
 export const RunRequest = z.object({
   agent: z.string().max(256),

@@ -15,7 +15,8 @@ type Answer<Name extends keyof Answers> = Answers[Name];
 
 export type TextPart = z.output<typeof requests.TextPart>;
 export type ImagePart = z.output<typeof requests.ImagePart>;
-export type Part = TextPart | ImagePart;
+export type FilePart = z.output<typeof requests.FilePart>;
+export type Part = TextPart | ImagePart | FilePart;
 export type Resolution = z.output<typeof requests.Resolution>;
 
 export interface RunRequest extends Omit<z.output<typeof requests.RunRequest>, "context" | "meta"> {

@@ -13,7 +13,8 @@ const REFUSED = "The answer was stopped by a content filter, so the call was not
 /** Arguments are never repaired: a guess at what was cut could run with the wrong amount. */
 export function decodeCalls(calls: RawCall[], stopped: ModelAnswer["stopped"]): RequestedCall[] {
   return calls.map(({ providerId, name, json }, index) => {
-    const call = { providerId, name };
+    // These are as a server sent them.
+    const call = { providerId: providerId ? `${providerId}` : undefined, name: `${name ?? ""}` };
     const refuse = (problem: string): RequestedCall => ({ ...call, input: {}, problem });
     if (stopped === "refusal") return refuse(REFUSED);
     const input = objectIn(json);

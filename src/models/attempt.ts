@@ -1,19 +1,26 @@
+import type { Limits } from "../api/limits.ts";
+import { checkAnswer, checkUsage, malformed } from "./answer.ts";
+import { tooLarge } from "./failures.ts";
 import { type ModelAnswer, ModelError, type ModelRequest, type Provider } from "./provider.ts";
 
 /**
- * One call of a provider. It ends when the run is cancelled or the model has been silent for
- * `idleMs`, whether or not the provider heeds its signal. Text reported after that is dropped.
+ * One call of a provider. It ends when the run is cancelled, or the model has been silent too long,
+ * taken too long or said too much, whether or not the provider heeds its signal. What is reported
+ * after that is dropped. Tokens go to `onUsage`, even those of an answer that is refused.
  */
 export async function attempt(
   provider: Provider,
   request: ModelRequest,
-  idleMs: number,
+  limits: Limits,
 ): Promise<ModelAnswer> {
+  const { modelIdleMs, modelTimeoutMs, answerChars } = limits;
   const controller = new AbortController();
   const stopped = Promise.withResolvers<never>();
+  const deadline = Date.now() + modelTimeoutMs;
   let isOver = false;
+  let chars = 0;
   let heardAt = Date.now();
-  let timer = setTimeout(checkSilence, idleMs);
+  let timer = setTimeout(checkTime, Math.min(modelIdleMs, modelTimeoutMs));
 
   function stop(reason: unknown): void {
     isOver = true;
@@ -22,22 +29,48 @@ export async function attempt(
   }
 
   // One timer that looks back costs less than a new timer for each delta.
-  function checkSilence(): void {
-    const left = heardAt + idleMs - Date.now();
-    if (left > 0) timer = setTimeout(checkSilence, left);
-    else stop(new ModelError("transient", `The model sent nothing for ${idleMs / 1000} s.`));
+  function checkTime(): void {
+    const silentAt = heardAt + modelIdleMs;
+    const left = Math.min(silentAt, deadline) - Date.now();
+    if (left > 0) timer = setTimeout(checkTime, left);
+    else if (silentAt <= deadline) {
+      stop(new ModelError("transient", `The model sent nothing for ${modelIdleMs / 1000} s.`));
+    } else {
+      const limit = `limits.modelTimeoutMs (${modelTimeoutMs / 1000} s)`;
+      stop(new ModelError("fatal", `The answer was not finished within ${limit}.`));
+    }
   }
 
-  function onText(delta: string): void {
+  function onText(delta: unknown): void {
     heardAt = Date.now();
-    if (delta && !isOver) request.onText(delta);
+    if (!delta || isOver) return;
+    if (typeof delta !== "string") stop(malformed("onText was given something other than text."));
+    else {
+      chars += delta.length;
+      if (chars > answerChars) stop(tooLarge(answerChars));
+      else request.onText(delta);
+    }
+  }
+
+  function onUsage(usage: unknown): void {
+    if (usage && !isOver) request.onUsage(checkUsage(usage));
+  }
+
+  async function answer(): Promise<ModelAnswer> {
+    const given = await provider.generate({
+      ...request,
+      signal: controller.signal,
+      onText,
+      onUsage,
+    });
+    onUsage(given?.usage);
+    return checkAnswer(given, limits);
   }
 
   const cancel = (): void => stop(request.signal.reason);
   request.signal.addEventListener("abort", cancel);
   try {
-    const answer = provider.generate({ ...request, signal: controller.signal, onText });
-    return await Promise.race([stopped.promise, answer]);
+    return await Promise.race([stopped.promise, answer()]);
   } finally {
     isOver = true;
     clearTimeout(timer);

@@ -1,19 +1,33 @@
 // Each API's code, and with it its SDK, is loaded on first use.
-
-import { PRESETS, type Preset } from "./presets.ts";
+import { settingOf } from "../util/env.ts";
+import { isCommonFormat } from "./parts.ts";
+import { PRESETS, type Preset, WORKERS_AI } from "./presets.ts";
 import type { ModelLimits, Provider } from "./provider.ts";
-import { limitsOf } from "./settings.ts";
+import { limitsOf, variableOf } from "./settings.ts";
 
-const GPT: ModelLimits = { contextTokens: 272_000, outputTokens: 32_000 };
-const OLDER_GPT: ModelLimits = { contextTokens: 128_000, outputTokens: 16_000 };
-const CLAUDE: ModelLimits = { contextTokens: 200_000, outputTokens: 32_000 };
+const GPT: ModelLimits = { contextTokens: 272_000, outputTokens: 32_000, isGuess: true };
+const OLDER_GPT: ModelLimits = { contextTokens: 128_000, outputTokens: 16_000, isGuess: true };
+const CLAUDE: ModelLimits = { contextTokens: 200_000, outputTokens: 32_000, isGuess: true };
 
 const anthropic = {
   keyName: "ANTHROPIC_API_KEY",
   limits: (_model, env, name) => limitsOf(env, name, CLAUDE),
+  reads: isCommonFormat,
   async generate(request) {
     const { outputTokens } = limitsOf(request.env, request.provider, CLAUDE);
     return (await import("./anthropic/generate.ts")).generate(request, outputTokens);
+  },
+} satisfies Provider;
+
+const overRest = compatible(WORKERS_AI);
+
+const workersAi = {
+  ...overRest,
+  async generate(request) {
+    const isRest =
+      request.apiKey || settingOf(request.env, variableOf(request.provider, "BASE_URL"));
+    if (isRest) return overRest.generate(request);
+    return (await import("./chat/workers-ai.ts")).generate(request, WORKERS_AI);
   },
 } satisfies Provider;
 
@@ -22,12 +36,15 @@ export const BUILT_IN: Record<string, Provider> = {
     keyName: "OPENAI_API_KEY",
     limits: (model, env, name) =>
       limitsOf(env, name, /^gpt-[5-9](?!.*-chat)/.test(model) ? GPT : OLDER_GPT),
+    reads: isCommonFormat,
     generate: async (request) => (await import("./openai/generate.ts")).generate(request),
   },
   anthropic,
+  "workers-ai": workersAi,
   ...Object.fromEntries(Object.entries(PRESETS).map(([name, row]) => [name, compatible(row)])),
   offline: {
-    limits: { contextTokens: 128_000, outputTokens: 4096 },
+    limits: { contextTokens: 128_000, outputTokens: 4096, isGuess: true },
+    reads: () => false,
     generate: async (request) => (await import("./offline/demo.ts")).generate(request),
   },
 };
@@ -39,10 +56,13 @@ export const BUILT_IN: Record<string, Provider> = {
  */
 export function compatible(preset: Preset): Provider {
   const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
+  const standard = { contextTokens, outputTokens: maxTokens, isGuess: !preset.dropsOverflow };
   return {
     keyName,
     keyOptional,
-    limits: (_model, env, name) => limitsOf(env, name, { contextTokens, outputTokens: maxTokens }),
+    limits: (_model, env, name) => limitsOf(env, name, standard),
+    reads: (part) =>
+      !preset.textOnly && (part.type === "file" ? preset.pdfPart !== "none" : isCommonFormat(part)),
     generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
   };
 }

@@ -25,17 +25,12 @@ export interface AssistantStep {
 
 export type Step = { role: "user"; content: Content } | AssistantStep;
 
-export interface HistoryRules {
-  takesImages: boolean;
-  /** The call IDs that the API accepts, if it does not accept all of its own. */
-  callId?: RegExp;
-}
-
 /**
  * No step is blank, no two user steps are adjacent, and each call carries its result, a legal name
  * and a unique ID. Appending to the history leaves earlier turns alone, so prompts stay cached.
+ * `callId` matches the IDs that the API accepts, if it does not accept all of its own.
  */
-export function stepsOf(request: ModelRequest, { takesImages, callId }: HistoryRules): Step[] {
+export function stepsOf(request: ModelRequest, callId?: RegExp): Step[] {
   const { messages } = request;
   const asked = `${request.provider}/${request.model}`;
   const steps: Step[] = [];
@@ -54,8 +49,8 @@ export function stepsOf(request: ModelRequest, { takesImages, callId }: HistoryR
     if (message.role === "user") {
       if (last?.role === "user") {
         const parts = [...partsOf(last.content), ...partsOf(message.content)];
-        last.content = acceptable(parts, takesImages);
-      } else steps.push({ role: "user", content: acceptable(message.content, takesImages) });
+        last.content = acceptable(parts);
+      } else steps.push({ role: "user", content: acceptable(message.content) });
     }
     if (message.role !== "assistant") return;
 
@@ -67,7 +62,7 @@ export function stepsOf(request: ModelRequest, { takesImages, callId }: HistoryR
         id: idFor(isOwn ? call.providerId : undefined),
         name: LEGAL_NAME.test(call.name) ? call.name : legalName(call.name),
         input: isObject(call.input) ? call.input : {},
-        result: acceptable(result?.content ?? "No result was recorded.", takesImages),
+        result: acceptable(result?.content ?? "No result was recorded."),
         isError: result?.isError ?? true,
       };
     });

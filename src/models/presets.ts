@@ -1,3 +1,5 @@
+import type { ModelSettings } from "../catalog/agent.ts";
+
 /** A Chat Completions server, and the ways in which it differs from the others. */
 export interface Preset {
   /** `<NAME>_BASE_URL` overrides it. `{VARIABLE}` in it stands for that variable. */
@@ -6,10 +8,16 @@ export interface Preset {
   keyOptional?: boolean;
   /** 128,000 unless set. `<NAME>_CONTEXT_TOKENS` overrides it. */
   contextTokens?: number;
+  /** It drops what does not fit its context without an error, so too much must never be sent. */
+  dropsOverflow?: boolean;
   /** `max_tokens` for an agent that sets none, where the server's own default is too low. */
   maxTokens?: number;
-  /** Images become notes from the start, rather than after the server has refused them. */
+  /** Images and files become notes from the start, rather than after the server has refused them. */
   textOnly?: boolean;
+  /** The type of content part that carries a PDF. `file` unless set. */
+  pdfPart?: "file" | "document_url" | "image_url" | "none";
+  /** Its own `reasoning_effort` for each level that it lacks. */
+  efforts?: Partial<Record<NonNullable<ModelSettings["reasoning"]>, string>>;
   /** Schemas are cut down to the OpenAPI subset, without references. */
   basicSchemas?: boolean;
   /** The call IDs that it accepts. */
@@ -32,19 +40,23 @@ export const PRESETS: Record<string, Preset> = {
     baseUrl: "http://localhost:11434/v1",
     keyName: "OLLAMA_API_KEY",
     keyOptional: true,
-    // Its default on most machines. It drops what does not fit, so no error would correct a guess.
+    // Its default on most machines.
     contextTokens: 4096,
+    dropsOverflow: true,
+    pdfPart: "none",
     basicSchemas: true,
   },
   groq: {
     baseUrl: "https://api.groq.com/openai/v1",
     keyName: "GROQ_API_KEY",
+    pdfPart: "none",
     reasoningContent: "refused",
   },
   gemini: {
     baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
     keyName: "GEMINI_API_KEY",
     contextTokens: 1_000_000,
+    pdfPart: "image_url",
     basicSchemas: true,
     reasoningContent: "refused",
     unsignedCall: { google: { thought_signature: "skip_thought_signature_validator" } },
@@ -59,6 +71,8 @@ export const PRESETS: Record<string, Preset> = {
     keyName: "MISTRAL_API_KEY",
     callId: /^[a-zA-Z0-9]{9}$/,
     strictTurns: true,
+    pdfPart: "document_url",
+    efforts: { low: "high", medium: "high" },
     noStreamOptions: true,
     reasoningContent: "refused",
   },
@@ -68,11 +82,15 @@ export const PRESETS: Record<string, Preset> = {
     textOnly: true,
     reasoningContent: "required",
   },
-  "workers-ai": {
-    baseUrl: "https://api.cloudflare.com/client/v4/accounts/{CLOUDFLARE_ACCOUNT_ID}/ai/v1",
-    keyName: "WORKERS_AI_API_KEY",
-    contextTokens: 24_000,
-    maxTokens: 4096,
-    basicSchemas: true,
-  },
 };
+
+export const WORKERS_AI = {
+  baseUrl: "https://api.cloudflare.com/client/v4/accounts/{CLOUDFLARE_ACCOUNT_ID}/ai/v1",
+  keyName: "WORKERS_AI_API_KEY",
+  keyOptional: true,
+  contextTokens: 24_000,
+  maxTokens: 4096,
+  basicSchemas: true,
+  // Some of its models refuse the IDs that it gave them.
+  callId: /^[a-zA-Z0-9]{9}$/,
+} satisfies Preset;

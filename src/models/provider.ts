@@ -1,5 +1,6 @@
 import type {
   AssistantMessage,
+  Failure,
   Json,
   JsonSchema,
   ToolCall,
@@ -9,6 +10,7 @@ import type {
 } from "../api/types.ts";
 import type { ModelSettings, ToolContract } from "../catalog/agent.ts";
 import type { Env } from "../util/env.ts";
+import type { Attachment } from "./parts.ts";
 
 /** An assistant message as it is stored: the public one, and what its provider needs back. */
 export interface ModelTurn extends AssistantMessage {
@@ -43,10 +45,16 @@ export interface ModelRequest {
   env: Env;
   /** The value of the provider's `keyName`. */
   apiKey?: string;
+  /** From the variable `<NAME>_HEADERS`, with names in lower case. */
+  headers: Record<string, string>;
   traceparent: string;
+  /** The most characters that the answer may have. A provider should not hold more. */
+  maxChars: number;
   signal: AbortSignal;
   /** Reports more of the answer's text. An empty string only says that the model is not silent. */
   onText(delta: string): void;
+  /** Reports the attempt's tokens so far, so that they count even if it goes on to fail. */
+  onUsage(usage: Partial<Usage>): void;
 }
 
 export interface RequestedCall {
@@ -73,6 +81,8 @@ export interface ModelAnswer {
 export interface ModelLimits {
   contextTokens: number;
   outputTokens: number;
+  /** The context may well be larger, so a message that seems too long for it is still sent. */
+  isGuess?: boolean;
 }
 
 export interface Provider {
@@ -81,6 +91,8 @@ export interface Provider {
   /** The server may also be used without a key. */
   keyOptional?: boolean;
   limits: ModelLimits | ((model: string, env: Env, provider: string) => ModelLimits);
+  /** An image or file that it does not read becomes a note, and the run says so. */
+  reads?(part: Attachment): boolean;
   /** Makes one attempt. Throw a `ModelError` to say what kind of failure it was. */
   generate(request: ModelRequest): Promise<ModelAnswer>;
 }
@@ -98,25 +110,43 @@ export class ModelError extends Error {
   override readonly name = "ModelError";
   readonly kind: ModelErrorKind;
   readonly retryAfterMs: number | undefined;
+  /** The server is short of capacity, so it is left alone for seconds if it names no time. */
+  readonly isBusy: boolean;
 
-  constructor(kind: ModelErrorKind, message: string, options: { retryAfterMs?: number } = {}) {
+  constructor(
+    kind: ModelErrorKind,
+    message: string,
+    options: { retryAfterMs?: number; isBusy?: boolean } = {},
+  ) {
     super(message);
     this.kind = kind;
     this.retryAfterMs = options.retryAfterMs;
+    this.isBusy = options.isBusy ?? false;
   }
 }
 
-export interface Generation extends Omit<ModelRequest, "model" | "provider" | "apiKey"> {
-  /** `provider/model`, tried in order. */
-  models: string[];
-  /** Called before each attempt. Text reported since the previous call is void. */
-  onAttempt(model: string): void;
+export interface Generation
+  extends Omit<ModelRequest, "provider" | "apiKey" | "headers" | "maxChars" | "onUsage"> {
+  /** `provider/model`. */
+  model: string;
+  /** Called before each attempt, which it may prevent by throwing. Text reported so far is void. */
+  onAttempt(): void;
+  /** Called after each attempt that gave no answer, with the tokens that it is known to have used. */
+  onDiscard(usage: Partial<Usage>, reason: ModelErrorKind): void;
 }
 
-/** Every provider behind one door, with keys, silence, retries and fallback taken care of. */
+export interface Answered extends ModelAnswer {
+  /** `provider/model`, as it is stored. */
+  model: string;
+  usage: Partial<Usage>;
+  /** The ways in which the answer may be less than was asked for. */
+  warnings: Failure[];
+}
+
+/** Every provider behind one door, with keys, limits and retries taken care of. */
 export interface Models {
-  /** Throws a `fatal` error that names the problem if the provider is not known. */
+  /** Throws a `fatal` error that names the problem if the model cannot be asked. */
   limitsOf(model: string, env: Env): ModelLimits;
-  /** Rejects with a `ModelError`, or with the signal's reason. `model` is the one that answered. */
-  generate(generation: Generation): Promise<ModelAnswer & { model: string }>;
+  /** Rejects with a `ModelError`, with the signal's reason, or with what a callback threw. */
+  generate(generation: Generation): Promise<Answered>;
 }

@@ -1,5 +1,6 @@
-// The variables that every built-in provider has, named after it: GROQ_BASE_URL, GROQ_CONTEXT_TOKENS.
-import { type Env, settingOf } from "../util/env.ts";
+// The variables that every built-in provider has, named after it: GROQ_BASE_URL, GROQ_HEADERS.
+import { bindingOf, type Env, settingOf } from "../util/env.ts";
+import { isObject } from "../util/json.ts";
 import { ModelError, type ModelLimits, type ModelRequest } from "./provider.ts";
 
 /** An endpoint's whole URL is often pasted where its base belongs. */
@@ -36,7 +37,27 @@ export function limitsOf(env: Env, provider: string, standard: ModelLimits): Mod
     throw new ModelError("fatal", `${variable} must be a whole number of 1000 or more.`);
   }
   const outputTokens = Math.min(standard.outputTokens, Math.floor(contextTokens / 4));
-  return { contextTokens, outputTokens };
+  return { contextTokens, outputTokens, isGuess: written ? undefined : standard.isGuess };
+}
+
+/** `<NAME>_HEADERS`: a table in wrangler.toml, a JSON object, or a `Name: value` on each line. */
+export function headersOf(env: Env, provider: string): Record<string, string> {
+  const variable = variableOf(provider, "HEADERS");
+  const written = settingOf(env, variable) ?? bindingOf<unknown>(env, variable);
+  try {
+    if (typeof written === "string") return Object.fromEntries(parseHeaders(written.trim()));
+    return isObject(written) ? Object.fromEntries(new Headers(written as HeadersInit)) : {};
+  } catch {
+    // The cause would quote the value, which may be a secret.
+    const forms = 'a JSON object, or a "Name: value" on each line';
+    throw new ModelError("fatal", `${variable} must be ${forms}.`);
+  }
+}
+
+function parseHeaders(text: string): Headers {
+  if (text.startsWith("{")) return new Headers(JSON.parse(text));
+  const lines = text.split("\n").filter((line) => line.trim());
+  return new Headers(lines.map((line) => line.trim().split(/\s*:(.*)/, 2)));
 }
 
 export function variableOf(provider: string, suffix: string): string {

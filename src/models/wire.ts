@@ -4,15 +4,22 @@ import { createParser } from "eventsource-parser";
 import { messageOf } from "../api/errors.ts";
 import type { ToolContract } from "../catalog/agent.ts";
 import { isObject, parseOr } from "../util/json.ts";
-import { connectionFailure, reportedFailure } from "./failures.ts";
+import { connectionFailure, reportedFailure, tooLarge } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
 import { variableOf } from "./settings.ts";
 
 /** How long a server may keep a stream open after its last event. */
 const GRACE_MS = 250;
-const MAX_EVENT_CHARS = 16 * 1024 * 1024;
+const MAX_ERROR_CHARS = 64 * 1024;
+/** One event may restate the whole answer and the request's tools, with escapes. */
+const EVENT_FACTOR = 4;
+/** A token of four characters travels in an event of some 250. */
+const STREAM_FACTOR = 64;
+/** Keeping a piece of text apart costs memory, however short it is. */
+const LEAST_PIECE_CHARS = 4;
 /** Stringifying escapes half a surrogate pair, which providers then refuse. */
 const HALF_PAIR = /\\\\|(\\ud[89a-f]\w\w)/g;
+const NO_KEY = { authorization: null, "x-api-key": null };
 
 interface Client {
   post(path: string, options: object): { asResponse(): Promise<Response> };
@@ -39,26 +46,69 @@ export function toolEncoder(
   };
 }
 
-export async function post(
-  client: Client,
-  request: ModelRequest,
-  { path, fields, encoded, headers }: Post,
-): Promise<Response> {
-  const options = request.settings.providerOptions?.[request.provider];
-  const given = Object.entries({ ...fields, ...options }).filter(([, value]) => value !== null);
-  let body = JSON.stringify(Object.fromEntries(given)).slice(0, -1);
-  for (const [name, json] of Object.entries(encoded)) if (json) body += `,"${name}":${json}`;
-  body += "}";
-  if (body.includes("\\ud")) body = body.replace(HALF_PAIR, (all, half) => (half ? "\uFFFD" : all));
+/** For either SDK's client. They insist on a key, which `post` leaves out if there is none. */
+export function clientOptions({ apiKey = "none" }: ModelRequest, baseURL: string) {
+  return { apiKey, baseURL, maxRetries: 0, fetch: fetchWithShortErrors };
+}
+
+export async function post(client: Client, request: ModelRequest, what: Post): Promise<Response> {
+  const { signal, traceparent } = request;
+  const body = bodyOf(request, what);
+  const headers = {
+    ...what.headers,
+    ...(!request.apiKey && NO_KEY),
+    ...request.headers,
+    "content-type": "application/json",
+    traceparent,
+  };
   try {
-    const { signal, traceparent } = request;
-    const all = { ...headers, "content-type": "application/json", traceparent };
-    return await client.post(path, { body, headers: all, signal, stream: true }).asResponse();
+    return await client.post(what.path, { body, headers, signal, stream: true }).asResponse();
   } catch (error) {
     if (isObject(error) && error.status) throw error;
     const hint = `check that the server is up, and ${variableOf(request.provider, "BASE_URL")}`;
     throw connectionFailure(`${messageOf((error as Error).cause ?? error)} (${hint})`);
   }
+}
+
+export function bodyOf({ settings, provider }: ModelRequest, { fields, encoded }: Post): string {
+  const given = Object.entries({ ...fields, ...settings.providerOptions?.[provider] }).filter(
+    // A summary's request has no tools, and `tool_choice` and its like are then refused.
+    ([name, value]) => value !== null && (encoded.tools || !/^(parallel_)?tool_/.test(name)),
+  );
+  let body = JSON.stringify(Object.fromEntries(given)).slice(0, -1);
+  for (const [name, json] of Object.entries(encoded)) if (json) body += `,"${name}":${json}`;
+  body += "}";
+  if (!body.includes("\\ud")) return body;
+  return body.replace(HALF_PAIR, (all, half) => (half ? "\uFFFD" : all));
+}
+
+/** The SDKs read an error's body whole, however long it is. */
+async function fetchWithShortErrors(...args: Parameters<typeof fetch>): Promise<Response> {
+  const response = await fetch(...args);
+  return response.ok || !response.body ? response : new Response(await startOf(response), response);
+}
+
+/** As much of an error's body as is worth reading. */
+export async function startOf({ body }: Response): Promise<string> {
+  let text = "";
+  for await (const piece of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    text += piece;
+    if (text.length > MAX_ERROR_CHARS) break;
+  }
+  return text.slice(0, MAX_ERROR_CHARS);
+}
+
+/** Counts a piece of the answer as kept, and gives it back as text. Throws past the limit. */
+export type Keep = (piece: unknown) => string;
+
+export function createMeter({ maxChars }: ModelRequest): Keep {
+  let chars = 0;
+  return (piece) => {
+    const text = typeof piece === "object" && piece ? JSON.stringify(piece) : `${piece ?? ""}`;
+    if (text) chars += Math.max(text.length, LEAST_PIECE_CHARS);
+    if (chars > maxChars) throw tooLarge(maxChars);
+    return text;
+  };
 }
 
 /**
@@ -70,10 +120,16 @@ export async function readEvents<Event>(
   request: ModelRequest,
   onEvent: (event: Event) => boolean,
 ): Promise<boolean> {
+  // A low limit on the answer must still leave room for what surrounds it.
+  const room = Math.max(request.maxChars, 250_000);
+  let bytes = 0;
   let isDone = false;
   let unframed: string | undefined = "";
   const parser = createParser({
-    maxBufferSize: MAX_EVENT_CHARS,
+    maxBufferSize: room * EVENT_FACTOR,
+    onError({ type }) {
+      if (type === "max-buffer-size-exceeded") throw tooLarge(request.maxChars);
+    },
     onEvent({ event, data }) {
       unframed = undefined;
       if (isDone || !data || event === "ping") return;
@@ -84,9 +140,13 @@ export async function readEvents<Event>(
 
   function take(json: string): boolean {
     const event = parseOr(json, undefined);
-    if (!isObject(event)) throw new ModelError("transient", "The stream held a broken event.");
+    if (!isObject(event)) throw brokenEvent();
     if (event.error || event.object === "error") throw reportedFailure(event);
-    return onEvent(event as Event);
+    try {
+      return onEvent(event as Event);
+    } catch (error) {
+      throw error instanceof TypeError ? brokenEvent() : error;
+    }
   }
 
   const reader = (response.body ?? new Blob([]).stream()).getReader();
@@ -101,11 +161,16 @@ export async function readEvents<Event>(
         throw connectionFailure(error);
       });
       if (!value) break;
+      if (isDone) continue;
       request.onText("");
+      bytes += value.byteLength;
+      if (bytes > room * (unframed === undefined ? STREAM_FACTOR : EVENT_FACTOR)) {
+        throw tooLarge(request.maxChars);
+      }
       const text = decoder.decode(value, { stream: true });
-      if (unframed !== undefined && unframed.length < MAX_EVENT_CHARS) unframed += text;
+      if (unframed !== undefined) unframed += text;
       parser.feed(text);
-      if (isDone) grace ??= setTimeout(close, GRACE_MS);
+      if (isDone) grace = setTimeout(close, GRACE_MS);
     }
   } catch (error) {
     close();
@@ -121,4 +186,8 @@ export async function readEvents<Event>(
   }
   take(unframed);
   return true;
+}
+
+export function brokenEvent(): ModelError {
+  return new ModelError("transient", "The stream held a broken event.");
 }

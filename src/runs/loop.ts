@@ -11,7 +11,8 @@ import { ToolError } from "../catalog/tool.ts";
 import { ModelError } from "../models/provider.ts";
 import { within } from "../util/time.ts";
 import type { RunJob } from "./job.ts";
-import { type Ending, endingEvents, type RunState, type Turn } from "./state.ts";
+import { BudgetSpent } from "./model.ts";
+import { type Ending, endingEvents, type Turn } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
 /** How often in a run the model is told that its output or its call was malformed. */
@@ -43,9 +44,11 @@ async function step(job: RunJob): Promise<Ending | undefined> {
   const last = run.steps.at(-1);
   if (last?.type === "turn" && last.calls.length === 0) return checkAnswer(job, agent, last);
   if (run.instructions === undefined) return fetchInstructions(job, agent, owner);
-  const limitReached = checkLimits(run, agent);
-  if (!limitReached) await takeTurn(job, agent);
-  return limitReached;
+  if (run.steps.filter((step) => step.type === "turn").length >= run.maxTurns) {
+    return failure("max_turns", `The run reached its limit of ${run.maxTurns} turns.`);
+  }
+  await takeTurn(job, agent);
+  return undefined;
 }
 
 /** Asks the agent's `instructions` function, and stores its answer for the rest of the run. */
@@ -79,18 +82,6 @@ async function fetchInstructions(
   return failure(hasOwnCode ? code : "instructions_failed", problem);
 }
 
-function checkLimits(
-  { steps, maxTurns, usage }: RunState,
-  { definition }: CatalogAgent,
-): Ending | undefined {
-  if (steps.filter((step) => step.type === "turn").length >= maxTurns) {
-    return failure("max_turns", `The run reached its limit of ${maxTurns} turns.`);
-  }
-  const { tokenBudget = Infinity } = definition;
-  if (usage.inputTokens + usage.outputTokens < tokenBudget) return undefined;
-  return failure("token_budget", `The run has used its budget of ${tokenBudget} tokens.`);
-}
-
 async function checkAnswer(
   job: RunJob,
   { output }: CatalogAgent,
@@ -120,6 +111,7 @@ async function checkAnswer(
 
 function endingAfter(job: RunJob, error: unknown): Ending | undefined {
   if (job.signal.aborted) return undefined;
+  if (error instanceof BudgetSpent) return failure("token_budget", error.message);
   if (!(error instanceof ModelError)) throw error;
   if (error.kind === "bad_call") return correct(job, "model_error", error.message);
   return failure(error.kind === "overflow" ? "context_overflow" : "model_error", error.message);

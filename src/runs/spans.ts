@@ -9,7 +9,7 @@ import {
   usageAttributes,
 } from "../telemetry/spans.ts";
 import { childSpan, type Trace } from "../telemetry/trace.ts";
-import type { RunState, Summary, Turn } from "./state.ts";
+import type { ModelWork, RunState } from "./state.ts";
 
 type Timing = Pick<Span, "kind" | "start" | "end"> & { error?: string };
 
@@ -19,16 +19,18 @@ export function spansOf(run: RunState): Span[] {
   const { trace, sessionId, runId = "" } = origin;
   const modelCall = (
     step: string,
-    { model, startedAt, at, usage }: Stamped<Turn | Summary>,
+    { model, startedAt, at, usage }: Stamped<ModelWork>,
+    error?: string,
   ): Span =>
     span(
       childSpan(trace, step),
       modelSpan(model),
-      { kind: "model", start: startedAt, end: at },
+      { kind: "model", start: startedAt, end: at, error },
       usageAttributes(usage),
     );
 
   const children = [
+    ...run.attempts.map((attempt, index) => modelCall(`attempt ${index}`, attempt, attempt.error)),
     ...run.summaries.map((summary, index) => modelCall(`summary ${index}`, summary)),
     ...run.steps.flatMap((step, index) =>
       step.type === "turn" ? modelCall(`step ${index}`, step) : [],

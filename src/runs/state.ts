@@ -34,10 +34,19 @@ export interface RunStart {
   maxTurns: number;
 }
 
-interface ModelWork {
+/** One request to a model. */
+export interface ModelWork {
   model: string;
   startedAt: number;
   usage: Partial<Usage>;
+  warnings?: Failure[];
+}
+
+/** A request that gave neither a turn nor a summary. It is stored for its tokens and its span. */
+export interface Attempt extends ModelWork {
+  type: "attempt";
+  /** Absent if it did its job, which was one piece of a summary. */
+  error?: string;
 }
 
 export interface Turn extends ModelWork {
@@ -60,6 +69,8 @@ export interface Summary extends ModelWork {
   text: string;
   /** The first message that the summary does not cover. */
   until: Position;
+  /** The fallback model that needed it. The agent's other models still see the messages. */
+  onlyFor?: string;
 }
 
 export interface Ending {
@@ -78,6 +89,7 @@ export type StoredRunEvent =
   | Turn
   | Feedback
   | Summary
+  | Attempt
   | { type: "run.instructed"; instructions: string }
   | { type: "text"; deltas: string[] }
   /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
@@ -92,7 +104,10 @@ export type StoredRun = [Stamped<RunStarted>, ...Stamped<StoredRunEvent>[]];
 export interface RunState extends Omit<JobState, "agent">, RunStart {
   steps: Stamped<Turn | Feedback>[];
   summaries: Stamped<Summary>[];
+  attempts: Stamped<Attempt>[];
   usage: Usage;
+  /** By message, since each turn may give the same one. */
+  warnings: Map<string, Failure>;
   /** The size of the model's context as it last reported it. */
   contextTokens: number;
   /** The text so far of the message that the model is writing. */
@@ -122,6 +137,8 @@ export function runStateOf([first, ...rest]: StoredRun): RunState {
     maxTurns,
     steps: [],
     summaries: [],
+    attempts: [],
+    warnings: new Map(),
     usage: { inputTokens: 0, outputTokens: 0, cachedTokens: 0 },
     contextTokens: 0,
     draft: "",
@@ -147,7 +164,7 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
     case "turn":
       run.steps.push(event);
       run.draft = "";
-      run.contextTokens = addUsage(run.usage, event.usage);
+      run.contextTokens = addWork(run, event);
       for (const call of event.calls) addCall(run, call, event.at);
       break;
     case "feedback":
@@ -155,8 +172,12 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
       break;
     case "summary":
       run.summaries.push(event);
-      addUsage(run.usage, event.usage);
-      run.contextTokens = 0;
+      addWork(run, event);
+      if (!event.onlyFor) run.contextTokens = 0;
+      break;
+    case "attempt":
+      run.attempts.push(event);
+      addWork(run, event);
       break;
     case "run.waiting":
       run.isWaiting = true;
@@ -169,10 +190,9 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
 }
 
 /** Returns the tokens that were added. */
-export function addUsage(
-  total: Usage,
-  { inputTokens = 0, outputTokens = 0, cachedTokens = 0 }: Partial<Usage>,
-): number {
+function addWork({ usage: total, warnings }: RunState, work: ModelWork): number {
+  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0 } = work.usage;
+  for (const warning of work.warnings ?? []) warnings.set(warning.message, warning);
   total.inputTokens += inputTokens;
   total.outputTokens += outputTokens;
   total.cachedTokens += cachedTokens;
@@ -208,6 +228,7 @@ export function viewRun(run: RunState): Run {
     output: ending?.output,
     usage: { ...run.usage },
     waitingOn,
+    warnings: run.warnings.size > 0 ? [...run.warnings.values()] : undefined,
     error: ending?.error,
     createdAt: isoTime(createdAt),
   };

@@ -71,6 +71,7 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
   } while (run.status === "running" || run.status === "waiting");
 
   terminal.onInterrupt(undefined);
+  for (const { message } of run.warnings ?? []) note(message);
   if (run.status !== "completed") {
     note(run.error ? `The run failed (${run.error.code}): ${run.error.message}` : "Cancelled.");
     process.exitCode = EXIT_CODES.error;

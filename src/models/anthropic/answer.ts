@@ -4,10 +4,12 @@ import type {
   RawMessageStreamEvent,
   StopReason,
 } from "@anthropic-ai/sdk/resources/messages";
+import type { Usage } from "../../api/types.ts";
+import { MAX_CALLS, tooManyCalls } from "../answer.ts";
 import { decodeCalls, type RawCall } from "../arguments.ts";
 import { cutShort } from "../failures.ts";
 import { type ModelAnswer, ModelError, type ModelRequest } from "../provider.ts";
-import { readEvents } from "../wire.ts";
+import { brokenEvent, createMeter, readEvents } from "../wire.ts";
 
 const STOPS: Partial<Record<StopReason, ModelAnswer["stopped"]>> = {
   max_tokens: "length",
@@ -15,13 +17,25 @@ const STOPS: Partial<Record<StopReason, ModelAnswer["stopped"]>> = {
   refusal: "refusal",
 };
 
+const COUNTS = [
+  "input_tokens",
+  "output_tokens",
+  "cache_read_input_tokens",
+  "cache_creation_input_tokens",
+] as const;
+
+type Count = (typeof COUNTS)[number];
+type Counts = Partial<Record<Count, number>>;
+
 export async function readAnswer(
   response: Response,
   request: ModelRequest,
 ): Promise<ModelAnswer & { blocks: ContentBlock[] }> {
-  const blocks = new Map<number, ContentBlock>();
+  const blocks: ContentBlock[] = [];
+  const latest = new Map<number, ContentBlock>();
   const json = new Map<ContentBlock, string>();
-  const tokens: Record<string, number> = {};
+  const tokens: Counts = {};
+  const keep = createMeter(request);
   let reason: StopReason | null | undefined;
   let text = "";
 
@@ -30,32 +44,44 @@ export async function readAnswer(
     request.onText(delta);
   }
 
+  function begin(index: number, block: ContentBlock): void {
+    keep(block);
+    // Some proxies give every block the same index, so a new one does not replace the old.
+    latest.set(index, block);
+    if (blocks.push(block) > MAX_CALLS) throw tooManyCalls();
+    if (block.type === "thinking") block.thinking ??= "";
+    if (block.type !== "text") return;
+    block.text = keep(block.text);
+    say(block.text);
+  }
+
   function extend(block: ContentBlock | undefined, delta: RawContentBlockDelta): void {
-    if (block?.type === "text" && delta.type === "text_delta") {
-      block.text += delta.text;
-      say(delta.text);
-    } else if (block?.type === "thinking") {
-      if (delta.type === "thinking_delta") block.thinking += delta.thinking;
+    if (!block) throw brokenEvent();
+    if (block.type === "text" && delta.type === "text_delta") {
+      const piece = keep(delta.text);
+      block.text += piece;
+      say(piece);
+    } else if (block.type === "thinking") {
+      if (delta.type === "thinking_delta") block.thinking += keep(delta.thinking);
       if (delta.type === "signature_delta")
-        block.signature = (block.signature ?? "") + delta.signature;
-    } else if (block && delta.type === "input_json_delta") {
-      json.set(block, (json.get(block) ?? "") + delta.partial_json);
+        block.signature = (block.signature ?? "") + keep(delta.signature);
+    } else if (delta.type === "input_json_delta") {
+      json.set(block, (json.get(block) ?? "") + keep(delta.partial_json));
     }
   }
 
   /** Counts are running totals, and a later event may leave some out. */
-  function count(usage: object | undefined): void {
-    for (const [name, value] of Object.entries(usage ?? {})) if (value) tokens[name] = value;
+  function count(usage: Partial<Record<Count, unknown>> | undefined): void {
+    for (const name of COUNTS) tokens[name] = Number(usage?.[name]) || tokens[name];
+    request.onUsage(usageOf(tokens));
   }
 
   await readEvents<RawMessageStreamEvent>(response, request, (event) => {
-    if (event.type === "content_block_delta") extend(blocks.get(event.index), event.delta);
-    else if (event.type === "content_block_start") {
-      blocks.set(event.index, event.content_block);
-      if (event.content_block.type === "text") say(event.content_block.text);
-    } else if (event.type === "message_start") count(event.message.usage);
+    if (event.type === "content_block_delta") extend(latest.get(event.index), event.delta);
+    else if (event.type === "content_block_start") begin(event.index, event.content_block);
+    else if (event.type === "message_start") count(event.message.usage);
     else if (event.type === "message_delta") {
-      reason = event.delta.stop_reason;
+      reason = event.delta.stop_reason ?? reason;
       count(event.usage);
     }
     return event.type === "message_stop";
@@ -68,22 +94,24 @@ export async function readAnswer(
     throw new ModelError("transient", `The model stopped with "${reason}".`);
   }
 
-  const calls = [...blocks.values()].flatMap((block): RawCall[] => {
+  const calls = blocks.flatMap((block): RawCall[] => {
     if (block.type !== "tool_use") return [];
     const sent = json.get(block) || JSON.stringify(block.input ?? {});
     return [{ providerId: block.id, name: block.name, json: sent }];
   });
-  const { input_tokens = 0, output_tokens = 0 } = tokens;
-  const { cache_read_input_tokens: read = 0, cache_creation_input_tokens: written = 0 } = tokens;
   return {
     text,
-    blocks: [...blocks.values()],
+    blocks,
     calls: decodeCalls(calls, STOPS[reason]),
     stopped: STOPS[reason],
-    usage: {
-      inputTokens: input_tokens + read + written,
-      outputTokens: output_tokens,
-      cachedTokens: read,
-    },
+  };
+}
+
+function usageOf({ input_tokens = 0, output_tokens = 0, ...cache }: Counts): Usage {
+  const { cache_read_input_tokens: read = 0, cache_creation_input_tokens: written = 0 } = cache;
+  return {
+    inputTokens: input_tokens + read + written,
+    outputTokens: output_tokens,
+    cachedTokens: read,
   };
 }

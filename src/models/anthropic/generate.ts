@@ -4,7 +4,7 @@ import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/m
 import { plainKeyedSchema } from "../../schema/dialects.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
-import { post, toolEncoder } from "../wire.ts";
+import { clientOptions, post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { transcriptOf } from "./messages.ts";
 
@@ -21,7 +21,7 @@ const encodeTools = toolEncoder(({ name, description, parameters }) => ({
 }));
 
 export async function generate(request: ModelRequest, outputTokens: number): Promise<ModelAnswer> {
-  const { model, instructions, apiKey } = request;
+  const { model, instructions } = request;
   const baseURL = baseUrlOf(request, "https://api.anthropic.com").replace(/\/v1\/?$/, "");
   const maxTokens = request.settings.maxOutputTokens ?? outputTokens;
   const tools = encodeTools(request.tools);
@@ -29,7 +29,7 @@ export async function generate(request: ModelRequest, outputTokens: number): Pro
   // Writing to the cache costs extra, and a summary's prompt is never sent twice.
   const cache_control = request.purpose === "turn" ? ({ type: "ephemeral" } as const) : undefined;
   // The full client would bring every resource into the bundle, about 400 KB.
-  const client = new BaseAnthropic({ baseURL, apiKey, maxRetries: 0 });
+  const client = new BaseAnthropic(clientOptions(request, baseURL));
   const response = await post(client, request, {
     path: "/v1/messages",
     fields: {

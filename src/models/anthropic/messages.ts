@@ -35,7 +35,7 @@ export function transcriptOf(request: ModelRequest, tools: string): Transcript {
     if (userBlocks.length > 0) messages.push(JSON.stringify({ role: "user", content: userBlocks }));
   }
 
-  for (const step of stepsOf(request, { takesImages: true, callId: /^[\w-]+$/ })) {
+  for (const step of stepsOf(request, /^[\w-]+$/)) {
     if (step.role === "user") {
       userBlocks.push(...blocksOf(step.content));
       continue;
@@ -80,6 +80,8 @@ function blocksOf(content: Content): object[] {
       "url" in part
         ? { type: "url", url: part.url }
         : { type: "base64", media_type: part.mimeType, data: part.data };
-    return { type: "image", source };
+    return part.type === "image"
+      ? { type: "image", source }
+      : { type: "document", source, title: part.filename };
   });
 }

@@ -1,17 +1,23 @@
 import type { JsonObject, Usage } from "../../api/types.ts";
 import { decodeCalls } from "../arguments.ts";
 import { cutShort, reportedFailure } from "../failures.ts";
-import { type ModelAnswer, ModelError, type ModelRequest } from "../provider.ts";
-import { readEvents } from "../wire.ts";
+import type { Preset } from "../presets.ts";
+import { type ModelAnswer, ModelError, type ModelRequest, type ModelTurn } from "../provider.ts";
+import { createMeter, readEvents } from "../wire.ts";
 import { addDelta, type CallDelta, type Draft, finishCalls } from "./calls.ts";
 import type { ChatReplay } from "./messages.ts";
-import { addDetail, withoutThoughts } from "./reasoning.ts";
+import { addDetail } from "./reasoning.ts";
+import { ThoughtFilter } from "./thoughts.ts";
+
+/** Models whose templates open their thoughts for them. */
+const THINKS_UNOPENED = /deepseek-r1|qwq|qwen3.*thinking/i;
 
 interface Delta {
   /** Mistral may send parts, and Workers AI sends digits as numbers. */
   content?: string | number | { type: string; text?: string }[] | null;
   refusal?: string | null;
   tool_calls?: CallDelta[] | null;
+  reasoning?: string | null;
   reasoning_content?: string | null;
   reasoning_details?: JsonObject[] | null;
 }
@@ -28,77 +34,89 @@ interface Chunk {
   choices?: { delta?: Delta; message?: Delta; finish_reason?: string; error?: unknown }[] | null;
   usage?: ChatUsage | null;
   x_groq?: { usage?: ChatUsage; error?: unknown };
+  /** The older models of Workers AI send these in place of choices. */
+  response?: Delta["content"];
+  tool_calls?: Delta["tool_calls"];
 }
 
 export async function readAnswer(
   response: Response,
   request: ModelRequest,
-  maxTokens: number | undefined,
+  preset: Preset,
 ): Promise<ModelAnswer> {
   const drafts: Draft[] = [];
   const replay: ChatReplay = {};
-  let text = "";
+  const keep = createMeter(request);
+  const visible = new ThoughtFilter(request.onText, leavesOutTag(request));
+  let hasBegun = false;
   let finish = "";
   let isRefusal = false;
   let counted: ChatUsage | undefined;
-  const visible = withoutThoughts((delta) => {
-    text += delta;
-    request.onText(delta);
-  });
 
-  function add({
-    content,
-    refusal,
-    tool_calls,
-    reasoning_content,
-    reasoning_details,
-  }: Delta): void {
-    if (Array.isArray(content)) {
-      for (const part of content) if (part.type === "text") visible.write(part.text ?? "");
-    } else if (content || content === 0) visible.write(`${content}`);
-    if (refusal) {
-      isRefusal = true;
-      visible.write(refusal);
-    }
-    if (tool_calls) for (const delta of tool_calls) addDelta(drafts, delta, request.tools);
+  function add({ content, refusal, tool_calls, ...thoughts }: Delta): void {
+    addThoughts(thoughts);
+    const pieces = Array.isArray(content)
+      ? content.map((part) => (part.type === "text" ? part.text : ""))
+      : [content];
+    const text = [...pieces, refusal].map(keep).join("");
+    if (text) visible.write(text);
+    for (const delta of tool_calls ?? []) addDelta(drafts, delta, request.tools, keep);
+    isRefusal ||= Boolean(refusal);
+    hasBegun ||= text !== "" || drafts.length > 0;
+  }
+
+  function addThoughts({ reasoning, reasoning_content, reasoning_details }: Delta): void {
+    if (reasoning || reasoning_content) visible.release();
     if (typeof reasoning_content === "string") {
-      replay.reasoning = (replay.reasoning ?? "") + reasoning_content;
-    }
-    if (reasoning_details?.length) {
+      replay.reasoning = (replay.reasoning ?? "") + keep(reasoning_content);
+    } else if (!reasoning_details?.length) keep(reasoning);
+    for (const fragment of reasoning_details ?? []) {
       replay.details ??= [];
-      for (const fragment of reasoning_details) addDetail(replay.details, fragment);
+      addDetail(replay.details, fragment, keep);
     }
   }
 
-  const isDone = await readEvents<Chunk>(response, request, ({ choices, usage, x_groq }) => {
-    const choice = choices?.[0];
-    const error = choice?.error ?? x_groq?.error;
+  const isDone = await readEvents<Chunk>(response, request, (chunk) => {
+    const choice = chunk.choices?.[0];
+    const usage = chunk.usage ?? chunk.x_groq?.usage;
+    if (usage) request.onUsage(usageOf(usage));
+    counted = usage ?? counted;
+    const error = choice?.error ?? chunk.x_groq?.error;
     if (error) throw reportedFailure(error);
-    counted = usage ?? x_groq?.usage ?? counted;
-    finish = choice?.finish_reason || finish;
+    finish = `${choice?.finish_reason || finish}`;
     if (choice?.delta) add(choice.delta);
     // From a server that does not stream. After deltas it only repeats them.
-    else if (choice?.message && !text && drafts.length === 0) add(choice.message);
+    else if (choice?.message && !hasBegun) add(choice.message);
+    else if (!choice) add({ content: chunk.response, tool_calls: chunk.tool_calls });
     return false;
   });
-  visible.end();
 
+  const text = visible.end();
   const calls = finishCalls(drafts);
-  const usage = counted && usageOf(counted);
   // Without a finish reason, the stream may have ended before anything or before arguments.
   if (!finish && (calls.length > 0 ? !isDone && !calls.at(-1)?.json : !text)) throw cutShort();
-  // vLLM says `tool_calls` even when the limit cut them.
-  const isFull = !!maxTokens && calls.length > 0 && (counted?.completion_tokens ?? 0) >= maxTokens;
+  // vLLM says `tool_calls` even when the limit cut them, and Workers AI may give no reason.
+  const maxTokens = request.settings.maxOutputTokens ?? preset.maxTokens ?? Infinity;
+  const isFull = (calls.length > 0 || !finish) && (counted?.completion_tokens ?? 0) >= maxTokens;
   const stopped = isRefusal ? "refusal" : (stopOf(finish) ?? (isFull ? "length" : undefined));
   if (calls.some(({ extra }) => extra)) replay.extras = calls.map(({ extra }) => extra ?? null);
+  if (visible.wasUnopened) replay.unopenedThoughts = true;
   return {
     text,
     calls: decodeCalls(calls, stopped),
     stopped,
     unmarked: !finish && !isDone,
-    usage,
     replay: Object.keys(replay).length > 0 ? replay : undefined,
   };
+}
+
+/** Judged by the model's last turn in this conversation, or else by its name. */
+function leavesOutTag({ messages, provider, model }: ModelRequest): boolean {
+  const last = messages.findLast(
+    (turn): turn is ModelTurn => turn.role === "assistant" && turn.model === `${provider}/${model}`,
+  );
+  if (!last) return THINKS_UNOPENED.test(model);
+  return (last.replay as ChatReplay | undefined)?.unopenedThoughts ?? false;
 }
 
 function stopOf(finish: string): ModelAnswer["stopped"] {

@@ -3,12 +3,23 @@
 import type { JsonObject } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
 import { canonicalJson } from "../../util/json.ts";
+import { MAX_CALLS, tooManyCalls } from "../answer.ts";
 import { objectIn, type RawCall } from "../arguments.ts";
+import type { Keep } from "../wire.ts";
 
-export interface CallDelta {
+/** Whole JSON has `}{` only inside a string, so few places in it look like the start of a new call. */
+const MAX_FALSE_STARTS = 32;
+
+interface CallFields {
+  name?: string | null;
+  arguments?: unknown;
+}
+
+/** The older models of Workers AI leave out the `function` around the fields. */
+export interface CallDelta extends CallFields {
   index?: number | null;
   id?: string | null;
-  function?: { name?: string | null; arguments?: unknown } | null;
+  function?: CallFields | null;
   extra_content?: JsonObject;
 }
 
@@ -17,15 +28,21 @@ export interface Draft {
   id: string;
   name: string;
   pieces: string[];
+  falseStarts: number;
   extra?: JsonObject;
 }
 
-export function addDelta(drafts: Draft[], delta: CallDelta, tools: ToolContract[]): void {
+export function addDelta(
+  drafts: Draft[],
+  delta: CallDelta,
+  tools: ToolContract[],
+  keep: Keep,
+): void {
   const index = delta.index ?? undefined;
   const id = `${delta.id ?? ""}`;
-  const name = delta.function?.name ?? "";
-  const sent = delta.function?.arguments ?? "";
-  const piece = typeof sent === "string" ? sent : JSON.stringify(sent);
+  const fields = delta.function ?? delta;
+  const name = `${fields.name ?? ""}`;
+  const piece = keep(fields.arguments);
 
   const atIndex = drafts.findLast((draft) => index === undefined || draft.index === index);
   const withId = !id || atIndex?.id === id ? atIndex : drafts.findLast((d) => d.id === id);
@@ -42,32 +59,33 @@ export function addDelta(drafts: Draft[], delta: CallDelta, tools: ToolContract[
   }
   if (!draft) {
     if (!id && !name && !piece) return;
-    draft = { index, id, name: "", pieces: [] };
-    drafts.push(draft);
+    draft = { index, id: "", name: "", pieces: [], falseStarts: 0 };
+    if (drafts.push(draft) > MAX_CALLS) throw tooManyCalls();
   }
-  draft.id ||= id;
-  if (name !== draft.name) draft.name += name;
+  draft.id ||= keep(id);
+  if (name !== draft.name) draft.name += keep(name);
   if (piece) draft.pieces.push(piece);
-  draft.extra ??= delta.extra_content;
+  if (!draft.extra && keep(delta.extra_content)) draft.extra = delta.extra_content;
 }
 
 /** The calls, without those that a server sent again, whole or in part, under the same ID. */
 export function finishCalls(drafts: Draft[]): (RawCall & { extra?: JsonObject })[] {
-  const calls: (RawCall & { draft: Draft })[] = [];
+  const calls: (RawCall & { draft: Draft; value: string })[] = [];
   for (const draft of drafts) {
     const { id, name, index } = draft;
     const json = argumentsOf(draft);
+    const value = canonical(json);
     const twin = calls.find(
       (call) =>
         call.name === name &&
         call.draft.id === id &&
         (id !== "" || (index !== undefined && call.draft.index === index)) &&
-        (call.json.startsWith(json) || json.startsWith(call.json) || isSame(call.json, json)),
+        (call.json.startsWith(json) || json.startsWith(call.json) || call.value === value),
     );
-    if (!twin) calls.push({ draft, providerId: id || undefined, name, json });
-    else if (json.length > twin.json.length) twin.json = json;
+    if (!twin) calls.push({ draft, value, providerId: id || undefined, name, json });
+    else if (json.length > twin.json.length) Object.assign(twin, { json, value });
   }
-  return calls.map(({ draft, ...call }) => ({ ...call, extra: draft.extra }));
+  return calls.map(({ draft, value, ...call }) => ({ ...call, extra: draft.extra }));
 }
 
 function argumentsOf({ pieces }: Draft): string {
@@ -79,16 +97,19 @@ function argumentsOf({ pieces }: Draft): string {
   if (pieces[0] === "{}") return joined.slice(2);
   if (last === "{}" && objectIn(before)) return before;
   // Each piece held all the text so far, or the last one repeats the rest.
-  const isRestated = pieces.every((piece) => last.startsWith(piece)) || isSame(before, last);
+  const isRestated =
+    pieces.every((piece) => last.startsWith(piece)) || canonical(before) === canonical(last);
   return isRestated ? last : joined;
 }
 
-function isComplete({ pieces }: Draft): boolean {
-  const last = pieces.at(-1);
-  return last !== "{}" && !!last?.trimEnd().endsWith("}") && !!objectIn(pieces.join(""));
+function isComplete(draft: Draft): boolean {
+  const last = draft.pieces.at(-1);
+  if (last === "{}" || !last?.trimEnd().endsWith("}")) return false;
+  return draft.falseStarts++ < MAX_FALSE_STARTS && !!objectIn(draft.pieces.join(""));
 }
 
-function isSame(left: string, right: string): boolean {
-  const object = objectIn(left);
-  return !!object && canonicalJson(object) === canonicalJson(objectIn(right));
+/** The same text for the same arguments, however they are spaced or ordered. */
+function canonical(json: string): string {
+  const object = objectIn(json);
+  return object ? canonicalJson(object) : json;
 }

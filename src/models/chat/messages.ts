@@ -1,6 +1,6 @@
-import type { ImagePart, JsonObject } from "../../api/types.ts";
+import type { ImagePart, JsonObject, Part } from "../../api/types.ts";
 import { type AssistantStep, stepsOf } from "../history.ts";
-import { type Content, partsOf, textOf, urlOf } from "../parts.ts";
+import { type Content, filenameOf, partsOf, textOf, urlOf } from "../parts.ts";
 import type { Preset } from "../presets.ts";
 import type { ModelRequest, ModelTurn } from "../provider.ts";
 
@@ -10,6 +10,8 @@ export type ChatReplay = {
   details?: JsonObject[];
   /** Each call's `extra_content`, in call order. */
   extras?: (JsonObject | null)[];
+  /** The text began with thoughts that no tag opened, as this model's next is then likely to. */
+  unopenedThoughts?: boolean;
 };
 
 const BRIDGE = JSON.stringify({ role: "assistant", content: "Noted." });
@@ -20,7 +22,7 @@ const encoded = new WeakMap<ModelTurn, { step: AssistantStep; preset: Preset; js
 /** The `messages` field, as JSON. */
 export function messagesOf(request: ModelRequest, preset: Preset): string {
   const { instructions, model } = request;
-  const steps = stepsOf(request, { takesImages: !preset.textOnly, callId: preset.callId });
+  const steps = stepsOf(request, preset.callId);
   const latestUser = steps.findLastIndex(({ role }) => role === "user");
   // Mistral's models bring their rule to whichever server runs them.
   const strictTurns = preset.strictTurns ?? /stral/i.test(model);
@@ -28,7 +30,7 @@ export function messagesOf(request: ModelRequest, preset: Preset): string {
 
   steps.forEach((step, index) => {
     if (step.role === "user") {
-      if (index === 0) messages.push(userMessage(step.content));
+      if (index === 0) messages.push(userMessage(step.content, preset));
       return;
     }
     messages.push(index > latestUser ? turnOf(step, preset, true) : earlierTurnOf(step, preset));
@@ -44,7 +46,7 @@ export function messagesOf(request: ModelRequest, preset: Preset): string {
     }
     if (!said) return;
     if (strictTurns && step.calls.length > 0) messages.push(BRIDGE);
-    messages.push(userMessage(said));
+    messages.push(userMessage(said, preset));
   });
   return `[${messages.join()}]`;
 }
@@ -73,12 +75,18 @@ function turnOf(step: AssistantStep, preset: Preset, isCurrent: boolean): string
   return JSON.stringify([assistantMessage(step, preset, isCurrent), ...results]).slice(1, -1);
 }
 
-function userMessage(content: Content): string {
-  if (typeof content === "string") return JSON.stringify({ role: "user", content });
-  const parts = content.map((part) =>
-    part.type === "text" ? part : { type: "image_url", image_url: { url: urlOf(part) } },
-  );
-  return JSON.stringify({ role: "user", content: parts });
+function userMessage(said: Content, preset: Preset): string {
+  const content = typeof said === "string" ? said : said.map((part) => partOf(part, preset));
+  return JSON.stringify({ role: "user", content });
+}
+
+function partOf(part: Part, { pdfPart = "file" }: Preset): object {
+  if (part.type === "text") return part;
+  const url = urlOf(part);
+  const type = part.type === "image" ? "image_url" : pdfPart;
+  if (part.type === "image" || type === "image_url") return { type, image_url: { url } };
+  if (type === "document_url") return { type, document_url: url };
+  return { type, file: { filename: filenameOf(part), file_data: url } };
 }
 
 function assistantMessage(step: AssistantStep, preset: Preset, isCurrent: boolean): object {

@@ -1,11 +1,11 @@
 import type { ResponseOutputItem } from "openai/resources/responses/responses";
 import type { Json } from "../../api/types.ts";
 import { type AssistantStep, stepsOf, withCalls } from "../history.ts";
-import { type Content, urlOf } from "../parts.ts";
+import { type Content, filenameOf, urlOf } from "../parts.ts";
 import type { ModelRequest } from "../provider.ts";
 
 export function inputOf(request: ModelRequest): object[] {
-  return stepsOf(request, { takesImages: true, callId: /^.{1,64}$/ }).flatMap((step) =>
+  return stepsOf(request, /^.{1,64}$/).flatMap((step) =>
     step.role === "user" ? { role: "user", content: contentOf(step.content) } : itemsOf(step),
   );
 }
@@ -39,15 +39,18 @@ function itemsOf({ text, calls, replay }: AssistantStep): object[] {
     output: contentOf(result),
   }));
   const replayed = replay && withCalls(replay as { type: string }[], "function_call", asked);
-  const said = text ? [{ role: "assistant", content: text }] : [];
+  // OpenAI takes a message without its type, but llama.cpp does not.
+  const said = text ? [{ type: "message", role: "assistant", content: text }] : [];
   return [...(replayed || [...said, ...asked]), ...results];
 }
 
 function contentOf(content: Content): string | object[] {
   if (typeof content === "string") return content;
-  return content.map((part) =>
-    part.type === "text"
-      ? { type: "input_text", text: part.text }
-      : { type: "input_image", image_url: urlOf(part), detail: "auto" },
-  );
+  return content.map((part) => {
+    if (part.type === "text") return { type: "input_text", text: part.text };
+    if (part.type === "image")
+      return { type: "input_image", image_url: urlOf(part), detail: "auto" };
+    if ("url" in part) return { type: "input_file", file_url: part.url };
+    return { type: "input_file", filename: filenameOf(part), file_data: urlOf(part) };
+  });
 }

@@ -2,24 +2,31 @@
 
 import type { JsonSchema } from "../../api/types.ts";
 import type { CatalogAgent, ToolContract } from "../../catalog/agent.ts";
-import { ModelError, type ModelLimits } from "../../models/provider.ts";
+import { textOf } from "../../models/parts.ts";
+import { ModelError } from "../../models/provider.ts";
 import type { RunJob } from "../job.ts";
+import type { Reply, RunModel } from "../model.ts";
 import type { RunStart } from "../state.ts";
-import { type AskModel, summarize } from "./summarize.ts";
-import { messagesIn, sizeOf, tokensIn } from "./window.ts";
+import { summarize } from "./summarize.ts";
+import { messagesIn, sizeOf, tokensIn, type Window, windowFor } from "./window.ts";
 
 /** The share of the room at which old turns are summarised. */
 const NEARLY_FULL = 0.8;
 
 const toolTokens = new WeakMap<ToolContract[], number>();
 
-/** Asks for the next turn. Older turns are summarised first if need be, and again after an overflow. */
+/**
+ * Asks for the next turn. Older turns are summarised first if need be, and again after an overflow.
+ * Resolves to nothing if that spends the job's slice. `largestContext` is the largest of this
+ * model's and those of the models that come before it.
+ */
 export async function askWithHistory(
   job: RunJob,
   agent: CatalogAgent,
-  { contextTokens, outputTokens }: ModelLimits,
-  ask: AskModel,
-): ReturnType<AskModel> {
+  model: RunModel,
+  largestContext: number,
+): Promise<Reply | undefined> {
+  const { contextTokens, outputTokens, isGuess } = model.limits;
   const tools = job.contracts();
   const outputSchema = agent.output?.json;
   const instructions = instructionsOf(job.state, outputSchema);
@@ -28,29 +35,40 @@ export async function askWithHistory(
     agent.definition.settings?.maxOutputTokens ?? outputTokens,
     contextTokens / 4,
   );
-  const preamble =
-    tokensIn(instructions) +
-    toolTokens.getOrInsertComputed(tools, () => tokensIn(JSON.stringify(tools)));
+  const preamble = tokensIn(instructions) + toolTokens.getOrInsertComputed(tools, tokensOfTools);
   const room = Math.max(contextTokens - forAnswer - preamble, contextTokens / 8);
 
-  let window = job.window();
-  const askForTurn = (): ReturnType<AskModel> =>
-    ask({ purpose: "turn", instructions, tools, outputSchema, messages: messagesIn(window) });
+  const whole = job.window();
+  let window = windowFor(whole, model.name);
+  // One failure of a large model must not cost it the detail that a small fallback has no room for.
+  const hasRoomElsewhere =
+    contextTokens < largestContext && sizeOf(whole, preamble) < largestContext * NEARLY_FULL;
+  const onlyFor = hasRoomElsewhere ? model.name : undefined;
 
+  /** Resolves to whether anything was old enough to summarise. */
   async function shorten(): Promise<boolean> {
-    const summary = await summarize(window, room, ask);
-    job.signal.throwIfAborted();
-    if (!summary) return false;
-    job.append(summary);
-    window = job.window();
-    return true;
+    const before = window;
+    for await (const event of summarize(before, room, model)) {
+      job.append(event.type === "summary" ? { ...event, onlyFor } : event);
+      if (event.type !== "summary") continue;
+      window = windowFor(job.window(), model.name);
+      if (!job.slice.hasRoom()) break;
+    }
+    return window !== before;
   }
 
-  if (sizeOf(window, preamble) > room * NEARLY_FULL) await shorten();
-  return askForTurn().catch(async (error: unknown) => {
+  async function askForTurn(wasShortened: boolean): Promise<Reply | undefined> {
+    if (wasShortened && !job.slice.hasRoom()) return undefined;
+    if (!isGuess) demandFit(window, preamble, contextTokens);
+    const messages = messagesIn(window);
+    return model.ask({ purpose: "turn", instructions, tools, outputSchema, messages });
+  }
+
+  const isFull = sizeOf(window, preamble) > room * NEARLY_FULL;
+  return askForTurn(isFull && (await shorten())).catch(async (error: unknown) => {
     const overflow = error instanceof ModelError && error.kind === "overflow";
     if (!overflow || !(await shorten())) throw error;
-    return askForTurn();
+    return askForTurn(true);
   });
 }
 
@@ -66,4 +84,24 @@ function instructionsOf(
     output &&
     `Your final answer is JSON, and nothing else, that fits this schema:\n${JSON.stringify(output)}`;
   return [instructions, extra, format].filter(Boolean).join("\n\n");
+}
+
+/** Some servers drop what does not fit, and answer as if they had read it. */
+function demandFit(window: Window, preamble: number, contextTokens: number): void {
+  if (preamble + sizeOf(window, preamble) <= contextTokens) return;
+  // What an image or a file costs is too uncertain to refuse it for.
+  const text = messagesIn(window).map(({ content }) => textOf(content));
+  const tokens = Math.ceil(preamble + tokensIn(text.join()));
+  if (tokens <= contextTokens) return;
+  const needed = `The instructions, tools and latest message take about ${tokens} tokens`;
+  throw new ModelError("overflow", `${needed}, and its context is set to ${contextTokens}.`);
+}
+
+function tokensOfTools(tools: ToolContract[]): number {
+  const sent = tools.map(({ name, description, parameters }) => ({
+    name,
+    description,
+    parameters,
+  }));
+  return tokensIn(JSON.stringify(sent));
 }

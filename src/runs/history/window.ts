@@ -1,11 +1,18 @@
 // The part of a session that the model sees: the latest summary, and the messages after it.
 
 import { Buffer } from "node:buffer";
+import { isDeepStrictEqual } from "node:util";
 import type { ModelMessage } from "../../models/provider.ts";
 import type { Position, RunState, Summary } from "../state.ts";
 import { messagesOf, type ResultSource } from "./messages.ts";
 
 const BYTES_PER_TOKEN = 3.5;
+
+const UNANSWERED: ModelMessage = {
+  role: "assistant",
+  content:
+    "[I was stopped before I could answer that, and the user knows. I will act on it only if asked again.]",
+};
 
 export interface Entry {
   position: Position;
@@ -15,6 +22,8 @@ export interface Entry {
 
 export interface Window {
   summary?: Summary;
+  /** Later summaries that only one fallback model needs, by its name. */
+  fallbackSummaries?: Map<string, Summary>;
   entries: Entry[];
   /** The size of the context as the model last reported it, if it has since the summary. */
   reportedTokens: number;
@@ -61,22 +70,57 @@ function extendWindow(
   runs: Iterable<[number, RunState]>,
   source: ResultSource,
 ): Window {
-  let { summary, reportedTokens } = before;
+  let { summary, fallbackSummaries, reportedTokens } = before;
   let entries = [...before.entries];
   for (const [job, state] of runs) {
     const { summaries, contextTokens } = state;
-    const own = summaries.at(-1);
+    for (const made of summaries) {
+      if (made.onlyFor) fallbackSummaries = new Map(fallbackSummaries).set(made.onlyFor, made);
+    }
+    const own = summaries.findLast(({ onlyFor }) => !onlyFor);
     if (own && !(summary && precedes(own.until, summary.until))) {
       summary = own;
-      entries = entries.filter(({ position }) => !precedes(position, own.until));
+      entries = entriesAfter(own, entries);
     }
     if (own || contextTokens > 0) reportedTokens = contextTokens;
     const from = summary?.until[0] === job ? summary.until[1] : 0;
     for (const [index, message] of messagesOf(state, source, from)) {
+      if (index === 0) closeUnanswered(entries, message);
       entries.push({ position: [job, index], message, tokens: tokensOf(message) });
     }
   }
-  return { summary, entries, reportedTokens };
+  return { summary, fallbackSummaries, entries, reportedTokens };
+}
+
+/**
+ * A run that failed or was cancelled may leave the user's message last. APIs join it to the next
+ * one, and a model would then do both. So the same message again replaces it, and any other is kept
+ * apart from it by a note.
+ */
+function closeUnanswered(entries: Entry[], next: ModelMessage): void {
+  const index = entries.findLastIndex(({ message }) => !isBlank(message));
+  const last = entries[index];
+  if (last?.message.role !== "user") return;
+  if (isDeepStrictEqual(last.message, next)) entries.splice(index);
+  else {
+    const { position } = entries.at(-1) as Entry;
+    entries.push({ position, message: UNANSWERED, tokens: tokensOf(UNANSWERED) });
+  }
+}
+
+function isBlank(message: ModelMessage): boolean {
+  return message.role === "assistant" && !message.toolCalls && !message.content.trim();
+}
+
+/** The window as one model sees it. */
+export function windowFor(window: Window, model: string): Window {
+  const own = window.fallbackSummaries?.get(model);
+  if (!own || (window.summary && !precedes(window.summary.until, own.until))) return window;
+  return { summary: own, entries: entriesAfter(own, window.entries), reportedTokens: 0 };
+}
+
+function entriesAfter({ until }: Summary, entries: Entry[]): Entry[] {
+  return entries.filter(({ position }) => !precedes(position, until));
 }
 
 function precedes([job, index]: Position, [otherJob, otherIndex]: Position): boolean {
@@ -112,7 +156,7 @@ function tokensOf(message: ModelMessage): number {
   if (typeof content === "string") {
     tokens += tokensIn(content);
   } else {
-    // A large image counts for more than it costs, which also bounds the window's bytes.
+    // A large image or file counts for more than it costs, which also bounds the window's bytes.
     for (const part of content) {
       if (part.type === "text") tokens += tokensIn(part.text);
       else tokens += Math.max(1600, "data" in part ? part.data.length / 100 : 0);

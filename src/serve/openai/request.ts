@@ -3,7 +3,7 @@ import * as z from "zod";
 // Reached as `z.core`, this would bring all of zod's locales into the bundle.
 import { isValidBase64 } from "zod/v4/core";
 import { ApiError } from "../../api/errors.ts";
-import type { AssistantMessage, ImagePart, Message, Part, UserMessage } from "../../api/types.ts";
+import type { AssistantMessage, Message, Part, UserMessage } from "../../api/types.ts";
 import type { NewRun } from "../../executor/runs.ts";
 import { textOf } from "../../models/parts.ts";
 import { isObject } from "../../util/json.ts";
@@ -20,8 +20,12 @@ const part = z.discriminatedUnion(
       type: z.literal("image_url"),
       image_url: z.union([z.string(), z.looseObject({ url: z.string() })]),
     }),
+    z.looseObject({
+      type: z.literal("file"),
+      file: z.looseObject({ file_data: z.string().nullish(), filename: z.string().nullish() }),
+    }),
   ],
-  "only text and image_url parts are supported",
+  "only text, image_url and file parts are supported",
 );
 
 const message = z.looseObject({
@@ -56,7 +60,9 @@ type Conversation = Pick<NewRun, "extraInstructions" | "withoutTools" | "history
 /** Without it, a request that was stopped or failed would read as part of the next one. */
 const UNANSWERED = "[My answer was lost or stopped. I may have done some of what was asked.]";
 
-const DATA_URL = /^data:(image\/[\w.+-]+)(?:;[^;,]+){0,4}?;base64,/i;
+const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)(?:;[^;,]+){0,4}?;base64,/i;
+/** "%PDF-" in base64. */
+const PDF_START = "JVBERi";
 
 /** What a run needs of the request. One with an idempotency key is a program's, never a page's. */
 export function conversationOf(
@@ -132,17 +138,33 @@ function contentOf({ content }: ChatMessage): string | Part[] {
   const parts = content.flatMap((part): Part | [] => {
     if (part.type === "text") return { type: "text", text: part.text };
     if (part.type === "refusal") return { type: "text", text: part.refusal };
+    if (part.type === "file")
+      return attachmentOf(part.file.file_data ?? "", "file", part.file.filename);
     if (part.type !== "image_url") return [];
-    return imageOf(typeof part.image_url === "string" ? part.image_url : part.image_url.url);
+    return attachmentOf(
+      typeof part.image_url === "string" ? part.image_url : part.image_url.url,
+      "image",
+    );
   });
-  return parts.some(({ type }) => type === "image") ? parts : textOf(parts);
+  return parts.some(({ type }) => type !== "text") ? parts : textOf(parts);
 }
 
-function imageOf(url: string): ImagePart {
-  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return { type: "image", url };
-  const [head = "", mimeType] = DATA_URL.exec(url) ?? [];
+/** Clients put images and PDFs in either kind of part, so the data decides which it is. */
+function attachmentOf(url: string, kind: "image" | "file", name?: string | null): Part {
+  const pdf = { type: "file", mimeType: "application/pdf", filename: name?.slice(0, 255) } as const;
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) {
+    return kind === "image" ? { type: "image", url } : { ...pdf, url };
+  }
+  const [head = "", mimeType = ""] = DATA_URL.exec(url) ?? [];
   const data = url.slice(head.length).replace(/\s+/g, "");
-  if (mimeType && data && isValidBase64(data)) return { type: "image", mimeType, data };
-  const message = "An image_url must be an http(s) URL, or data:image/…;base64, and valid base64.";
+  if (data && isValidBase64(data)) {
+    if (/^image\//i.test(mimeType)) return { type: "image", mimeType, data };
+    if (mimeType.toLowerCase() === pdf.mimeType || data.startsWith(PDF_START))
+      return { ...pdf, data };
+  }
+  const message =
+    kind === "image"
+      ? "An image_url must be an http(s) URL, or data:image/…;base64, and valid base64."
+      : "A file must be a PDF, in file_data: an http(s) URL, or data:application/pdf;base64, and valid base64.";
   throw new ApiError("invalid_request", message);
 }

@@ -202,7 +202,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       for (const event of this.#unstored ? [this.#unstored, ...events] : events) {
         this.#storeLargeOutput(event, end);
         end.nextRow = store.write(end.nextRow, event.type, event);
-        if (event.type === "summary") conversation.markSummarised(this.number);
+        if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.number);
       }
       return end;
     });

@@ -31,7 +31,8 @@ export class Conversation implements StoredRuns {
 
   latestSummary(): Summary | undefined {
     const job = this.#store.getKey("summary") ?? 0;
-    return job < this.first() ? undefined : [...this.between(job, job)][0]?.[1].summaries.at(-1);
+    if (job < this.first()) return undefined;
+    return [...this.between(job, job)][0]?.[1].summaries.findLast(({ onlyFor }) => !onlyFor);
   }
 
   markSummarised(job: number): void {

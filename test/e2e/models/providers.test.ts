@@ -31,6 +31,7 @@ describe.each(PROVIDERS)("%s", (provider) => {
     const expected = {
       openai: { max_output_tokens: 4000, reasoning: { effort: "low" }, service_tier: "flex" },
       anthropic: { max_tokens: 4000, output_config: { effort: "low" } },
+      mistral: { max_tokens: 4000, temperature: 0.2, reasoning_effort: "high" },
     }[provider] ?? { max_tokens: 4000, temperature: 0.2, reasoning_effort: "low" };
     expect(lastBody()).toMatchObject(expected);
     if (provider === "groq") expect(lastBody()).not.toHaveProperty("stream_options");
@@ -45,6 +46,37 @@ describe.each(PROVIDERS)("%s", (provider) => {
     expect(sent().includes("Y2hhcnQ=")).toBe(!isBlind);
     expect(sent().includes("cannot see")).toBe(isBlind);
     expect(models.refusals.length > 0).toBe(provider === "workers-ai");
+    expect(run.warnings?.map(({ code }) => code)).toEqual(
+      isBlind ? ["attachments_dropped"] : undefined,
+    );
+  });
+
+  test("reads a PDF in its own form, or the run says that it did not", async () => {
+    const pdf = {
+      type: "file",
+      mimeType: "application/pdf",
+      filename: "bill.pdf",
+      data: "JVBERi0=",
+    };
+    const run = await session().run(provider, [], { input: [{ type: "text", text: "Sum?" }, pdf] });
+    expect(run.status).toBe("completed");
+    const url = "data:application/pdf;base64,JVBERi0=";
+    const file = { type: "file", file: { filename: "bill.pdf", file_data: url } };
+    const source = { type: "base64", media_type: "application/pdf", data: "JVBERi0=" };
+    const form = {
+      openai: { type: "input_file", filename: "bill.pdf", file_data: url },
+      anthropic: { type: "document", source, title: "bill.pdf" },
+      gemini: { type: "image_url", image_url: { url } },
+      mistral: { type: "document_url", document_url: url },
+      openrouter: file,
+      compatible: file,
+    }[provider];
+    const { content } = (lastBody().messages ?? lastBody().input).at(-1);
+    if (form) expect([content[1], run.warnings]).toEqual([form, undefined]);
+    else {
+      expect(content).toBe("Sum?\n[A file that you cannot read: bill.pdf]");
+      expect(run.warnings).toMatchObject([{ code: "attachments_dropped" }]);
+    }
   });
 
   test("is sent valid history after ill-formed names, reused IDs and blank text", async () => {
@@ -200,6 +232,15 @@ describe("reasoning", () => {
     expect(sent()).not.toContain('"encrypted_content":');
   });
 
+  test("an OpenAI model behind a gateway gets what it takes, by its name or by its complaint", async () => {
+    await complete("gateway");
+    expect(lastBody()).toMatchObject({ max_completion_tokens: 4000, reasoning_effort: "low" });
+    const message = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.";
+    await complete("compatible-tuned", [{ status: 400, body: { error: { message } } }]);
+    expect(lastBody().max_completion_tokens).toBe(4000);
+    expect(lastBody()).not.toHaveProperty("max_tokens");
+  });
+
   test("older models get only what they take", async () => {
     await complete("unprefixed", [turn]);
     expect(lastBody()).toMatchObject({ model: "gpt-4.1", temperature: 0.2, store: false });
@@ -226,6 +267,19 @@ test("cache markers go where they are wanted", async () => {
   expect(sent()).not.toContain("cache_control");
 });
 
+test("a request past Groq's allowance for a minute goes to the next model, whole", async () => {
+  const message = "Request too large for model `m` on tokens per minute (TPM): Limit 8000";
+  const chat = session();
+  await chat.run("fallback");
+  const run = await chat.run("fallback", [{ status: 413, body: { error: { message } } }]);
+  expect(run.status).toBe("completed");
+  expect(models.requests.map(({ provider }) => provider)).toEqual([
+    "deepseek",
+    "deepseek",
+    "mistral",
+  ]);
+});
+
 describe.each(APIS)("failures of %s", (api) => {
   test.each(["end", "error"])(
     "a stream that breaks off with an %s is tried again",
@@ -238,6 +292,23 @@ describe.each(APIS)("failures of %s", (api) => {
 
   test("Retry-After is waited for", async () => {
     await complete(api, [{ status: 429, headers: { "retry-after": "0.3" } }]);
+    expect(models.requests[1].time - models.requests[0].time).toBeGreaterThan(250);
+  });
+
+  test.each([
+    [
+      "Gemini's details",
+      {
+        status: 429,
+        body: [{ error: { message: "Slow down.", details: [{ retryDelay: "0.3s" }] } }],
+      },
+    ],
+    [
+      "an error in the stream",
+      { events: [{ type: "error", code: "rate_limit_exceeded", message: "Try again in 300ms." }] },
+    ],
+  ])("so is a wait in %s", async (_, reply) => {
+    await complete(api, [reply]);
     expect(models.requests[1].time - models.requests[0].time).toBeGreaterThan(250);
   });
 
@@ -298,6 +369,18 @@ describe("variables", () => {
     const { headers } = models.requests.at(-1);
     expect(headers.authorization).toBeUndefined();
     expect(JSON.stringify(headers)).not.toContain("private");
+  });
+
+  test("a gateway's headers go to that provider alone, and may stand in for its key", async () => {
+    const headers = `cf-aig-authorization: Bearer gate\nAuthorization: Bearer ${MODEL_KEY}`;
+    const vars = {};
+    for (const name of ["OPENAI", "ANTHROPIC", "GROQ"]) {
+      Object.assign(vars, { [`${name}_HEADERS`]: headers, [`${name}_API_KEY`]: "" });
+    }
+    await worker.redeploy({ vars });
+    for (const agent of ["openai", "anthropic", "groq", "mistral"]) await complete(agent);
+    const seen = models.requests.map(({ headers }) => headers["cf-aig-authorization"]);
+    expect(seen).toEqual([...Array(3).fill("Bearer gate"), undefined]);
   });
 
   test("a small context is summarised before it overflows", async () => {

@@ -1,6 +1,6 @@
 // The ways in which servers that call themselves compatible bend Chat Completions.
 import { describe, expect, test } from "vitest";
-import { chunk, frame } from "../../support/models/server.ts";
+import { chunk, frame } from "../../support/models/frames.ts";
 import { startModelSuite } from "../../support/models/suite.ts";
 
 const { models, session, complete, lastBody } = await startModelSuite();
@@ -111,6 +111,7 @@ describe("the text is whole when", () => {
       { events: saying([{ type: "thinking" }, { type: "text", text: "Né 10" }]) },
     ],
     ["thoughts come first in tags", { events: saying("\n<th", "ink>Hm</thi", "nk>\n\n", "Né 10") }],
+    ["only a tag ends the thoughts", { events: saying("Hm.\n</thi", "nk>\n\n", "Né 10") }],
     [
       "chunks lack choices or a delta",
       { events: [{ choices: [] }, { choices: null }, { choices: [{}] }, ...saying(null, "Né 10")] },
@@ -134,7 +135,10 @@ describe("the text is whole when", () => {
 
   test("the server never marks its end", async () => {
     models.script = () => ({ events: saying("Né ", "10") });
-    expect((await complete("compatible")).text).toBe("Né 10");
+    expect(await complete("compatible")).toMatchObject({
+      text: "Né 10",
+      warnings: [{ code: "answer_maybe_cut" }],
+    });
   });
 
   test.each(["<", "<thing> and <think>"])("it is %j", async (text) => {

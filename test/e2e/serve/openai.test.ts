@@ -8,6 +8,7 @@ const connect = (apiKey = ADMIN_KEY) =>
   new OpenAI({ apiKey, baseURL: `${bank.worker.url}/agents/api/v1` });
 const user = (content) => ({ role: "user", content });
 const hello = { model: "teller", messages: [user("Hello")] };
+const file = (file) => ({ type: "file", file });
 const image = (url) => ({ type: "image_url", image_url: { url } });
 const balance = { calls: [{ name: "bank_balance", input: { account: "a" } }] };
 const textOf = ({ choices }) => choices[0].message.content;
@@ -169,6 +170,16 @@ describe("the conversation", () => {
     ]);
   });
 
+  test("a PDF reaches the model, in whichever part and form a client puts it", async () => {
+    const data = btoa("%PDF-1.7");
+    const url = `data:application/pdf;base64,${data}`;
+    await chat([
+      user([file({ filename: "a.pdf", file_data: url }), file({ file_data: data }), image(url)]),
+    ]);
+    const pdf = { type: "file", mimeType: "application/pdf", data };
+    expect(bank.seen[0].messages).toEqual([user([{ ...pdf, filename: "a.pdf" }, pdf, pdf])]);
+  });
+
   test("system messages are added to the instructions, for any key that may run the agent", async () => {
     const system = (content) => ({ role: "system", content });
     const developer = { role: "developer", content: [{ type: "text", text: "Rhyme." }] };
@@ -190,7 +201,12 @@ describe("the conversation", () => {
     [{ response_format: { type: "json_object" } }, /400 .*output schema/],
     [{ messages: [] }, /400 .*end with a user message/],
     [{ messages: [user("Hi"), { role: "assistant", content: "I" }] }, /400 .*end with a user/],
-    [{ messages: [user([{ type: "input_audio" }])] }, /400 .*only text and image_url/],
+    [{ messages: [user([{ type: "input_audio" }])] }, /400 .*only text, image_url and file/],
+    [{ messages: [user([file({ file_id: "file-1" })])] }, /400 .*must be a PDF/],
+    [
+      { messages: [user([file({ file_data: "data:text/csv;base64,YSxi" })])] },
+      /400 .*must be a PDF/,
+    ],
     [{ messages: [user([image("cat.png")])] }, /400 .*image_url must be/],
     [{ messages: [user([image("data:image/png;base64,?")])] }, /400 .*image_url must be/],
   ])("refuses %j", async (body, reason) => {

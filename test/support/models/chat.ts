@@ -1,4 +1,5 @@
 // Chat Completions, with the rules of each server that has a preset.
+import { chunk } from "./frames.ts";
 import {
   demand,
   demandArguments,
@@ -14,18 +15,12 @@ import {
 
 const GEMINI_KEYWORDS =
   "type description nullable enum properties required items anyOf minimum maximum minItems maxItems minLength maxLength";
+const PDF_PARTS = { compatible: "file", openrouter: "file", mistral: "document_url" };
 const ASSISTANT_EXTRAS = {
   compatible: "reasoning_content",
   deepseek: "reasoning_content",
   openrouter: "reasoning_details",
 };
-
-/** One chunk of a stream. */
-export const chunk = (delta, finish_reason = null) => ({
-  id: "chatcmpl-1",
-  object: "chat.completion.chunk",
-  choices: [{ index: 0, delta, finish_reason }],
-});
 
 export const chat = {
   path: "/chat/completions",
@@ -40,6 +35,11 @@ export const chat = {
       provider === "gemini" ? checkGeminiSchema : undefined,
     );
     demand(provider !== "mistral" || !body.stream_options, "stream_options: extra_forbidden");
+    const efforts = provider === "mistral" ? /high|none/ : /./;
+    demand(efforts.test(body.reasoning_effort ?? "none"), "reasoning_effort is not supported");
+    for (const name of body.model.includes("gpt-6") ? ["max_tokens", "temperature"] : []) {
+      demand(!(name in body), `Unsupported parameter: '${name}'`);
+    }
     const ids = new Set();
     let open = [];
     let previous = "";
@@ -55,8 +55,7 @@ export const chat = {
 
       if (typeof content !== "string") {
         demand(role === "user" && Array.isArray(content), `${role} content is not a string`);
-        demand(!["deepseek", "workers-ai"].includes(provider), "unknown variant `image_url`");
-        for (const part of content) if (part.type !== "text") demandImage(part.image_url.url);
+        for (const part of content) checkPart(part, provider);
       }
       demand(content.length > 0 || message.tool_calls, `The ${role} message is empty`);
       if (role !== "assistant") continue;
@@ -104,6 +103,14 @@ export const chat = {
     ];
   },
 };
+
+function checkPart({ type, image_url }, provider) {
+  const isBlind = ["deepseek", "workers-ai"].includes(provider);
+  demand(type === "text" || !isBlind, `unknown variant \`${type}\``);
+  const isPdf = provider === "gemini" && image_url?.url.startsWith("data:application/pdf;");
+  if (type === "image_url" && !isPdf) demandImage(image_url.url);
+  demand(["text", "image_url", PDF_PARTS[provider]].includes(type), `Invalid part type: ${type}`);
+}
 
 function checkAssistant(message, provider, model) {
   demandOnly(message, `role content tool_calls ${ASSISTANT_EXTRAS[provider]}`, "assistant");

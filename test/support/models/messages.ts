@@ -106,6 +106,7 @@ function checkBlock(block) {
   const { type, source } = block;
   if (type === "text") demand(block.text.trim(), "text blocks must contain non-whitespace text");
   if (source?.type === "url") demand(source.url.startsWith("http"), "Only HTTP URLs are supported");
+  else if (type === "document") demand(source.media_type === "application/pdf", "Not a PDF");
   else if (source) demandImage(`data:${source.media_type};base64,`);
   if (type === "tool_use") {
     demand(/^[\w-]+$/.test(block.id), `tool_use.id: ${block.id} does not match the pattern`);

@@ -43,6 +43,8 @@ export const responses = {
     const ids = new Set();
     const open = new Set();
     input.forEach((item, index) => {
+      // This one is llama.cpp's rule.
+      demand(item.type || item.role !== "assistant", "Cannot determine type of 'item'");
       if (item.type === "reasoning") {
         demand(item.encrypted_content, `Item ${item.id} not found: store is false`);
         const isOwn = item.encrypted_content === sign(model, item.id);
@@ -64,6 +66,7 @@ export const responses = {
       const content = item.role === "user" ? item.content : item.output;
       for (const part of Array.isArray(content) ? content : []) {
         if (part.type === "input_image") demandImage(part.image_url);
+        else if (part.file_data) demand(part.filename, "Missing required parameter: filename");
         else demand(part.type === "input_text", `Invalid value: ${part.type}`);
       }
     });

@@ -3,12 +3,11 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { chat } from "./chat.ts";
+import { frame } from "./frames.ts";
 import { messages } from "./messages.ts";
 import { PROVIDERS } from "./names.ts";
 import { responses } from "./responses.ts";
 import { demand, Refusal } from "./rules.ts";
-
-export { chunk } from "./chat.ts";
 
 export const MODEL_KEY = "model-key-for-tests-0123456789";
 
@@ -93,10 +92,4 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
       server.close();
     },
   });
-}
-
-/** An event as SSE text. */
-export function frame(event) {
-  const data = typeof event === "string" ? event : JSON.stringify(event);
-  return `${event.type ? `event: ${event.type}\n` : ""}data: ${data}\n\n`;
 }

@@ -1,0 +1,82 @@
+// One model as a run uses it. Every request goes through here, for a turn or a summary, first try
+// or retry: each is checked against the budget, traced and counted.
+
+import type { CatalogAgent } from "../catalog/agent.ts";
+import type { Generation, ModelAnswer, ModelLimits } from "../models/provider.ts";
+import { modelSpan, traced, usageAttributes } from "../telemetry/spans.ts";
+import { childSpan, traceparentOf } from "../telemetry/trace.ts";
+import type { DraftWriter } from "./draft.ts";
+import type { RunJob } from "./job.ts";
+import type { ModelWork } from "./state.ts";
+
+type Question = Pick<
+  Generation,
+  "purpose" | "instructions" | "messages" | "tools" | "outputSchema"
+>;
+
+/** Whoever asked must store `work`, or its tokens go uncounted. */
+export type Reply = ModelAnswer & { work: ModelWork };
+
+export interface RunModel {
+  /** As the agent writes it. */
+  name: string;
+  limits: ModelLimits;
+  /** What remains of the agent's `tokenBudget`. */
+  tokensLeft(): number;
+  /** Rejects with a `ModelError`, with `BudgetSpent`, or with the reason of a cancel. */
+  ask(question: Question): Promise<Reply>;
+}
+
+export class BudgetSpent extends Error {}
+
+/** Throws a `ModelError` if there is no such model. */
+export function runModel(
+  job: RunJob,
+  { definition: { settings = {}, tokenBudget = Infinity } }: CatalogAgent,
+  name: string,
+  draft: DraftWriter,
+): RunModel {
+  const { state: run, env, signal, runtime } = job;
+  const tokensLeft = (): number => tokenBudget - run.usage.inputTokens - run.usage.outputTokens;
+
+  async function ask(question: Question): Promise<Reply> {
+    const isTurn = question.purpose === "turn";
+    const step = isTurn ? `step ${run.steps.length}` : `summary ${run.summaries.length}`;
+    const trace = childSpan(run.origin.trace, step);
+    let startedAt = 0;
+    const generation: Generation = {
+      ...question,
+      model: name,
+      // A limit meant for the agent's answers could leave a summary no room.
+      settings: isTurn ? settings : { ...settings, maxOutputTokens: undefined },
+      env,
+      signal,
+      traceparent: traceparentOf(trace),
+      onText: isTurn ? draft.write : () => {},
+      onAttempt() {
+        if (tokensLeft() <= 0) {
+          throw new BudgetSpent(`The run has used its budget of ${tokenBudget} tokens.`);
+        }
+        job.slice.spend();
+        startedAt = Date.now();
+      },
+      onDiscard(usage, error) {
+        job.append({ type: "attempt", model: name, startedAt, usage, error });
+        draft.rewind();
+      },
+    };
+    const { model, usage, warnings, ...answer } = await traced(
+      modelSpan(name),
+      trace,
+      () => runtime.models.generate(generation),
+      (answered) => usageAttributes(answered.usage),
+    );
+    signal.throwIfAborted();
+    return {
+      ...answer,
+      work: { model, startedAt, usage, ...(warnings.length > 0 && { warnings }) },
+    };
+  }
+
+  return { name, limits: runtime.models.limitsOf(name, env), tokensLeft, ask };
+}
