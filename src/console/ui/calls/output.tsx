@@ -8,6 +8,7 @@ type Block = ContentBlock | Part;
 
 function BlockView({ block }: { block: Block }): VNode {
   if (block.type === "text") return <Code text={block.text} what="text" />;
+  if (block.type === "file") return <Code text={block.filename ?? "A PDF"} what="file name" />;
   if (block.type === "image" && "url" in block)
     return <Code text={block.url} what="image address" />;
   if (block.type !== "image" && block.type !== "audio")

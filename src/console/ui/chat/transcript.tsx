@@ -9,7 +9,14 @@ import { ToolCallCard } from "./tool-call.tsx";
 function RunState({ run, writing }: { run: Run; writing: boolean }): VNode | null {
   if (run.status === "running" && !writing) return <Loading>Working…</Loading>;
   if (run.status === "cancelled") return <Notice tone="plain">This run was cancelled.</Notice>;
-  return run.error ? <FailureNotice failure={run.error} /> : null;
+  if (run.error) return <FailureNotice failure={run.error} />;
+  return (
+    <>
+      {run.warnings?.map((warning) => (
+        <FailureNotice key={warning.message} failure={warning} tone="warn" />
+      ))}
+    </>
+  );
 }
 
 export function Transcript(props: { conversation: Conversation; onDecided(): void }): VNode {
