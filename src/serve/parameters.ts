@@ -6,6 +6,7 @@ import type { PageRequest } from "../api/paging.ts";
 import type { JsonSchema } from "../api/types.ts";
 import { WAITING_STATUSES } from "../api/waiting.ts";
 import type { SessionAddress } from "../executor/sessions.ts";
+import { adviceOn } from "../util/options.ts";
 
 const DEFAULT_PAGE = 100;
 const MAX_PAGE = 500;
@@ -39,6 +40,27 @@ export const PARAMETERS = {
 };
 
 export type Parameter = keyof typeof PARAMETERS;
+
+/**
+ * Refuses a query with a name that the route does not take, or with two values for one. If `isOpen`,
+ * the other names are arguments, and one of those may be named like a parameter: `?name=greet&name=Ada`.
+ */
+export function checkQuery({ req }: Context, taken: Parameter[] = [], isOpen = false): void {
+  if (!req.url.includes("?")) return;
+  const known: string[] = taken.filter((name) => PARAMETERS[name].in === "query");
+  const counts = new Map<string, number>();
+  for (const name of new URL(req.url).searchParams.keys()) {
+    const most = Number(known.includes(name)) + Number(isOpen);
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    if (count <= most) continue;
+    const message =
+      most > 0
+        ? `The query parameter "${name}" is repeated.`
+        : `This route has no query parameter "${name}" (${adviceOn(name, known)}).`;
+    throw new ApiError("invalid_request", message);
+  }
+}
 
 export function pageOf(c: Context): PageRequest {
   const limit = Number(c.req.query("limit") || DEFAULT_PAGE);

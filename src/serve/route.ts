@@ -15,6 +15,8 @@ interface RouteTo<Name extends keyof Answers | undefined, Value> {
   summary: string;
   /** Query parameters and headers. */
   parameters?: Parameter[];
+  /** Whether the rest of this request's query is arguments. Otherwise any other name is refused. */
+  hasArguments?(c: Context): boolean;
   body?: z.ZodType;
   /** The export of `api/answers.ts` that describes its JSON. */
   answer: Name;

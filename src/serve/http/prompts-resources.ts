@@ -14,6 +14,7 @@ export const promptAndResourceRoutes: RouteTable = (executor) => {
       operationId: "listPrompts",
       summary: "The prompts that the caller may use, or one, with its arguments in the query",
       parameters: ["name"],
+      hasArguments: (c) => Boolean(c.req.query("name")),
       answer: "PromptsAnswer",
       async handle(c, scope) {
         const [{ name }, given] = splitQuery(c, ["name"]);
@@ -42,6 +43,7 @@ export const promptAndResourceRoutes: RouteTable = (executor) => {
       operationId: "completeArgument",
       summary: "Values for the ?argument= of a prompt or a resource template, given ?value= so far",
       parameters: ["name", "uri", "argument", "value"],
+      hasArguments: () => true,
       answer: "Completion",
       async handle(c, scope) {
         const [{ name, uri, argument, value = "" }, others] = splitQuery(c, [

@@ -4,6 +4,7 @@ import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { guarded } from "../gate.ts";
 import { openAiRoutes } from "../openai/routes.ts";
+import { checkQuery } from "../parameters.ts";
 import { JsonText, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 import { callRoutes } from "./calls.ts";
@@ -30,8 +31,10 @@ const TABLES: RouteTable[] = [
 export function httpRoutes(executor: Executor): Hono {
   const app = new Hono({ strict: false });
   const routes = TABLES.flatMap((table) => table(executor));
-  for (const { method, path, handle } of [...routes, openApiRoute(executor, routes)]) {
+  for (const route of [...routes, openApiRoute(executor, routes)]) {
+    const { method, path, parameters, hasArguments, handle } = route;
     const respond = async (c: Context, scope: Scope): Promise<Outgoing> => {
+      checkQuery(c, parameters, hasArguments?.(c));
       const answer = await handle(c, scope);
       return answer instanceof Response || answer instanceof JsonText ? answer : json(answer);
     };
