@@ -75,12 +75,24 @@ function replace(
 ): Outcome {
   const { effect } = call.tool;
   const said = "output" in replacement ? replacement.output : replacement.error;
+  // `{ output: call.output }`, of a call that has none.
+  if ("output" in replacement && said === undefined && !("output" in outcome)) return outcome;
   if ("output" in replacement && (outcome.status === "ok" || effect === "read")) {
-    return asJson(call, said);
+    const wasContent = outcome.status === "ok" && outcome.outputType === "content";
+    return asJson(
+      call,
+      wasContent && hasBlocks(said) ? Object.assign(new Content([]), said) : said,
+    );
   }
   const message = typeof said === "string" ? said : (JSON.stringify(said) ?? "The call failed.");
   if (outcome.status === "error") return { status: "error", error: { ...outcome.error, message } };
   return withoutOutput(effect, { code: "tool_error", message });
+}
+
+/** A hook is given `content()` as plain JSON, so only its shape says that a copy is still content. */
+function hasBlocks(value: unknown): boolean {
+  const blocks = isObject(value) && value.content;
+  return Array.isArray(blocks) && blocks.every((block) => isObject(block) && "type" in block);
 }
 
 /** Holds an output to its schema, to JSON and to the limits. */

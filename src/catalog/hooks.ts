@@ -1,4 +1,4 @@
-import type { CallDetail, Effect, Failure } from "../api/types.ts";
+import type { Call, CallDetail, Effect, Failure } from "../api/types.ts";
 import type { Env } from "../util/env.ts";
 import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
@@ -11,8 +11,13 @@ export interface PlannedCall {
   input: unknown;
 }
 
-export type FinishedCall = PlannedCall &
-  ({ status: "ok"; output: unknown } | { status: "error"; error: Failure });
+interface Succeeded extends Pick<Call, "outputType" | "outputError"> {
+  status: "ok";
+  /** Plain JSON. For `content()` it is `{ content, metadata }`, and a copy of that stays content. */
+  output: unknown;
+}
+
+export type FinishedCall = PlannedCall & (Succeeded | { status: "error"; error: Failure });
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook that only watches returns nothing
 type Optional<Answer> = Awaitable<Answer | undefined | void>;

@@ -1,6 +1,7 @@
-import { agent, service, ToolError, tool } from "toolpost";
+import { agent, content, service, ToolError, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test, vi } from "vitest";
+import * as z from "zod";
 import { inLogOf, latch, read, statusOf, withTools } from "../support.ts";
 
 const boom = () => {
@@ -121,4 +122,52 @@ test("a read that needs approval passes the before hooks once", async () => {
   const { body } = await api("tools/s.t", {});
   expect((await api(`calls/${body.callId}/approve`, {})).body.output).toBe(1);
   expect(beforeToolCall).toHaveBeenCalledOnce();
+});
+
+const IMAGE = { type: "image", mimeType: "image/png", data: "AAAA" };
+const scan = () => content([{ type: "text", text: "card 4242" }, IMAGE], { card: "4242" });
+const hideCard = (output) => JSON.parse(JSON.stringify(output).replaceAll("4242", "x"));
+
+test.each([
+  ["itself", (output) => output, "4242"],
+  ["an edited copy", hideCard, "x"],
+])("content that after hooks give back as %s stays content", async (_, edit, card) => {
+  const hooks = { afterToolCall: (call) => ({ output: edit(call.output) }) };
+  const model = scriptedModel([[["s.scan"]], "Seen."]);
+  const { api } = await testWorker(
+    withTools({ scan: { run: scan } }, { hooks, agent: { hooks }, model }),
+  );
+  const blocks = [{ type: "text", text: `card ${card}` }, IMAGE];
+  expect((await api("tools/s.scan", {})).body).toMatchObject({
+    outputType: "content",
+    output: { content: blocks, metadata: { card } },
+  });
+  await api("runs", { agent: "a", input: "Go." });
+  expect(model.requests.at(-1).messages.at(-1).content).toEqual(blocks);
+});
+
+test("only content stays content, and only while it has blocks", async () => {
+  const afterToolCall = ({ tool, output }) => ({
+    output: tool === "s.scan" ? { content: ["hidden"] } : output,
+  });
+  const tools = { scan: { run: scan }, alike: { run: () => ({ content: [IMAGE] }) } };
+  const { api } = await testWorker(withTools(tools, { hooks: { afterToolCall } }));
+  for (const name of ["scan", "alike"]) {
+    const { body } = await api(`tools/s.${name}`, {});
+    expect([body.status, body.outputType]).toEqual(["ok", undefined]);
+  }
+});
+
+test("giving back the output of a call that has none changes nothing", async () => {
+  const refuse = () => Promise.reject(new ToolError("No."));
+  const tools = {
+    look: { run: refuse },
+    pay: { effect: "write", run: refuse },
+    odd: { effect: "write", output: z.string(), run: () => 1 },
+  };
+  const hooks = { afterToolCall: (call) => ({ output: call.output }) };
+  const { api } = await testWorker(withTools(tools, { hooks }));
+  expect((await api("tools/s.look", {})).body.error.message).toBe("No.");
+  expect((await api("tools/s.pay", {})).body.error.message).toBe("No.");
+  expect((await api("tools/s.odd", {})).body.outputError.code).toBe("invalid_output");
 });
