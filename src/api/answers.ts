@@ -9,7 +9,12 @@ const time = z.iso.datetime();
 const jsonSchema = z.record(z.string(), z.unknown());
 const nextCursor = text.optional();
 
-export const Failure = z.object({ code: text, message: text });
+export const Failure = z.object({
+  code: text,
+  message: text,
+  /** The code is a tool's own, though Toolpost has one of that name. */
+  source: z.literal("tool").optional(),
+});
 
 /** A request that was not carried out. An ID names what stands in its way. */
 export const Refusal = z.object({

@@ -32,8 +32,22 @@ const STATUS_BY_CODE: Record<string, number> = {
   timeout: 504,
 };
 
-/** The HTTP status of an error code. A tool's own codes are all 422. */
-export function statusOf(code: string): number {
+/** A failure whose code the user chose. It is marked if the library has a code of that name too. */
+export function ownFailure({ code, message }: Failure): Failure {
+  return Object.hasOwn(STATUS_BY_CODE, code)
+    ? { code, message, source: "tool" }
+    : { code, message };
+}
+
+/** The code of a failure that is the library's. A tool's own code means nothing to it. */
+export function libraryCodeOf(failure: Failure | ApiError): string {
+  const { code, source } = failure instanceof ApiError ? failure.toJSON() : failure;
+  return source ? "tool_error" : code;
+}
+
+/** The HTTP status of a failure. A tool's own codes are all 422. */
+export function statusOf(failure: Failure | ApiError): number {
+  const code = libraryCodeOf(failure);
   return (Object.hasOwn(STATUS_BY_CODE, code) && STATUS_BY_CODE[code]) || 422;
 }
 
@@ -46,6 +60,10 @@ export class ApiError extends Error {
     super(message);
     this.code = code;
     this.details = details;
+  }
+
+  static from({ code, message, ...details }: Failure): ApiError {
+    return new ApiError(code, message, details);
   }
 
   toJSON(): Failure {

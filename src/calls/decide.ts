@@ -1,6 +1,6 @@
 // A person's decision on a waiting call. Each only appends events: the job then goes on by itself.
 
-import { ApiError } from "../api/errors.ts";
+import { ApiError, ownFailure } from "../api/errors.ts";
 import type { Resolution } from "../api/types.ts";
 import { invocationOf, type Job } from "./job.ts";
 import { checkOutput, conclude, type Outcome } from "./outcome.ts";
@@ -32,7 +32,7 @@ async function approve(job: Job, call: CallRecord, by: string, edit: unknown): P
   const input = invocation?.tool.coerce(edit);
   if (invocation) {
     const { refusal } = await admit(invocation, input);
-    if (refusal) throw new ApiError(refusal.code, refusal.message);
+    if (refusal) throw ApiError.from(refusal);
     demandWaiting(job, call, "pending");
   }
   job.append({ type: "call.decided", callId: call.callId, action: "approve", by, input });
@@ -63,7 +63,7 @@ async function outcomeOf(
   { status, output, error }: Resolution,
 ): Promise<Outcome> {
   const given = typeof error === "string" ? { message: error } : error;
-  const refusal = { ...NOT_APPLIED, ...given };
+  const refusal = ownFailure({ ...NOT_APPLIED, ...given });
   const invocation = invocationOf(job, call);
   if (!invocation || (status === "ok" && output === undefined)) {
     return status === "ok" ? { status, output: output ?? null } : { status, error: refusal };

@@ -1,8 +1,9 @@
 // The one way to run code that is given a `ctx`: tools, hooks, prompts, resources and instructions.
 
+import { ownFailure } from "../api/errors.ts";
 import type { Failure, JsonObject } from "../api/types.ts";
 import type { BaseContext, Scope } from "../catalog/context.ts";
-import { ToolError } from "../catalog/tool.ts";
+import { LibraryError, ToolError } from "../catalog/tool.ts";
 import { logException, redact } from "../telemetry/log.ts";
 import { traceparentOf } from "../telemetry/trace.ts";
 import { type Awaitable, TimeoutError, within } from "../util/time.ts";
@@ -48,7 +49,8 @@ export function runUserCode<Context extends PlainContext, T>(
   function failed(error: unknown): Answer<never> | NoAnswer<never> {
     const { env, callId, tool, traceId } = ctx;
     if (error instanceof ToolError) {
-      return { refusal: { code: error.code, message: redact(error.message, env) } };
+      const failure = { code: String(error.code), message: redact(error.message, env) };
+      return { refusal: error instanceof LibraryError ? failure : ownFailure(failure) };
     }
     const cause = stopper.causeOf(error);
     if (cause) return { noAnswer: cause };

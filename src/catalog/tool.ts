@@ -99,3 +99,6 @@ export class ToolError extends Error {
     this.code = options.code ?? "tool_error";
   }
 }
+
+/** A `ToolError` that Toolpost throws itself, so its code keeps its meaning and its HTTP status. */
+export class LibraryError extends ToolError {}

@@ -19,7 +19,7 @@ import type { ReadContext, Scope } from "../catalog/context.ts";
 import type { CatalogEntry } from "../catalog/entry.ts";
 import type { CatalogPrompt } from "../catalog/prompt.ts";
 import type { CatalogResource } from "../catalog/resource.ts";
-import { ToolError } from "../catalog/tool.ts";
+import { LibraryError } from "../catalog/tool.ts";
 import { isObject, parseOr } from "../util/json.ts";
 import { createViews, demand, type View } from "./access.ts";
 
@@ -184,13 +184,14 @@ export class Served {
       { subject: name, timeoutMs: definition.timeout ?? toolTimeoutMs, cancel: reader.connection },
     );
     if ("value" in answer) return answer.value;
-    const { code: failure, message } = "refusal" in answer ? answer.refusal : answer.noAnswer;
-    throw new ApiError(failure, message);
+    const failure = "refusal" in answer ? answer.refusal : answer.noAnswer;
+    // A prompt or a resource is what was asked for, so its own `not_found` is the request's too.
+    throw ApiError.from(failure.code === "not_found" ? { ...failure, source: undefined } : failure);
   }
 }
 
 function refuse(code: string, message: string): never {
-  throw new ToolError(message, { code });
+  throw new LibraryError(message, { code });
 }
 
 function isTemplate({ variables }: CatalogResource): boolean {

@@ -18,8 +18,7 @@ const decoder = new TextDecoder();
  * A refusal travels as a value, so that an exception always means that the object failed. JSON goes
  * as bytes, because a large one cloned as objects could pass the platform's limit of 32 MiB.
  */
-export type Reply =
-  { json: Uint8Array } | { stream: ReadableStream } | { refusal: Failure & Record<string, string> };
+export type Reply = { json: Uint8Array } | { stream: ReadableStream } | { refusal: Failure };
 
 export type Invoke = (version: number, operation: string, argument: unknown) => Promise<Reply>;
 
@@ -84,8 +83,7 @@ async function ask(
     }
     if ("json" in reply) return JSON.parse(decoder.decode(reply.json));
     if ("stream" in reply) return reply.stream;
-    const { code, message, ...details } = reply.refusal;
-    throw new ApiError(code, message, details);
+    throw ApiError.from(reply.refusal);
   }
 }
 

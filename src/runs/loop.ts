@@ -76,10 +76,11 @@ async function fetchInstructions(
     if (!job.signal.aborted) job.append({ type: "run.instructed", instructions: answer.value });
     return undefined;
   }
-  const { code, message } = "refusal" in answer ? answer.refusal : answer.noAnswer;
-  const hasOwnCode = "refusal" in answer && code !== "tool_error";
-  const problem = `The agent's instructions could not be had. ${message}`;
-  return failure(hasOwnCode ? code : "instructions_failed", problem);
+  const cause = "refusal" in answer ? answer.refusal : answer.noAnswer;
+  const hasOwnCode = "refusal" in answer && cause.code !== "tool_error";
+  const message = `The agent's instructions could not be had. ${cause.message}`;
+  if (!hasOwnCode) return failure("instructions_failed", message);
+  return { status: "failed", error: { ...cause, message } };
 }
 
 async function checkAnswer(

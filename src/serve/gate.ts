@@ -104,7 +104,7 @@ function withHeaders(response: Response, change: (headers: Headers) => void): Re
 
 function errorResponse(thrown: unknown, env: Env, traceId?: string): Response {
   const error = publicError(thrown, env, { traceId });
-  const response = Response.json({ error }, { status: statusOf(error.code) });
+  const response = Response.json({ error }, { status: statusOf(error) });
   if (response.status === 401) response.headers.set("www-authenticate", "Bearer");
   if (error.details?.retryAfter) response.headers.set("retry-after", error.details.retryAfter);
   return response;

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import * as z from "zod";
 import { ApiError, statusOf } from "../../api/errors.ts";
 import { Approval, Rejection, Resolution } from "../../api/requests.ts";
-import type { Call, CallStatus } from "../../api/types.ts";
+import type { Call, CallStatus, Failure } from "../../api/types.ts";
 import { WAITING_STATUSES } from "../../api/waiting.ts";
 import type { DecisionRequest } from "../../calls/decide.ts";
 import { readBody, readJson } from "../body.ts";
@@ -108,5 +108,5 @@ function callOptions({ req: { raw } }: Context): CallOptions {
 }
 
 function httpStatusOf({ status, error }: Call): number {
-  return status === "error" ? statusOf(error?.code ?? "internal") : HTTP_STATUSES[status];
+  return status === "error" ? statusOf(error as Failure) : HTTP_STATUSES[status];
 }

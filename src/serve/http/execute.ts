@@ -3,8 +3,8 @@
 import { waitUntil } from "cloudflare:workers";
 import { Buffer } from "node:buffer";
 import type { Context } from "hono";
-import { ApiError } from "../../api/errors.ts";
-import type { Call } from "../../api/types.ts";
+import { ApiError, libraryCodeOf } from "../../api/errors.ts";
+import type { Call, Failure } from "../../api/types.ts";
 import type { WaitingStatus } from "../../api/waiting.ts";
 import { withoutOutput } from "../../calls/outcome.ts";
 import type { Scope } from "../../catalog/context.ts";
@@ -148,7 +148,7 @@ async function answer(
     call = await executor.calls.make(scope, entry.call);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    return id === undefined ? undefined : failure(id, codeOf(error.code), error.message, { error });
+    return id === undefined ? undefined : failure(id, codeOf(error), error.message, { error });
   }
   if (id === undefined) return undefined;
 
@@ -169,13 +169,14 @@ async function answer(
     `The call is waiting for approval. Read its outcome at calls/${call.callId}.`;
   return failure(
     id,
-    call.status === "error" ? codeOf(call.error?.code ?? "") : CODES_BY_STATUS[call.status],
+    call.status === "error" ? codeOf(call.error as Failure) : CODES_BY_STATUS[call.status],
     message,
     call,
   );
 }
 
-function codeOf(code: string): number {
+function codeOf(error: Failure | ApiError): number {
+  const code = libraryCodeOf(error);
   return (Object.hasOwn(CODES, code) && CODES[code]) || CALL_FAILED;
 }
 

@@ -72,9 +72,10 @@ export function servePromptsAndResources(
 }
 
 /** Clients take an error whose data has a `uri` to mean that the resource does not exist. */
-function asProtocolError({ code, message }: ApiError, missing?: object): ProtocolError {
+function asProtocolError(error: ApiError, missing?: object): ProtocolError {
+  const { code, message } = error;
   return new ProtocolError(
-    statusOf(code) < 500 ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError,
+    statusOf(error) < 500 ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError,
     `${code}: ${message}`,
     code === "not_found" ? missing : undefined,
   );

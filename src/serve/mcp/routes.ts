@@ -38,7 +38,7 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outg
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;
-    return refuse(statusOf(error.code), code, error.message);
+    return refuse(statusOf(error), code, error.message);
   }
   if (body === undefined) return refuse(400, PARSE_ERROR, "The request body is empty.");
   if (Array.isArray(body)) {

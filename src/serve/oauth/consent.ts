@@ -33,7 +33,7 @@ export async function answerConsent(request: Request, consent: Consent): Promise
     if (error instanceof AuthorizationError) return problemPage(error.description, 400);
     if (error instanceof CimdFetchError) return problemPage("The app could not be verified.", 400);
     if (!(error instanceof ApiError)) throw error;
-    const page = await problemPage(error.message, statusOf(error.code));
+    const page = await problemPage(error.message, statusOf(error));
     if (error.details?.retryAfter) page.headers.set("retry-after", error.details.retryAfter);
     return page;
   }

@@ -76,7 +76,7 @@ function closingText(run: Run, changed: boolean): string {
   if (changed) return `[${ending} It may have made changes, so check it before you ask again.]`;
   if (!error) return `[${ending}]`;
   if (finishReason(run) !== "stop") return "";
-  throw new ApiError(error.code, ending);
+  throw ApiError.from({ ...error, message: ending });
 }
 
 export function nameOf({ runId, sessionId }: Pick<Run, "runId" | "sessionId">): string {

@@ -84,8 +84,8 @@ export function errorResponse(error: ApiError): Response {
   });
 }
 
-function statusFor({ code }: ApiError): number {
-  return STATUS_BY_CODE[code] ?? statusOf(code);
+function statusFor(error: ApiError): number {
+  return STATUS_BY_CODE[error.code] ?? statusOf(error);
 }
 
 function errorBody(error: ApiError): object {

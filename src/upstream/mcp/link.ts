@@ -1,6 +1,6 @@
 // Keeps the connections to one server, and holds the server to its lock.
 import { waitUntil } from "cloudflare:workers";
-import { ToolError } from "../../catalog/tool.ts";
+import { LibraryError } from "../../catalog/tool.ts";
 import { canonicalJson } from "../../util/json.ts";
 import { pause } from "../../util/time.ts";
 import { type Connection, connect, type Kind, list } from "./connection.ts";
@@ -105,7 +105,7 @@ async function recheck(link: Link, known: Kept | undefined, need: Need): Promise
       return await compare(link, known, need);
     } catch (error) {
       // Servers report a session that they have lost in every way, even as a 500.
-      if (error instanceof ToolError || verdictOn(error) === "busy") throw error;
+      if (error instanceof LibraryError || verdictOn(error) === "busy") throw error;
     }
   }
   const connection = await connect(need.endpoint, need.signal, need.deadline);
@@ -158,8 +158,8 @@ async function compare(link: Link, kept: Kept, { kind, name, signal }: Need): Pr
   return kept;
 }
 
-function changed(link: Link, what: string): ToolError {
-  return new ToolError(
+function changed(link: Link, what: string): LibraryError {
+  return new LibraryError(
     `${what} no longer matches the lock, so it was not called. ` +
       `Review the change with "toolpost sync ${link.name}".`,
     { code: "binding_changed" },

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../api/types.ts";
 import type { ToolContext } from "../../catalog/context.ts";
-import { ToolError } from "../../catalog/tool.ts";
+import { LibraryError, ToolError } from "../../catalog/tool.ts";
 import { logException } from "../../telemetry/log.ts";
 import type { Awaitable } from "../../util/time.ts";
 
@@ -38,6 +38,6 @@ export async function metaFor(
     const { env, callId, tool, traceId } = ctx;
     logException(error, env, { callId, tool, traceId });
     const message = `The meta function failed; the Worker's log has the cause under ${callId}.`;
-    throw new ToolError(message, { code: "internal" });
+    throw new LibraryError(message, { code: "internal" });
   }
 }

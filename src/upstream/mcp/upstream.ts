@@ -4,7 +4,7 @@ import type { JsonObject } from "../../api/types.ts";
 import { type Content, content } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
 import type { PromptMessage } from "../../catalog/prompt.ts";
-import { ToolError } from "../../catalog/tool.ts";
+import { LibraryError, ToolError } from "../../catalog/tool.ts";
 import { settingOf } from "../../util/env.ts";
 import { ask } from "./connection.ts";
 import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
@@ -144,12 +144,12 @@ function endpointFor({ name, lock }: Link, { env }: Attempt): Endpoint {
   try {
     return endpointOf(lock, (secret) => settingOf(env, secret));
   } catch (error) {
-    throw new ToolError(`${name} cannot be called: ${messageOf(error)}.`, {
+    throw new LibraryError(`${name} cannot be called: ${messageOf(error)}.`, {
       code: "misconfigured",
     });
   }
 }
 
 function upstreamError(message: string): ToolError {
-  return new ToolError(message, { code: "upstream_error" });
+  return new LibraryError(message, { code: "upstream_error" });
 }
