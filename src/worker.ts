@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { ApiError } from "./api/errors.ts";
 import { CATALOG_OPTIONS, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
 import {
@@ -10,7 +11,7 @@ import {
   type ObjectClass,
 } from "./executor/executor.ts";
 import { alongside } from "./serve/alongside.ts";
-import { guarded, unguarded } from "./serve/gate.ts";
+import { guarded, published, unguarded } from "./serve/gate.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
@@ -95,6 +96,12 @@ export function createApp(executor: Executor, options: WorkerOptions, home = "")
       );
     }
   }
-  app.notFound(guarded(executor, (c) => noRoute(c, app, basePath)));
+  const unknown = guarded(executor, (c) => noRoute(c, app, basePath));
+  // Clients probe for discovery documents before they sign in, and a 401 would stop their search.
+  app.notFound((c) => (c.req.path.startsWith("/.well-known/") ? noDocument(c) : unknown(c)));
   return app;
 }
+
+const noDocument = published(() => {
+  throw new ApiError("not_found", "There is no such document.");
+});

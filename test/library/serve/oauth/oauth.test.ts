@@ -66,6 +66,12 @@ describe("discovery", () => {
     },
   );
 
+  test("a document that it does not have is a 404, for any origin", async () => {
+    const { worker } = await start();
+    const headers = { origin: "http://localhost:6274" };
+    expect((await worker.fetch("/.well-known/openid-configuration", { headers })).status).toBe(404);
+  });
+
   test("without OAUTH_KV it is off, and old tokens open nothing", async () => {
     const { worker, oauth, whoami } = await start();
     const { access_token } = await oauth.signIn(worker.key);
