@@ -1,5 +1,6 @@
 import { sha256 } from "../util/hash.ts";
 import { ApiError } from "./errors.ts";
+import { ID_SCHEMA } from "./requests.ts";
 
 const MAX_ALIAS = 64;
 
@@ -21,20 +22,18 @@ export function aliasOf(name: string): string {
   return `${alias.slice(0, MAX_ALIAS - 9)}_${sha256(name).slice(0, 8)}`;
 }
 
-const MAX_LENGTH = 256;
-
 /** Checks an ID that a caller chose. Any text will do, if a URL can carry it. */
 export function checkId(field: string, id: unknown): string {
   const fits =
     typeof id === "string" &&
     id.length > 0 &&
-    id.length <= MAX_LENGTH &&
+    id.length <= ID_SCHEMA.maxLength &&
     id.isWellFormed() &&
     !/\p{Cc}|^\.\.?$/u.test(id);
   if (fits) return id;
   throw new ApiError(
     "invalid_request",
-    `${field} must be text of 1 to ${MAX_LENGTH} characters with no control characters, and not "." or "..".`,
+    `${field} must be text of 1 to ${ID_SCHEMA.maxLength} characters with no control characters, and not "." or "..".`,
   );
 }
 

@@ -2,6 +2,14 @@
 // in openapi.json.
 import * as z from "zod";
 
+/** An ID that a caller chooses, as `openapi.json` describes it. `checkId` enforces it. */
+export const ID_SCHEMA = {
+  type: "string",
+  maxLength: 256,
+  pattern: "^[^\\x00-\\x1f\\x7f-\\x9f]+$",
+  not: { enum: [".", ".."] },
+};
+
 const url = z.url({ protocol: /^https?$/ });
 
 export const TextPart = z.object({ type: z.literal("text"), text: z.string() });
@@ -28,7 +36,7 @@ export const Part = z.union([TextPart, ...ImagePart.options, ...FilePart.options
 export const RunRequest = z.object({
   agent: z.string().max(256),
   input: z.union([z.string().min(1), z.array(Part).min(1)]),
-  runId: z.string().optional(),
+  runId: z.string().meta(ID_SCHEMA).optional(),
   instructions: z.string().optional(),
   context: z.unknown().optional(),
   meta: z.looseObject({}).optional(),

@@ -3,6 +3,7 @@
 import type { Context } from "hono";
 import { ApiError } from "../api/errors.ts";
 import type { PageRequest } from "../api/paging.ts";
+import { ID_SCHEMA } from "../api/requests.ts";
 import type { JsonSchema } from "../api/types.ts";
 import { WAITING_STATUSES } from "../api/waiting.ts";
 import type { SessionAddress } from "../executor/sessions.ts";
@@ -20,8 +21,12 @@ function query(description: string, schema: JsonSchema = {}): JsonSchema {
   return { in: "query", description, schema: { type: "string", ...schema } };
 }
 
-function header(description: string): JsonSchema {
-  return { in: "header", description, schema: { type: "string" } };
+function required(parameter: JsonSchema): JsonSchema {
+  return { ...parameter, required: true };
+}
+
+function header(description: string, schema: JsonSchema = ID_SCHEMA): JsonSchema {
+  return { in: "header", description, schema };
 }
 
 export const PARAMETERS = {
@@ -32,11 +37,15 @@ export const PARAMETERS = {
   owner: query("Another caller's ID, for an auditor."),
   name: query("The one to read, instead of the list."),
   uri: query("The one to read, instead of the list."),
-  argument: query("The argument to complete."),
+  argument: required(query("The argument to complete.", { minLength: 1 })),
   value: query("What has been typed of it."),
   "Idempotency-Key": header("The same key gives the same call, once."),
   "X-Session-Id": header("Records the call in this session."),
-  "Last-Event-ID": header("Resume after this event."),
+  "Last-Event-ID": header("Resume after this event.", {
+    type: "integer",
+    minimum: 0,
+    maximum: Number.MAX_SAFE_INTEGER,
+  }),
 };
 
 export type Parameter = keyof typeof PARAMETERS;

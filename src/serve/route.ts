@@ -22,6 +22,8 @@ interface RouteTo<Name extends keyof Answers | undefined, Value> {
   answer: Name;
   /** The same for each event, if it can answer with a stream. */
   events?: keyof Answers;
+  /** The data of an event that ends that stream, and is not JSON. */
+  endMark?: string;
   /** Anything else that it can answer with. */
   otherwise?: "text/markdown" | "no content";
   /** A plain value is sent as JSON, and the compiler holds it to `answer`. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { ID_SCHEMA } from "../../api/requests.ts";
 import type { Answers, JsonSchema } from "../../api/types.ts";
 import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
 import type { View } from "../../executor/access.ts";
@@ -65,26 +66,29 @@ function describe(
 }
 
 function routeOperation(
-  { path, operationId, summary, parameters = [], body, answer, events, otherwise }: Route,
+  { path, operationId, summary, parameters = [], body, answer, events, endMark, otherwise }: Route,
   schemas: Schemas,
 ): object {
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
     name,
     in: "path",
     required: true,
-    schema: { type: "string" },
+    schema: ID_SCHEMA,
   }));
   const content = {
     "application/json": answer && { schema: ref(answer) },
-    "text/event-stream": events && { schema: { type: "string" }, "x-itemSchema": ref(events) },
+    "text/event-stream": events && { schema: eventOf(events, endMark) },
     "text/markdown": otherwise === "text/markdown" ? { schema: { type: "string" } } : undefined,
   };
   return {
     operationId,
     summary,
     parameters: [...inPath, ...parameters.map(parameter)],
-    requestBody:
-      body && asJson(register(schemas, `${operationId}Body`, compileSchema(body, "input").json)),
+    requestBody: body && {
+      // No body counts as an empty object.
+      required: !body.safeParse({}).success,
+      ...asJson(register(schemas, `${operationId}Body`, compileSchema(body, "input").json)),
+    },
     responses: {
       "2XX": answer || events ? { description: "Done.", content } : undefined,
       204: otherwise === "no content" ? { description: "Done." } : undefined,
@@ -121,6 +125,14 @@ function toolOperation(tool: CatalogTool, schemas: Schemas): object {
       default: refused("Call"),
     },
   };
+}
+
+/** OpenAPI 3.1 has no word for a stream's items, so tools read its schema as that of one event. */
+function eventOf(name: keyof Answers, endMark?: string): JsonSchema {
+  const json = { type: "string", contentMediaType: "application/json", contentSchema: ref(name) };
+  const data = endMark ? { anyOf: [json, { const: endMark }] } : json;
+  const text = { type: "string" };
+  return { type: "object", properties: { id: text, event: text, data }, required: ["data"] };
 }
 
 /** A call that failed is still answered with, as `also`, under an error's status. */

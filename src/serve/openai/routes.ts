@@ -45,6 +45,7 @@ export const openAiRoutes: RouteTable = (executor) => [
     body: chatRequest,
     answer: "ChatCompletion",
     events: "ChatChunk",
+    endMark: "[DONE]",
     handle: withOpenAiErrors((c, scope) => complete(c, executor, scope)),
   },
 ];

@@ -51,10 +51,11 @@ test("every operation's real answers fit its response schema", async () => {
     if (status === 204) return expect(response).toEqual({ description: "Done." });
 
     const media = response.content[headers.get("content-type").split(";")[0]];
-    const events = media["x-itemSchema"] && Array.from(answer.matchAll(/^data: (\{.*)$/gm));
-    const values = events ? events.map(([, data]) => JSON.parse(data)) : [answer];
+    const data = media.schema.properties?.data;
+    const events = data && Array.from(answer.matchAll(/^data: (\{.*)$/gm));
+    const values = events ? events.map(([, json]) => JSON.parse(json)) : [answer];
     expect(values.length).toBeGreaterThan(0);
-    const schema = media["x-itemSchema"] ?? media.schema;
+    const schema = data ? (data.anyOf?.[0] ?? data).contentSchema : media.schema;
     for (const value of values) expect([path, problemsOf(schema, value)]).toEqual([path, []]);
     return answer;
   }
