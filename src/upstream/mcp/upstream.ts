@@ -115,7 +115,9 @@ async function request(
       return complete(link, await using(connection, answer));
     } catch (error) {
       // The next call compares contracts first, and so finds a dead server before it sends.
-      if (!signal.aborted && verdictOn(error) !== "busy") connection.checks = {};
+      const verdict = verdictOn(error);
+      const doubted = verdict === "unanswered" ? link.connections.values() : [connection];
+      if (!signal.aborted && verdict !== "busy") for (const kept of doubted) kept.checks = {};
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import { scriptedModel } from "toolpost/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { mcp } from "../auth/fixtures.ts";
 import { agentOf, latch } from "../support.ts";
 import { say, startBank } from "./server.ts";
@@ -95,6 +95,14 @@ test("a session that the server reports lost with a 200 is made again, and the w
   lost = textOf(await call());
   const second = textOf(await call());
   expect(paid).toEqual([lost, second]);
+});
+
+test("once one caller has found the server gone, another's write is a plain error", async () => {
+  const { call } = await startBank({}, { sessions: true, options: { auth } });
+  for (const user of ["ann", "bob"]) await call("pay", as(user));
+  vi.stubGlobal("fetch", () => Promise.reject(new Error("Network connection lost.")));
+  expect((await call("pay", as("ann"))).status).toBe("unknown");
+  expect((await call("pay", as("bob"))).status).toBe("error");
 });
 
 describe("within limits.toolTimeoutMs", () => {
