@@ -1,7 +1,9 @@
 // Each API's code, and with it its SDK, is loaded on first use.
+
 import { settingOf } from "../util/env.ts";
+import { checkOptions } from "../util/options.ts";
 import { isCommonFormat } from "./parts.ts";
-import { PRESETS, type Preset, WORKERS_AI } from "./presets.ts";
+import { PRESET_OPTIONS, PRESETS, type Preset, WORKERS_AI } from "./presets.ts";
 import type { ModelLimits, Provider } from "./provider.ts";
 import { limitsOf, variableOf } from "./settings.ts";
 
@@ -55,6 +57,7 @@ export const BUILT_IN: Record<string, Provider> = {
  * @example providers: { acme: compatible({ baseUrl: "https://llm.example/v1", keyName: "ACME_KEY" }) }
  */
 export function compatible(preset: Preset): Provider {
+  checkOptions("compatible", preset, PRESET_OPTIONS);
   const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
   const standard = { contextTokens, outputTokens: maxTokens, isGuess: !preset.dropsOverflow };
   return {

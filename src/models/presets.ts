@@ -1,4 +1,5 @@
 import type { ModelSettings } from "../catalog/agent.ts";
+import type { OptionNames } from "../util/options.ts";
 
 /** A Chat Completions server, and the ways in which it differs from the others. */
 export interface Preset {
@@ -33,6 +34,25 @@ export interface Preset {
   /** The models that cache a prompt only when asked with `cache_control`. */
   cacheControl?: RegExp;
 }
+
+export const PRESET_OPTIONS: OptionNames<Preset> = {
+  baseUrl: true,
+  keyName: true,
+  keyOptional: true,
+  contextTokens: true,
+  dropsOverflow: true,
+  maxTokens: true,
+  textOnly: true,
+  pdfPart: true,
+  efforts: { none: true, low: true, medium: true, high: true },
+  basicSchemas: true,
+  callId: true,
+  strictTurns: true,
+  noStreamOptions: true,
+  reasoningContent: true,
+  unsignedCall: true,
+  cacheControl: true,
+};
 
 export const PRESETS: Record<string, Preset> = {
   compatible: { keyName: "COMPATIBLE_API_KEY", keyOptional: true },

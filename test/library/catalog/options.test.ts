@@ -1,6 +1,7 @@
 import { env } from "cloudflare:workers";
 import {
   agent,
+  compatible,
   createCatalog,
   createExecutor,
   createMcpServer,
@@ -54,6 +55,7 @@ test.each([
   ["settings.maxTokens", "maxOutputTokens", withAgent, { settings: { maxTokens: 1 } }],
   ["inputs", "input", withPrompt, { inputs: {} }],
   ["mimetype", "mimeType", withResource, { mimetype: "text/csv" }],
+  ["baseURL", "baseUrl", compatible, { baseURL: "https://llm.test" }],
   ["modle", "model", testWorker, { modle: {} }],
 ])("%s stops the Worker, and %s is offered (%#)", async (name, meant, start, options) => {
   await expect(async () => start(options)).rejects.toThrow(`"${name}" (did you mean "${meant}"?)`);
