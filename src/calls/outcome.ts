@@ -17,7 +17,7 @@ export type Outcome =
   | { status: "error"; error: Failure };
 
 /** Far deeper than real data, and shallow enough for every recursive reader. */
-const MAX_DEPTH = 500;
+export const MAX_DEPTH = 500;
 
 const OPAQUE = [Map, Set, Promise, Response, ArrayBuffer, Blob, ReadableStream];
 

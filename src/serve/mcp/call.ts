@@ -9,7 +9,7 @@ import type { Executor } from "../../executor/executor.ts";
 import { publicError } from "../../telemetry/log.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
 import type { Era } from "./protocol.ts";
-import { explain, metaOf, outputOf, refusalOf, resultOf, text } from "./result.ts";
+import { explain, metaOf, outputOf, refusalOf, resultOf, text, textBeyond } from "./result.ts";
 import type { McpTool } from "./tools.ts";
 
 export interface ToolRequest extends Pick<DirectCall, "connection" | "onProgress" | "mcp"> {
@@ -82,9 +82,12 @@ export async function callsGet(
   if (call.decisions?.some(({ originalInput }) => originalInput !== undefined)) {
     lines.push(`The approver changed its input to ${JSON.stringify(call.input)}.`);
   }
+  const summary = text(lines.join(" "));
+  const state = { callId: call.callId, tool, status, output, outputError, error, decision };
+  const told = textBeyond(output, blocks) ? [summary, ...blocks] : [summary];
   return {
-    content: [text(lines.join(" ")), ...blocks],
-    structuredContent: { callId: call.callId, tool, status, output, outputError, error, decision },
+    content: [summary, ...blocks],
+    structuredContent: { ...state, ...textBeyond(null, told) },
     _meta: metaOf(call),
   };
 }

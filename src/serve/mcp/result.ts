@@ -1,12 +1,14 @@
 // A call as an MCP result. Its text is written for the model that made the call.
+
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { ApiError } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
 import type { Call, Failure } from "../../api/types.ts";
+import { MAX_DEPTH } from "../../calls/outcome.ts";
 import type { Content, ContentBlock } from "../../catalog/content.ts";
-import { isObject } from "../../util/json.ts";
+import { canonicalJson, isDeeperThan, isObject, parseOr } from "../../util/json.ts";
 import type { Era } from "./protocol.ts";
-import { isWrapped, type McpTool, OUTPUT_ERROR } from "./tools.ts";
+import { isWrapped, type McpTool, OUTPUT_ERROR, TEXT } from "./tools.ts";
 
 /** A successful call's output. `problem` says why there is no `value`. */
 interface Output {
@@ -38,7 +40,37 @@ export async function resultOf(call: Call, served: McpTool, era: Era): Promise<C
   if (value === undefined && !outputSchema) return { content: blocks, _meta };
   const wraps = outputSchema ? isWrapped(outputSchema, era) : era === "legacy" && !isObject(value);
   value ??= null;
-  return { content: blocks, structuredContent: wraps ? { result: value } : value, _meta };
+  // The text of a plain output is that output.
+  const missing = problem || call.outputType === "content" ? textBeyond(value, blocks) : undefined;
+  if (wraps || (missing && !isObject(value))) value = { result: value };
+  const structuredContent = missing ? { ...(value as object), ...missing } : value;
+  return { content: blocks, structuredContent, _meta };
+}
+
+/**
+ * Claude Code and VS Code show a model the structured content and drop the text. This is the field
+ * that makes up for it: all the text of the blocks, unless each one only repeats a part of `value`.
+ */
+export function textBeyond(value: unknown, blocks: ContentBlock[]): { [TEXT]: string } | undefined {
+  const texts = blocks.map(textIn).filter(Boolean);
+  if (texts.length === 0) return undefined;
+  // Servers repeat the whole value, a wrapped `result`, or each item of a list in that.
+  const members = membersOf(value);
+  const parts = new Set([value, ...members, ...members.flatMap(membersOf)].map(canonicalJson));
+  const isPart = (text: string): boolean =>
+    parts.has(JSON.stringify(text)) ||
+    (!isDeeperThan(text, MAX_DEPTH) && parts.has(canonicalJson(parseOr(text, text))));
+  return texts.every(isPart) ? undefined : { [TEXT]: texts.join("\n") };
+}
+
+function membersOf(value: unknown): unknown[] {
+  return typeof value === "object" && value !== null ? Object.values(value) : [];
+}
+
+function textIn(block: ContentBlock): string {
+  if (block.type === "resource_link") return `${block.name}: ${block.uri}`;
+  const holder = block.type === "resource" ? block.resource : block;
+  return "text" in holder ? holder.text : "";
 }
 
 export function outputOf({ output, outputType, outputError }: Call): Output {

@@ -11,7 +11,9 @@ export interface McpTool {
   tool: CatalogTool;
   /** Some of its arguments are repeated in `Mcp-Param-*` headers. */
   hasHeaders: boolean;
+  /** Of its output. What is advertised also allows `extraFields`. */
   outputSchema?: JsonSchema;
+  extraFields: ExtraField[];
   /** Whether an output that the pipeline gave is one that clients will accept. */
   fits(output: unknown): Promise<boolean>;
 }
@@ -19,7 +21,7 @@ export interface McpTool {
 /** `isHooked` says that an after hook may replace its output. */
 export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   const hasHeaders = JSON.stringify(tool.info.parameters).includes('"x-mcp-header"');
-  if (!tool.output) return { tool, hasHeaders, fits: async () => true };
+  if (!tool.output) return { tool, hasHeaders, extraFields: [], fits: async () => true };
 
   const isZod = "_zod" in (tool.definition.output as object);
   const schema = isZod ? withoutPatterns(tool.output.json) : tool.output.json;
@@ -27,7 +29,8 @@ export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   return {
     tool,
     hasHeaders,
-    outputSchema: isHooked || tool.effect !== "read" ? orOutputError(schema) : schema,
+    outputSchema: schema,
+    extraFields: isHooked || tool.effect !== "read" ? [OUTPUT_ERROR, TEXT] : [TEXT],
     async fits(output) {
       // Only a hook's replacement, or the `null` of a call resolved by hand, has not been checked.
       if (!isHooked && output !== null) return true;
@@ -37,14 +40,13 @@ export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   };
 }
 
-export function listingOf({ tool, outputSchema }: McpTool, era: Era): Tool {
+export function listingOf({ tool, outputSchema, extraFields }: McpTool, era: Era): Tool {
   const isRead = tool.effect === "read";
   return {
     name: tool.alias,
     description: describeTool(tool),
     inputSchema: tool.info.parameters as Tool["inputSchema"],
-    outputSchema:
-      outputSchema && isWrapped(outputSchema, era) ? wrapped(outputSchema) : outputSchema,
+    outputSchema: outputSchema && advertised(outputSchema, extraFields, era),
     annotations: {
       readOnlyHint: isRead,
       destructiveHint: !isRead,
@@ -60,35 +62,52 @@ export function isWrapped(outputSchema: JsonSchema, era: Era): boolean {
 // Clients throw on a successful result that does not fit the tool's `outputSchema`, so the schema
 // that is advertised covers every success that the tool can have.
 
-/** The one field of the structured content of a call that succeeded and has no fitting output. */
+/** Stands in for the output of a call that succeeded and has none that fits. */
 export const OUTPUT_ERROR = "toolpost/outputError";
 
-/** Keywords that say nothing against an object whose only field is one more of `properties`. */
-const PLAIN = /^(type|properties|required|additionalProperties|title|description|\$defs)$/;
+/** Repeats the result's text, for hosts that show a model the structured content in its place. */
+export const TEXT = "toolpost/text";
 
-/** Also allows `{ [OUTPUT_ERROR]: { code, message } }`. */
-export function orOutputError(schema: JsonSchema): JsonSchema {
-  const lacking = { type: "object", required: [OUTPUT_ERROR] };
+const FIELD_SCHEMAS = { [OUTPUT_ERROR]: { type: "object" }, [TEXT]: { type: "string" } };
+
+type ExtraField = keyof typeof FIELD_SCHEMAS;
+
+/** Keywords that say nothing against one more of `properties`. */
+const PLAIN = /^(type|properties|required|additionalProperties|title|description|\$defs|x-.*)$/;
+
+function advertised(schema: JsonSchema, fields: ExtraField[], era: Era): JsonSchema {
+  if (!isWrapped(schema, era)) return allowing(schema, fields);
+  // The text goes beside `result`, where any field is allowed.
+  return wrapped(fields.includes(OUTPUT_ERROR) ? allowing(schema, [OUTPUT_ERROR]) : schema);
+}
+
+function allowing(schema: JsonSchema, fields: ExtraField[]): JsonSchema {
+  const having = (field: ExtraField): JsonSchema => ({ type: "object", required: [field] });
   if (schema.type !== "object" || !Object.keys(schema).every((keyword) => PLAIN.test(keyword))) {
-    const anyOf = [nestedAt("#/anyOf/0", schema), lacking];
+    const anyOf = [nestedAt("#/anyOf/0", schema), ...fields.map(having)];
     return schema.type === "object" ? { type: "object", anyOf } : { anyOf };
   }
+  const mayLackOutput = fields.includes(OUTPUT_ERROR);
+  if (!mayLackOutput && (schema.additionalProperties ?? true) === true) return schema;
   // The fields stay at the top, where clients look for them.
-  const { required, ...rest } = schema;
-  return {
-    ...rest,
-    properties: { ...(schema.properties as object), [OUTPUT_ERROR]: { type: "object" } },
-    ...(required !== undefined && { anyOf: [{ required }, lacking] }),
+  const added = Object.fromEntries(fields.map((field) => [field, FIELD_SCHEMAS[field]]));
+  const widened: JsonSchema = {
+    ...schema,
+    properties: { ...(schema.properties as object), ...added },
   };
+  const { required, ...rest } = widened;
+  return mayLackOutput && required
+    ? { ...rest, anyOf: [{ required }, having(OUTPUT_ERROR)] }
+    : widened;
 }
 
 /** Clients read patterns without their flags, and formats more narrowly than zod does. */
-export function withoutPatterns(schema: JsonSchema): JsonSchema {
+function withoutPatterns(schema: JsonSchema): JsonSchema {
   return mapSchema(schema, ({ pattern, format, ...node }) => node);
 }
 
 /** Before 2026-07-28, structured content is an object. Any other value goes in `{ result }`. */
-export function wrapped(schema: JsonSchema): JsonSchema {
+function wrapped(schema: JsonSchema): JsonSchema {
   const result = nestedAt("#/properties/result", schema);
   return { type: "object", properties: { result }, required: ["result"] };
 }

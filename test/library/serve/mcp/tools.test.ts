@@ -90,6 +90,60 @@ describe.each(CLIENTS)("a %s client", (kind) => {
     });
   });
 
+  test("finds a document's text in the structured content too, whatever the schema", async () => {
+    const blocks = [
+      { type: "text", text: "Title" },
+      image,
+      { type: "resource", resource: { uri: "doc://1", text: "Body" } },
+    ];
+    const cases = {
+      bare: [{ bytes: 9 }],
+      bareNumber: [9],
+      closed: [{ bytes: 9 }, z.object({ bytes: z.int() })],
+      open: [{ bytes: 9 }, { type: "object", required: ["bytes"] }],
+      record: [{ bytes: 9 }, z.record(z.string(), z.int())],
+      list: [[9], z.array(z.int())],
+      nothing: [undefined, z.null()],
+    };
+    for (const define of [read, write]) {
+      const tools = Object.entries(cases).map(([name, [data, output]]) => [
+        name,
+        define(() => content(blocks, data), { output }),
+      ]);
+      const { call } = await connect(await serve(Object.fromEntries(tools)), kind);
+      for (const [name, [data = null]] of Object.entries(cases)) {
+        const result = await call(`shop_${name}`);
+        expect(result.content, name).toEqual(blocks);
+        expect(result.structuredContent, name).toEqual({
+          ...(data?.bytes ? data : { result: data }),
+          "toolpost/text": "Title\nBody",
+        });
+        if (define === read) continue;
+        const later = await call("calls_get", { callId: result._meta["toolpost/callId"] });
+        expect(later.structuredContent["toolpost/text"], name).toMatch(/^ok: .*\nTitle\nBody$/);
+      }
+    }
+  });
+
+  test("gets no second copy of text that only repeats the data", async () => {
+    const say = (texts, data) =>
+      read(() =>
+        content(
+          texts.map((text) => ({ type: "text", text })),
+          data,
+        ),
+      );
+    const { call } = await connect(
+      await serve({
+        whole: say(['{ "b": 2, "a": 1 }'], { a: 1, b: 2 }),
+        items: say(["one", '{"n": 2}'], { result: ["one", { n: 2 }] }),
+      }),
+      kind,
+    );
+    expect((await call("shop_whole")).structuredContent).toEqual({ a: 1, b: 2 });
+    expect((await call("shop_items")).structuredContent).toEqual({ result: ["one", { n: 2 }] });
+  });
+
   test("is told an error's code, and never an exception's text", async () => {
     const { call } = await connect(
       await serve({
@@ -192,6 +246,9 @@ describe.each(CLIENTS)("a %s client", (kind) => {
     const outcome = await call("calls_get", { callId });
     expect(outcome.structuredContent).toMatchObject({ callId, status: "ok", output: { id: "2" } });
     expect(textOf(outcome)).toContain('changed its input to {"id":"2"}');
+    expect(outcome.structuredContent["toolpost/text"]).toMatch(
+      /changed its input to {"id":"2"}\.$/,
+    );
 
     const bob = await connect(worker, kind, { key: keyOf("bob") });
     expect(textOf(await bob.call("calls_get", { callId }))).toMatch(/^not_found: /);
@@ -256,6 +313,7 @@ describe.each(CLIENTS)("a %s client", (kind) => {
       const result = await call(`shop_${name}`);
       expect(result.isError, name).toBeFalsy();
       expect(textOf(result), name).toMatch(/the change was made\. Do not repeat it/);
+      expect(result.structuredContent["toolpost/text"], name).toBe(textOf(result));
     }
     expect(textOf(await call("shop_masked"))).toContain("[masked]");
     expect(textOf(await call("shop_maskedRead"))).toBe("[masked]");
