@@ -40,10 +40,11 @@ export function whyCannotDecide(
   return isOwn ? "A call must be decided by someone other than its owner." : undefined;
 }
 
-/** A key as its OAuth tokens see it: the same caller, who may only call tools. */
-export function viaOAuth({ id, grants }: Caller, keyHash: string): Caller {
-  const calls = grants.includes("*")
-    ? ["call:*"]
-    : grants.filter((grant) => grant.startsWith("call:"));
+/** A key as its OAuth tokens see it: the same caller, who may only call tools, or one service's. */
+export function viaOAuth({ id, grants }: Caller, keyHash: string, service?: string): Caller {
+  const prefix = service ? (`call:${service}.` as const) : "call:";
+  const calls = may({ grants }, `${prefix}*`)
+    ? [`${prefix}*`]
+    : grants.filter((grant) => grant.startsWith(prefix));
   return { id, grants: calls, source: "oauth", keyTag: keyHash.slice(0, 8) };
 }

@@ -105,9 +105,9 @@ export async function callerOfToken(
   if (!path || !hasOAuthStore(url, env)) return undefined;
   const server = await authorizationServer(url.origin, env);
   const found = await server.getOAuthApi(env).unwrapToken<SignIn>(token);
-  if (found?.audience !== `${url.origin}/mcp` && found?.audience !== url.origin + path) {
-    return undefined;
-  }
+  const isForAll = found?.audience === `${url.origin}/mcp`;
+  if (!found || (!isForAll && found.audience !== url.origin + path)) return undefined;
+  const service = isForAll ? undefined : path.slice("/mcp/".length);
   const key = keyOf(found.grant.props, env);
-  return key && viaOAuth(key, found.grant.props.keyHash);
+  return key && viaOAuth(key, found.grant.props.keyHash, service);
 }

@@ -5,6 +5,7 @@ import type { Limits } from "../api/limits.ts";
 import type { PromptInfo, ResourceList } from "../api/types.ts";
 import type { Auth } from "../auth/auth.ts";
 import { type Action, type Caller, may, whyCannotDecide } from "../auth/grants.ts";
+import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
@@ -12,6 +13,7 @@ import type { CatalogEntry } from "../catalog/entry.ts";
 import type { Service } from "../catalog/service.ts";
 import { type CallFilter, type OwnedCall, passes } from "../directory/object.ts";
 import { noSuchCall } from "../objects/addresses.ts";
+import type { Sight } from "../runs/shown.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { within } from "../util/time.ts";
 
@@ -70,13 +72,29 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
 }
 
 /** Which logged calls a caller may see. */
-export function visibleCalls({ id, grants, source }: Caller): CallFilter {
-  const toolsOf = (kind: string): string[] =>
-    grants.flatMap((grant) => (grant.startsWith(kind) ? grant.slice(kind.length) : []));
+export function visibleCalls(caller: Caller): CallFilter {
+  const { id: owner, source } = caller;
   // A token has its key's ID, and the key's runs may have used tools that the token may not.
-  if (source === "oauth") return { owner: id, ownTools: toolsOf("call:"), othersTools: [] };
-  const othersTools = may({ grants }, "audit") ? ["*"] : toolsOf("approve:");
-  return { owner: id, ownTools: ["*"], othersTools };
+  if (source === "oauth")
+    return { owner, ownTools: namesGranted(caller, "call:"), othersTools: [] };
+  return { owner, ownTools: ["*"], othersTools: overseenTools(caller) };
+}
+
+/** Leave to run an agent is no leave to read what its tools keep from the model. */
+export function sightOf(caller: Caller, { catalog, limits }: CallRuntime): Sight {
+  const callable = catalog.tools
+    .map(({ name }) => name)
+    .filter((name) => may(caller, `call:${name}`));
+  return { wholeTools: [...overseenTools(caller), ...callable], resultChars: limits.resultChars };
+}
+
+/** The tools of which a caller may read anyone's calls. */
+function overseenTools(caller: Caller): string[] {
+  return may(caller, "audit") ? ["*"] : namesGranted(caller, "approve:");
+}
+
+function namesGranted({ grants }: Caller, kind: "call:" | "approve:"): string[] {
+  return grants.flatMap((grant) => (grant.startsWith(kind) ? grant.slice(kind.length) : []));
 }
 
 /** A call that the caller may not see is answered as one that does not exist. */
@@ -99,6 +117,12 @@ export function sessionOwner(
   if (!asked || asked === caller.id) return caller.id;
   demand(caller, use === "read" ? "audit" : "*");
   return asked;
+}
+
+/** Anyone may lower an agent's `maxTurns` for a run. It bounds spending, so only `*` may raise it. */
+export function demandTurns(caller: Caller, asked: number | undefined, allowed: number): void {
+  if (asked === undefined || asked <= allowed || may(caller, "*")) return;
+  throw new ApiError("forbidden", `A maxTurns above the agent's ${allowed} needs the grant "*".`);
 }
 
 /** What it takes to begin some work, and to go on with it later. */

@@ -12,10 +12,11 @@ import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listWaiting } from "../directory/lists.ts";
 import { callerLog, locateCall, sessionLog } from "../objects/addresses.ts";
+import { withinSight } from "../runs/shown.ts";
 import { askLog } from "../sessions/object.ts";
 import { logCall, logException } from "../telemetry/log.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
-import { demand, demandDecider, demandVisible, visibleCalls } from "./access.ts";
+import { demand, demandDecider, demandVisible, sightOf, visibleCalls } from "./access.ts";
 
 /** A call that a caller makes itself, not through an agent. */
 export interface DirectCall {
@@ -86,7 +87,7 @@ export class Calls {
   async read({ caller, env }: Scope, callId: string): Promise<CallDetail> {
     const call = await askLog(env, locateCall(callId).log, "readCall", callId);
     demandVisible(caller, call);
-    return call;
+    return withinSight(call, sightOf(caller, this.#runtime));
   }
 
   /** Approves, rejects or resolves a waiting call, and gives it as it then is. */

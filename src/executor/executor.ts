@@ -78,7 +78,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   const served = new Map<string | undefined, Served>();
   const executor: Executor = {
     calls: new Calls(runtime),
-    runs: new Runs(catalog),
+    runs: new Runs(runtime),
     sessions: new Sessions(),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     serviceNames: [...catalog.services.keys()],

@@ -1,14 +1,14 @@
 import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
 import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
+import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
-import type { Catalog } from "../catalog/catalog.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
-import { actionsFor, demand } from "./access.ts";
+import { actionsFor, demand, demandTurns, sightOf } from "./access.ts";
 import { logOfSession, type SessionAddress } from "./sessions.ts";
 
 export interface NewRun extends Omit<RunRequest, "mode"> {
@@ -36,16 +36,16 @@ export interface RunStarter extends RunAddress {
 }
 
 export class Runs {
-  readonly #catalog: Catalog;
+  readonly #runtime: CallRuntime;
 
-  constructor(catalog: Catalog) {
-    this.#catalog = catalog;
+  constructor(runtime: CallRuntime) {
+    this.#runtime = runtime;
   }
 
   /** Throws unless the caller may run an agent of this name, whether or not there is one. */
   findAgent({ caller }: Scope, name: string): CatalogAgent | undefined {
     demand(caller, `run:${name}`);
-    return this.#catalog.agents.get(name);
+    return this.#runtime.catalog.agents.get(name);
   }
 
   /** Checks the request and the caller's grants. Nothing is stored until the run is started. */
@@ -57,6 +57,7 @@ export class Runs {
     // Whoever writes the instructions can make the agent use any of its tools in any way.
     const tools = work.instructions === undefined ? [] : [...agent.tools.keys()];
     for (const action of actionsFor({ tools })) demand(caller, action);
+    demandTurns(caller, run.maxTurns, agent.definition.maxTurns ?? this.#runtime.limits.maxTurns);
 
     const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
     const sessionId = givenSessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
@@ -68,7 +69,8 @@ export class Runs {
       runId,
       background: () => askLog(env, log, "startRun", request),
       wait: () => askLog(env, log, "awaitRun", request),
-      stream: (after = 0) => askLog(env, log, "streamRun", { ...request, after }),
+      stream: (after = 0) =>
+        askLog(env, log, "streamRun", { ...request, after, sight: sightOf(caller, this.#runtime) }),
     };
   }
 
@@ -91,7 +93,7 @@ export class Runs {
 
   /** The run's events after number `after`, as SSE, until it ends or waits. */
   events(scope: Scope, run: RunAddress, after: number): Promise<ReadableStream<Uint8Array>> {
-    const query = { runId: runIdOf(run), after };
+    const query = { runId: runIdOf(run), after, sight: sightOf(scope.caller, this.#runtime) };
     return askLog(scope.env, logOfSession(scope, run, "read"), "runEvents", query);
   }
 

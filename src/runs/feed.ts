@@ -4,6 +4,7 @@
 import type { AssistantMessage, RunEvent } from "../api/types.ts";
 import { type CallRecord, haltsCall, type Stamped, viewCall } from "../calls/state.ts";
 import { publicMessage, turnMessage } from "./history/messages.ts";
+import { type Sight, withinSight } from "./shown.ts";
 import {
   applyRunEvent,
   type RunState,
@@ -26,11 +27,20 @@ export interface FeedSource {
   changed(): Promise<void>;
 }
 
+export interface Listener {
+  /** The number of the last event that it has. */
+  after: number;
+  sight: Sight;
+}
+
 /**
- * A run's events after number `after`, as SSE, until it ends or waits. The listener pulls and the
+ * A run's events for one listener, as SSE, until it ends or waits. The listener pulls and the
  * run never pushes, so one that is slow or gone costs the run nothing.
  */
-export function streamEvents(source: FeedSource, after: number): ReadableStream<Uint8Array> {
+export function streamEvents(
+  source: FeedSource,
+  { after, sight }: Listener,
+): ReadableStream<Uint8Array> {
   const feed = followEvents(source.events);
   const encoder = new TextEncoder();
 
@@ -40,7 +50,9 @@ export function streamEvents(source: FeedSource, after: number): ReadableStream<
       const next = feed.next().value;
       if (!next) break;
       const [id, event] = next;
-      if (id > after) text += `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+      if (id <= after) continue;
+      if (event.type === "call") event.call = withinSight(event.call, sight);
+      text += `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
     }
     return text;
   }

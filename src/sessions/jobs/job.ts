@@ -11,7 +11,7 @@ import { type CallRecord, haltsCall, type Stamped, viewCall } from "../../calls/
 import type { ToolContract } from "../../catalog/agent.ts";
 import type { Models } from "../../models/provider.ts";
 import { newCallId } from "../../objects/addresses.ts";
-import { streamEvents } from "../../runs/feed.ts";
+import { type Listener, streamEvents } from "../../runs/feed.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
 import type { History, Window } from "../../runs/history/window.ts";
 import { advanceRun } from "../../runs/loop.ts";
@@ -340,11 +340,11 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     return this.number === this.#shared.store.lastJob(JOB_RANGES.runs);
   }
 
-  /** The run's events after number `after`, as SSE. The stream only reads, so it may outlive `use`. */
-  follow(this: LiveJob<RunState>, after: number): ReadableStream<Uint8Array> {
+  /** The run's events as SSE. The stream only reads, so it may outlive `use`. */
+  follow(this: LiveJob<RunState>, listener: Listener): ReadableStream<Uint8Array> {
     const isLive = (): boolean => !isAtRest(this.state) && !this.#closedWith;
     const events = this.#events as StoredRun;
-    return streamEvents({ events, isLive, changed: () => this.changed() }, after);
+    return streamEvents({ events, isLive, changed: () => this.changed() }, listener);
   }
 
   // Its entry on the agenda

@@ -5,6 +5,7 @@ import type { Run, RunTrace } from "../../api/types.ts";
 import type { Origin } from "../../calls/state.ts";
 import { NO_TOOLS } from "../../catalog/agent.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
+import type { Listener } from "../../runs/feed.ts";
 import { spansOf } from "../../runs/spans.ts";
 import { endingEvents, isAtRest, type RunStart, type RunState, viewRun } from "../../runs/state.ts";
 import type { Awaitable } from "../../util/time.ts";
@@ -33,11 +34,11 @@ export const runOperations = {
       return viewRun(job.state);
     }),
 
-  streamRun: (log: Log, request: StartRequest & { after: number }): Events =>
-    start(log, request, (job) => job.follow(request.after)),
+  streamRun: (log: Log, request: StartRequest & Listener): Events =>
+    start(log, request, (job) => job.follow(request)),
 
-  runEvents: (log: Log, { runId, after }: { runId: string; after: number }): Events =>
-    useRun(log, runId, (job) => job.follow(after)),
+  runEvents: (log: Log, { runId, ...listener }: { runId: string } & Listener): Events =>
+    useRun(log, runId, (job) => job.follow(listener)),
 
   readRun: (log: Log, runId: string): Promise<Run> =>
     useRun(log, runId, (job) => viewRun(job.state)),

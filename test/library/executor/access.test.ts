@@ -254,3 +254,25 @@ test("an unknown path or method tells a stranger nothing", async () => {
   expect(await statuses(`${BASE}/tools`, "PUT")).toEqual([401, 405]);
   expect(await statuses(`${BASE}/tools`, "HEAD")).toEqual([401, 200]);
 });
+
+test("a token for one service reads only that service's calls by ID", async () => {
+  const headers = { "x-session-id": "both" };
+  const callIds = [];
+  for (const tool of ["orders.whoami", "orders2.ping"]) {
+    callIds.push((await worker.api(`tools/${tool}`, {}, { headers })).body.callId);
+  }
+  const found = async (resource) => {
+    const { access_token } = await oauthSteps(worker).signIn(worker.key, { resource });
+    const read = (callId) =>
+      mcp(
+        worker,
+        access_token,
+        "tools/call",
+        { name: "calls_get", arguments: { callId } },
+        { path: "/mcp/orders" },
+      );
+    return (await Promise.all(callIds.map(read))).map(({ result }) => !result.isError);
+  };
+  expect(await found(`${worker.url}/mcp/orders`)).toEqual([true, false]);
+  expect(await found(`${worker.url}/mcp`)).toEqual([true, true]);
+});
