@@ -11,9 +11,13 @@ export default defineConfig({
     maxWorkers: "100%",
     projects: [
       {
-        // Your tests run in workerd, with the bindings of wrangler.toml.
+        // Your tests run in workerd, with the bindings of wrangler.toml. None reaches your account.
         plugins: [
-          cloudflareTest({ main: "./test/worker.ts", wrangler: { configPath: "./wrangler.toml" } }),
+          cloudflareTest({
+            main: "./test/worker.ts",
+            wrangler: { configPath: "./wrangler.toml" },
+            remoteBindings: false,
+          }),
         ],
         resolve: { tsconfigPaths: true },
         test: {

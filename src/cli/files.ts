@@ -72,3 +72,8 @@ export function importPath(importer: string, file: string): string {
   const path = pathFrom(dirname(importer), file);
   return path.startsWith("../") ? path : `./${path}`;
 }
+
+/** The file in this folder that wrangler would read. */
+export function findWranglerConfig(): string | undefined {
+  return ["wrangler.json", "wrangler.jsonc", "wrangler.toml"].find(existsSync);
+}

@@ -26,6 +26,7 @@ export default defineConfig({
     cloudflareTest({
       main: "./${main}",
       wrangler: { configPath: "./${wranglerConfig}" },
+      remoteBindings: false,
     }),
   ],
   test: {

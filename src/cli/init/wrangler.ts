@@ -1,6 +1,7 @@
 // What an existing Worker's wrangler configuration needs.
-import { existsSync } from "node:fs";
+
 import { isObject } from "../../util/json.ts";
+import { findWranglerConfig } from "../files.ts";
 import { type ConfigFile, type Edit, editConfig, readConfig } from "./config-file.ts";
 import type { Plan } from "./plan.ts";
 
@@ -41,7 +42,7 @@ const FLAGS = { nodejs_compat: "2026-08-04", enable_request_signal: "2026-12-01"
 
 /** The file that wrangler would use, if there is one. */
 export async function readWranglerConfig(): Promise<WranglerConfig | undefined> {
-  const path = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"].find(existsSync);
+  const path = findWranglerConfig();
   return path ? readConfig(path) : undefined;
 }
 

@@ -6,7 +6,8 @@ import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { DEFAULT_BASE_PATH, SHARED_HOME } from "../../util/urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
-import { wranglerBin } from "../files.ts";
+import { findWranglerConfig, wranglerBin } from "../files.ts";
+import { readConfig } from "../init/config-file.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
 
@@ -22,7 +23,8 @@ export async function dev(args: string[]): Promise<void> {
   const bin = wranglerBin();
   const key = await ensureAdminKey(flags.envFile ?? devVarsPath(dirname(flags.config), flags.env));
 
-  const wrangler = fork(bin, ["dev", ...args], { env: { ...OFFLINE, ...process.env } });
+  const local = (await wouldSignInForAi(flags.config, args)) ? ["--local"] : [];
+  const wrangler = fork(bin, ["dev", ...local, ...args], { env: { ...OFFLINE, ...process.env } });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => wrangler.kill());
   if (process.env.npm_lifecycle_event) whenOrphaned(() => wrangler.kill());
   wrangler.on("message", async (message) => {
@@ -39,6 +41,17 @@ export async function dev(args: string[]): Promise<void> {
 
   const [code] = await once(wrangler, "exit");
   process.exitCode = code ?? 1;
+}
+
+/** Wrangler connects an AI binding to the account unasked, where any other needs `remote = true`. */
+async function wouldSignInForAi(config: string, args: string[]): Promise<boolean> {
+  if (args.some((arg) => /^(-[lr]|--(no-)?(local|remote)(=.*)?)$/.test(arg))) return false;
+  // Wrangler explains a file that cannot be read.
+  const json = await readConfig(config).then(
+    ({ data }) => JSON.stringify(data),
+    () => "",
+  );
+  return json.includes('"ai":{') && !json.includes('"remote":true');
 }
 
 /** Killing `npm run dev` can end the shell between npm and us, with no signal to this process. */
@@ -66,7 +79,7 @@ function wranglerFlags(args: string[]): WranglerFlags {
   }) as { values: Record<string, string | undefined> };
   return {
     env: values.env,
-    config: values.config ?? "wrangler.toml",
+    config: values.config ?? findWranglerConfig() ?? "wrangler.toml",
     envFile: values["env-file"],
     protocol: values["local-protocol"] ?? "http",
   };

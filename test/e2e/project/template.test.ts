@@ -88,7 +88,8 @@ beforeAll(async () => {
     "tools/stockroom.ts": SERVICE,
     "tools/index.ts": `import { stockroom } from "./stockroom.ts";\nexport default [stockroom];\n`,
     "worker.ts": WORKER,
-    "wrangler.toml": `main = "worker.ts"\n${read("examples/wrangler.toml")}`,
+    // The AI binding must not make it ask for an account.
+    "wrangler.toml": `main = "worker.ts"\n${read("examples/wrangler.toml")}\n[ai]\nbinding = "AI"\n`,
     "agents/index.ts": AGENTS,
   });
   dev = await startDev({ cwd });
