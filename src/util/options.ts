@@ -4,7 +4,7 @@
 import { isObject } from "./json.ts";
 
 /** By name: `true`, the names of a nested object, or text that says why the name is refused here. */
-interface Names {
+export interface Names {
   [name: string]: true | Names | string;
 }
 
