@@ -4,7 +4,7 @@ export const existingWorker = {
     name: "shop",
     private: true,
     scripts: { deploy: "wrangler deploy", test: "vitest run", types: "wrangler types && tsc" },
-    dependencies: { hono: "4.7.0" },
+    dependencies: { hono: "4.13.0" },
     devDependencies: {
       "@cloudflare/vitest-plugin": "^1.0.0",
       typescript: "^5.5.2",

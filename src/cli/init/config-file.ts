@@ -1,6 +1,6 @@
 // Reads and edits JSON, JSONC and TOML files, keeping their comments and layout.
 import * as jsonc from "jsonc-morph";
-import { type AST, getStaticTOMLValue, parseTOML } from "toml-eslint-parser";
+import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
 import { messageOf } from "../../api/errors.ts";
 import { isObject } from "../../util/json.ts";
 import { lineEndingOf, linesAfter, readText } from "../files.ts";
@@ -25,7 +25,8 @@ export async function readConfig<Data>(path: string): Promise<ConfigFile<Data>> 
   try {
     return { path, text, data: (parse(path, splitBom(text)[1]) ?? {}) as Data };
   } catch (error) {
-    throw new Error(`${path} cannot be read: ${messageOf(error)}`);
+    const line = error instanceof ParseError ? ` on line ${error.lineNumber}` : "";
+    throw new Error(`${path} cannot be read: ${messageOf(error)}${line}`);
   }
 }
 

@@ -26,6 +26,7 @@ import {
 import { hasObjects, readWranglerConfig, type WranglerConfig } from "./wrangler.ts";
 
 const TOOLCHAIN = ["@biomejs/biome", "@cloudflare/workers-types", "@types/node", "typescript"];
+const USERS_CODE = /^(worker\.ts|tools\/|agents\/|test\/tools\/)/;
 const ENSURE_NODE = "scripts/ensure-node.mjs";
 
 export async function init(options: { json?: boolean }): Promise<void> {
@@ -49,9 +50,9 @@ export async function init(options: { json?: boolean }): Promise<void> {
   const config = await readWranglerConfig();
   const hasOwnWorker = config && (existsSync(SET_UP) || !hasObjects(config.data));
   if (hasOwnWorker) await planForWorker(plan, manifest, ours, config, old);
-  else await planTemplate(plan, manifest, ours, config?.path ?? "wrangler.toml");
+  else await planTemplate(plan, manifest, ours, config);
 
-  await planIgnores(plan, hasOwnWorker ? /^!?\.(dev\.vars|wrangler|node)/ : /./);
+  await planIgnores(plan, hasOwnWorker ? /^!?\.(dev\.vars|env|wrangler|node)/ : /./);
   if (!isDeepStrictEqual(manifest, theirs))
     plan.files.set("package.json", inStyleOf(saved, manifest));
   await plan.write();
@@ -74,8 +75,9 @@ async function planTemplate(
   plan: Plan,
   manifest: Manifest,
   ours: Manifest,
-  wranglerConfig: string,
+  config: WranglerConfig | undefined,
 ): Promise<void> {
+  const wranglerConfig = config?.path ?? "wrangler.toml";
   // With no code yet, "commonjs" is only the placeholder that `npm init` writes.
   if (!hasCode()) manifest.type = "module";
   manifest.engines = { ...ours.engines, ...manifest.engines };
@@ -98,6 +100,9 @@ async function planTemplate(
   // A second file of either kind would hide the first, or be hidden by it.
   if (wranglerConfig !== "wrangler.toml") files.delete("wrangler.toml");
   if (existsSync("biome.jsonc")) files.delete("biome.json");
+
+  // A project that is set up already may have changed or deleted these on purpose.
+  for (const path of files.keys()) if (config && USERS_CODE.test(path)) files.delete(path);
 
   for (const [path, text] of files) plan.create(path, text);
   for (const path of plan.kept) {

@@ -34,11 +34,15 @@ const RATE_LIMITS = [
   { name: "SIGN_IN_LIMIT", namespace_id: "7002", simple: { limit: 30, period: 60 } },
 ];
 
-/** The oldest compatibility date that the library runs on, given the flags below. */
-const OLDEST_DATE = "2024-09-23";
+/** The oldest compatibility date that the library runs on, given the flags below: RPC began then. */
+const OLDEST_DATE = "2024-04-03";
 
 /** The flags that the library needs, and the date from which each is on by default. */
-const FLAGS = { nodejs_compat: "2026-08-04", enable_request_signal: "2026-12-01" };
+const FLAGS = {
+  handle_cross_request_promise_resolution: "2024-10-14",
+  nodejs_compat: "2026-08-04",
+  enable_request_signal: "2026-12-01",
+};
 
 /** The file that wrangler would use, if there is one. */
 export async function readWranglerConfig(): Promise<WranglerConfig | undefined> {
@@ -90,6 +94,11 @@ export function completeWranglerConfig(plan: Plan, config: WranglerConfig): void
 function compatibility(section: Section, parent?: Section): Edit[] {
   const edits: Edit[] = [];
   const own = section.compatibility_date;
+  if (own !== undefined && !/^\d{4}-\d\d-\d\d$/.test(own)) {
+    throw new Error(
+      `compatibility_date must be a string such as "2026-12-01", not ${JSON.stringify(own)}.`,
+    );
+  }
   if (own === undefined ? !parent : own < OLDEST_DATE) {
     edits.push({ verb: "set", path: ["compatibility_date"], value: OLDEST_DATE });
   }

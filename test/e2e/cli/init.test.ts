@@ -35,6 +35,16 @@ describe("in a project without a Worker", () => {
     });
   });
 
+  test("once Toolpost is set up, examples that were deleted stay deleted", async () => {
+    writeFiles(cwd, {
+      "package.json": JSON.stringify({ dependencies }),
+      "wrangler.toml": readFileSync(join(root, "examples/wrangler.toml")),
+    });
+    const { written } = JSON.parse((await init("--json")).stdout);
+    expect(written).toContain("test/worker.ts");
+    expect(written.filter((path) => /^worker|tools|agents/.test(path))).toEqual([]);
+  });
+
   test("keeps the user's work, and says what is left to do", async () => {
     const manifest = { scripts: { test: "jest" }, dependencies: { ...dependencies, vitest: "5" } };
     const theirs = {
@@ -223,7 +233,8 @@ A = "1" # last
   test.each([
     [config({ kv_namespaces: [{ binding: "SESSIONS" }] }), "the binding name SESSIONS"],
     [config({ pages_build_output_dir: "out" }), "A Pages project"],
-    [{ "wrangler.toml": "name = " }, "wrangler.toml cannot be read"],
+    [{ "wrangler.toml": "name = " }, "on line 1"],
+    [config({ compatibility_date: "01/02/2025" }), "compatibility_date must be"],
     [{ ...config(), "src/index.js": 'addEventListener("fetch", serve);' }, "ES module format"],
     [{ ...config(), "tools/index.ts": "export const build = 1;" }, "Move yours"],
   ])("refusal %# names its cause, and writes nothing", async (files, cause) => {

@@ -90,6 +90,8 @@ beforeAll(async () => {
     "worker.ts": WORKER,
     // The AI binding must not make it ask for an account.
     "wrangler.toml": `main = "worker.ts"\n${read("examples/wrangler.toml")}\n[ai]\nbinding = "AI"\n`,
+    "test/worker.ts": read("test/library/worker.ts"),
+    "vitest.config.ts": read("vitest.config.ts").replace(/wrangler\.jsonc?/, "wrangler.toml"),
     "agents/index.ts": AGENTS,
   });
   dev = await startDev({ cwd });
