@@ -5,6 +5,7 @@ import type { Scope, ToolContext } from "../catalog/context.ts";
 import type { Hooks, WorkerHooks } from "../catalog/hooks.ts";
 import type { Trace } from "../telemetry/trace.ts";
 import type { Awaitable } from "../util/time.ts";
+import { ProgressPacer } from "./progress.ts";
 import {
   type Answer,
   baseContext,
@@ -30,6 +31,8 @@ export interface Invocation {
   trace: Trace;
   ctx: Omit<ToolContext, "signal" | "attempt" | "timeoutMs">;
   cancel?: Cancellable;
+  /** What stands behind `ctx.progress`, if anyone may be listening. */
+  pacer?: ProgressPacer;
 }
 
 interface InvocationOptions
@@ -45,7 +48,9 @@ export function newInvocation(
   scope: Scope,
   options: InvocationOptions,
 ): Invocation {
-  const { tool, callId, sessionId, runId, context, mcp, progress = () => {}, cancel } = options;
+  const { tool, callId, sessionId, runId, context, mcp, cancel } = options;
+  const pacer = options.progress && new ProgressPacer(options.progress);
+  const progress = pacer?.report ?? (() => {});
   const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
   return {
     tool,
@@ -54,6 +59,7 @@ export function newInvocation(
     timeoutMs: tool.definition.timeout ?? limits.toolTimeoutMs,
     trace: scope.trace,
     cancel,
+    pacer,
     ctx: Object.assign(baseContext(scope, options.meta), ofCall),
   };
 }
@@ -64,13 +70,17 @@ export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Ho
 
 /** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */
 export function runToolCode<T>(
-  { ctx, timeoutMs }: Invocation,
+  { ctx, timeoutMs, pacer }: Invocation,
   code: (ctx: ToolContext) => Awaitable<T>,
   { attempt = 1, cancel }: { attempt?: number; cancel?: Cancellable } = {},
 ): Awaitable<Answer<T> | NoAnswer<T>> {
-  return runUserCode({ ...ctx, attempt, timeoutMs }, code, {
+  const result = runUserCode({ ...ctx, attempt, timeoutMs }, code, {
     subject: "The tool",
     timeoutMs,
     cancel,
   });
+  // The last update goes out before the answer does.
+  if (result instanceof Promise) return pacer ? result.finally(pacer.flush) : result;
+  pacer?.flush();
+  return result;
 }
