@@ -17,7 +17,7 @@ const ORDER = [
   ["calls", "models"],
   ["catalog"],
   ["schema", "auth", "client"],
-  ["telemetry"],
+  ["telemetry", "room"],
   ["api"],
   ["util"],
 ];

@@ -11,6 +11,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   not_found: 404,
   unknown_tool: 404,
   method_not_allowed: 405,
+  too_slow: 408,
   in_progress: 409,
   session_busy: 409,
   conflict: 409,
@@ -28,6 +29,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   output_withheld: 500,
   recovery_exhausted: 500,
   upstream_error: 502,
+  busy: 503,
   deploying: 503,
   timeout: 504,
 };

@@ -5,6 +5,8 @@ const MiB = 1024 * 1024;
 export const DEFAULT_LIMITS = {
   bodyBytes: 4 * MiB,
   bodyDepth: 64,
+  /** The memory that one body or output takes once it is parsed, as `util/weigh.ts` reckons it. */
+  parsedBytes: 40 * MiB,
   /** Calls in one JSON-RPC batch or one model turn. */
   batchSize: 128,
   /** Of those, how many run at once. */

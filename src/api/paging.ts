@@ -1,8 +1,9 @@
 import { Buffer } from "node:buffer";
+import { weigh } from "../util/weigh.ts";
 import { ApiError } from "./errors.ts";
 
-/** A page ends early once it holds this much JSON, so that it always fits in memory. */
-const PAGE_CHARS = 4 * 1024 * 1024;
+/** A page ends early once it weighs this much, so that it always fits in memory. */
+const PAGE_BYTES = 4 * 1024 * 1024;
 
 export interface PageRequest {
   limit: number;
@@ -13,23 +14,25 @@ type Place = (string | number)[];
 
 export interface Pager<Item> {
   items: Item[];
+  /** What they weigh. */
+  bytes: number;
   /** The place of the first item that did not fit. */
   nextCursor?: string;
-  /** Takes the item if there is room. `size` defaults to the length of its JSON. */
+  /** Takes the item if there is room. `size` defaults to what it weighs. */
   offer(place: Place, read: () => Item, size?: number): void;
 }
 
 export function createPager<Item>(limit: number): Pager<Item> {
-  let chars = 0;
   const pager: Pager<Item> = {
     items: [],
+    bytes: 0,
     offer(place, read, size) {
-      if (pager.items.length >= limit || chars >= PAGE_CHARS) {
+      if (pager.items.length >= limit || pager.bytes >= PAGE_BYTES) {
         pager.nextCursor ??= Buffer.from(JSON.stringify(place)).toString("base64url");
         return;
       }
       const item = read();
-      chars += size ?? JSON.stringify(item).length;
+      pager.bytes += size ?? weigh(item);
       pager.items.push(item);
     },
   };

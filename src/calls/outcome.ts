@@ -8,6 +8,7 @@ import type { ToolContext } from "../catalog/context.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
 import { isDeeperThan, isObject } from "../util/json.ts";
 import { within } from "../util/time.ts";
+import { weighJson } from "../util/weigh.ts";
 import { type Invocation, runToolCode } from "./invocation.ts";
 import type { Answer } from "./user-code.ts";
 
@@ -135,6 +136,11 @@ function asJson(call: Invocation, value: unknown): Outcome {
   }
   if (isDeeperThan(json, MAX_DEPTH)) {
     return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
+  }
+  const { parsedBytes } = call.limits;
+  if (weighJson(json) > parsedBytes) {
+    const message = `The output has so many objects and values that, parsed, it is larger than the limit of ${parsedBytes} bytes.`;
+    return withoutOutput(call.tool.effect, { code: "output_too_large", message });
   }
   const emptied = json.includes("{}") && emptiedByJson(value);
   if (emptied) return invalid(call, `JSON cannot hold a ${emptied}`);

@@ -12,6 +12,8 @@ import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listWaiting } from "../directory/lists.ts";
 import { callerLog, locateCall, sessionLog } from "../objects/addresses.ts";
+import { readInRoom } from "../room/reads.ts";
+import { waitForRoom } from "../room/room.ts";
 import { withinSight } from "../runs/shown.ts";
 import { askLog } from "../sessions/object.ts";
 import { logCall, logException } from "../telemetry/log.ts";
@@ -49,7 +51,8 @@ export class Calls {
     demand(scope.caller, `call:${given.tool.name}`);
     const call = { ...given, input: given.tool.coerce(given.input) };
     if (call.tool.effect !== "read" || call.sessionId !== undefined) return makeInLog(scope, call);
-    return (await this.#makeHere(scope, call)) ?? makeInLog(scope, call, { needsApproval: true });
+    const made = await readInRoom(() => this.#makeHere(scope, call));
+    return made ?? makeInLog(scope, call, { needsApproval: true });
   }
 
   /** Marks calls as one batch, in which identical ones are distinct. A gap keeps its position. */
@@ -107,7 +110,13 @@ export class Calls {
     statuses: readonly WaitingStatus[],
     page: PageRequest,
   ): Promise<Page<"calls", CallDetail>> {
-    const { items, nextCursor } = await listWaiting(env, visibleCalls(caller), statuses, page);
+    const { items, bytes, nextCursor } = await listWaiting(
+      env,
+      visibleCalls(caller),
+      statuses,
+      page,
+    );
+    using _room = await waitForRoom("results", bytes);
     const read = await Promise.all(
       Array.from(
         Map.groupBy(items, (callId) => locateCall(callId).log),

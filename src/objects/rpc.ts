@@ -2,25 +2,46 @@
 
 import { ApiError } from "../api/errors.ts";
 import type { Failure } from "../api/types.ts";
+import {
+  afterChange,
+  Hold,
+  hasRoom,
+  isBusy,
+  PATIENCE_MS,
+  SMALL,
+  takeRoom,
+  waitForRoom,
+} from "../room/room.ts";
+import { chunksOf, whileRead } from "../room/streams.ts";
 import { logException } from "../telemetry/log.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 import { backoffMs, pause } from "../util/time.ts";
+import { weigh, weighJson, weighText } from "../util/weigh.ts";
 
 /** A new Worker can reach an object that still runs old code. Raise this when an argument changes. */
 const RPC_VERSION = 2;
 
 const ATTEMPTS = 3;
 
-const encoder = new TextEncoder();
-const decoder = new TextDecoder();
+/** For work that has begun, and so may not be refused. */
+const FOR_EVER = { patienceMs: Infinity };
 
 /**
- * A refusal travels as a value, so that an exception always means that the object failed. JSON goes
- * as bytes, because a large one cloned as objects could pass the platform's limit of 32 MiB.
+ * A refusal travels as a value, so that an exception always means that the object failed. Large
+ * JSON goes as a stream, which the Worker reads when it has room for its `weight`.
  */
-export type Reply = { json: Uint8Array } | { stream: ReadableStream } | { refusal: Failure };
+export type Reply =
+  | { json: string }
+  | { largeJson: ReadableStream; weight: number }
+  | { stream: ReadableStream }
+  | { refusal: Failure };
 
-export type Invoke = (version: number, operation: string, argument: unknown) => Promise<Reply>;
+export type Invoke = (
+  version: number,
+  operation: string,
+  argument: unknown,
+  isRepeatable: boolean,
+) => Promise<Reply>;
 
 type Operation<Subject> = (subject: Subject, argument: never) => unknown;
 
@@ -35,15 +56,15 @@ type Ask<Operations extends Record<string, Operation<never>>> = <
 
 /**
  * A typed way to ask the objects of a binding. If an object fails, as in a crash, the operation is
- * sent again, unless it is one of `sentOnce`.
+ * sent again, unless it is one of `sentOnce`. If it has no room, any is sent again for a while.
  */
 export function asker<Operations extends Record<string, Operation<never>>>(
   binding: string,
   { sentOnce = [] }: { sentOnce?: (keyof Operations)[] } = {},
 ): Ask<Operations> {
   return (env, address, operation, argument) => {
-    const attempts = sentOnce.includes(operation) ? 1 : ATTEMPTS;
-    return ask(env, { binding, address, operation, argument, attempts }) as never;
+    const isRepeatable = !sentOnce.includes(operation);
+    return ask(env, { binding, address, operation, argument, isRepeatable }) as never;
   };
 }
 
@@ -52,12 +73,12 @@ interface Asking {
   address: string | number;
   operation: string;
   argument: unknown;
-  attempts: number;
+  isRepeatable: boolean;
 }
 
 async function ask(
   env: Env,
-  { binding, address, operation, argument, attempts }: Asking,
+  { binding, address, operation, argument, isRepeatable }: Asking,
 ): Promise<unknown> {
   const namespace = bindingOf<{ getByName(name: string): { invoke: Invoke } }>(env, binding);
   if (!namespace) {
@@ -66,25 +87,41 @@ async function ask(
       `The Durable Object binding ${binding} is missing from wrangler.toml.`,
     );
   }
+  const giveUpAt = Date.now() + PATIENCE_MS;
+  let failures = 0;
   for (let attempt = 1; ; attempt++) {
-    let reply: Reply;
     try {
-      reply = await namespace.getByName(String(address)).invoke(RPC_VERSION, operation, argument);
+      const object = namespace.getByName(String(address));
+      return await read(await object.invoke(RPC_VERSION, operation, argument, isRepeatable));
     } catch (error) {
+      if (isBusy(error) && Date.now() < giveUpAt) {
+        await pause(backoffMs(50, Math.min(attempt, 5)));
+        continue;
+      }
+      // `busy` says that nothing was done, which after a failed attempt nobody knows.
+      if (error instanceof ApiError && !(isBusy(error) && failures > 0)) throw error;
       const { overloaded } = error as { overloaded?: boolean };
-      if (attempt === attempts || overloaded) {
+      if (!isRepeatable || overloaded || ++failures === ATTEMPTS) {
         logException(error, env, { operation });
         const message =
           "Storage failed, and the request may or may not have been carried out. Read its state, or repeat it with the same idempotency key or runId.";
         throw new ApiError("storage_failed", message);
       }
-      await pause(backoffMs(25, attempt));
-      continue;
+      await pause(backoffMs(25, failures));
     }
-    if ("json" in reply) return JSON.parse(decoder.decode(reply.json));
-    if ("stream" in reply) return reply.stream;
-    throw ApiError.from(reply.refusal);
   }
+}
+
+function read(reply: Reply): unknown {
+  if ("json" in reply) return JSON.parse(reply.json);
+  if ("largeJson" in reply) return readLarge(reply.largeJson, reply.weight);
+  if ("stream" in reply) return reply.stream;
+  throw ApiError.from(reply.refusal);
+}
+
+async function readLarge(json: ReadableStream, weight: number): Promise<unknown> {
+  using _hold = await waitForRoom("answer", weight, FOR_EVER);
+  return await new Response(json).json();
 }
 
 /** A busy object keeps its old code for a while after a deploy. */
@@ -99,17 +136,35 @@ export function stillDeploying(): ApiError {
 export async function carryOut<Subject>(
   operations: Record<string, Operation<Subject>>,
   open: () => Subject,
-  ...[version, name, argument]: Parameters<Invoke>
+  ...[version, name, argument, isRepeatable]: Parameters<Invoke>
 ): Promise<Reply> {
   try {
     const operation = version === RPC_VERSION && operations[name];
     if (!operation) throw stillDeploying();
-    const value = await operation(open(), argument as never);
-    return value instanceof ReadableStream
-      ? { stream: value }
-      : { json: encoder.encode(JSON.stringify(value ?? null)) };
+    const weight = weigh(argument);
+    // Waiting here would keep the argument in memory, so it is the Worker that waits.
+    using _hold = weight > SMALL ? takeRoom("argument", weight) : undefined;
+    const run = async (): Promise<unknown> => operation(open(), argument as never);
+    const reply = await run().then((value) => replyWith(value, { mayWait: isRepeatable }));
+    if (!("needs" in reply)) return reply;
+
+    // The reply was let go for want of room. The operation can give it again when there is some.
+    using room = await waitForRoom("reply", reply.needs, FOR_EVER);
+    const value = await afterChange(run());
+    room.release();
+    return replyWith(value, { mayWait: false }) as Reply;
   } catch (error) {
     if (error instanceof ApiError) return { refusal: { ...error.toJSON() } };
     throw error;
   }
+}
+
+function replyWith(value: unknown, { mayWait }: { mayWait: boolean }): Reply | { needs: number } {
+  if (value instanceof ReadableStream) return { stream: value };
+  const json = JSON.stringify(value ?? null);
+  if (json.length <= SMALL) return { json };
+  const needs = weighText(json);
+  if (mayWait && !hasRoom("reply", needs)) return { needs };
+  const hold = new Hold("reply", needs);
+  return { largeJson: whileRead(chunksOf(json), () => hold.release()), weight: weighJson(json) };
 }

@@ -10,6 +10,7 @@ import type { CatalogAgent } from "../catalog/agent.ts";
 import { ToolError } from "../catalog/tool.ts";
 import { ModelError } from "../models/provider.ts";
 import { within } from "../util/time.ts";
+import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
 import { BudgetSpent } from "./model.ts";
 import { type Ending, endingEvents, type Turn } from "./state.ts";
@@ -47,6 +48,7 @@ async function step(job: RunJob): Promise<Ending | undefined> {
   if (run.steps.filter((step) => step.type === "turn").length >= run.maxTurns) {
     return failure("max_turns", `The run reached its limit of ${run.maxTurns} turns.`);
   }
+  using _room = await roomForTurn(job);
   await takeTurn(job, agent);
   return undefined;
 }

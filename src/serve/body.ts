@@ -3,6 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import type * as z from "zod";
 import { ApiError, messageOf } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
+import { roomOf } from "../room/request.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { createCoercer } from "../schema/coerce.ts";
 import { compileSchema } from "../schema/compile.ts";
@@ -25,14 +26,18 @@ export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> |
 
 /** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */
 export async function readJson(c: Context, limits: Limits): Promise<unknown> {
-  await limitBody(c, limits);
-  const text = decode(await c.req.raw.arrayBuffer());
+  const room = roomOf(c.req);
+  const text = await room.upload(limits, async () => {
+    await limitBody(c, limits);
+    return decode(await c.req.raw.arrayBuffer());
+  });
   if (isDeeperThan(text, limits.bodyDepth)) {
     throw new ApiError(
       "invalid_request",
       `The request body is nested more than ${limits.bodyDepth} levels deep.`,
     );
   }
+  await room.parse(text, limits);
   try {
     return text.trim() ? JSON.parse(text) : undefined;
   } catch (error) {

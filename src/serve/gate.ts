@@ -6,6 +6,7 @@ import { challengeOf } from "../auth/oauth.ts";
 import { countRequest } from "../auth/rate-limits.ts";
 import type { Scope } from "../catalog/context.ts";
 import type { Executor } from "../executor/executor.ts";
+import { roomOf } from "../room/request.ts";
 import { publicError } from "../telemetry/log.ts";
 import { continueTrace, traceparentOf } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
@@ -31,10 +32,12 @@ export function guarded(
     const env = c.env as Env;
     // A handler may replace the trace: MCP carries one in the body.
     const scope = { env, trace: continueTrace(request.headers.get("traceparent")) } as Scope;
+    const room = roomOf(c.req);
     let response: Outgoing;
     try {
       scope.caller = await auth.identify(request, env, mcp);
       await countRequest(scope.caller, request, env);
+      room.enter();
       response = await handle(c, scope);
     } catch (error) {
       response = errorResponse(error, env, scope.trace.traceId);
@@ -44,10 +47,12 @@ export function guarded(
     }
     const traceparent = traceparentOf(scope.trace);
     if (response instanceof Response) {
-      return withHeaders(response, (headers) => headers.set("traceparent", traceparent));
+      return withHeaders(room.leaveWith(response), (headers) =>
+        headers.set("traceparent", traceparent),
+      );
     }
     const headers = { "content-type": "application/json", traceparent };
-    return new Response(response.text, { status: response.status, headers });
+    return new Response(room.leaveWithText(response.text), { status: response.status, headers });
   });
 }
 

@@ -4,15 +4,19 @@ import { ApiError } from "../api/errors.ts";
 import { type JobState, SLICE_STEPS, Slice } from "../calls/job.ts";
 import { askDirectory } from "../directory/object.ts";
 import { directoryShard } from "../objects/addresses.ts";
+import { isBusy } from "../room/room.ts";
 import { History } from "../runs/history/window.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
-import type { Awaitable } from "../util/time.ts";
+import { type Awaitable, backoffMs } from "../util/time.ts";
 import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
 import { type FirstEvent, type JobEvents, stateOf } from "./jobs/state.ts";
 import { Agenda, SESSION_EXPIRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
 import { JOB_RANGES, Store } from "./storage/store.ts";
+
+/** About how long a job that is due is put off when the isolate has no room for it. */
+const PUT_OFF_MS = 2000;
 
 type Work<State extends JobState, T> = (job: LiveJob<State>) => Awaitable<T>;
 
@@ -113,6 +117,11 @@ export class Log {
         if (number === SESSION_EXPIRY) await this.#expireSession();
         else await this.#wake(number, slice);
       } catch (error) {
+        if (isBusy(error)) {
+          const due = Date.now() + Math.round(backoffMs(PUT_OFF_MS, 1));
+          store.commit(() => agenda.set(number, due, agenda.entry(number)));
+          continue;
+        }
         logException(error, this.#shared.env, {});
         const due = Date.now() + this.runtime.limits.recoveryMs;
         store.commit(() => agenda.set(number, due, { busy: true }));

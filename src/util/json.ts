@@ -42,7 +42,8 @@ export function isDeeperThan(json: string, limit: number): boolean {
   return false;
 }
 
-function endOfString(json: string, start: number): number {
+/** Where the string that opens at `start` closes. */
+export function endOfString(json: string, start: number): number {
   const quote = json.indexOf('"', start + 1);
   if (quote < 0) return json.length;
   if (json[quote - 1] !== "\\") return quote;

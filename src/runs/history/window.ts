@@ -41,8 +41,11 @@ export interface StoredRuns extends ResultSource {
 /** Builds a session's windows. It remembers the runs that have ended, since those never change. */
 export class History {
   readonly #runs: StoredRuns;
-  /** The window as it stood before run `before`, in the conversation that began with run `first`. */
-  #known: { first: number; before: number; window: Window } | undefined;
+  /**
+   * The window as it stood before run `before`, in the conversation that began with run `first`.
+   * It is held weakly, since an isolate may have any number of idle sessions.
+   */
+  #known: WeakRef<{ first: number; before: number; window: Window }> | undefined;
 
   constructor(runs: StoredRuns) {
     this.#runs = runs;
@@ -52,15 +55,16 @@ export class History {
   windowOf(job: number, run: RunState): Window {
     const runs = this.#runs;
     const first = runs.first();
-    let known = this.#known;
+    let known = this.#known?.deref();
     if (known?.first !== first || known.before > job) {
       const summary = runs.latestSummary();
       const window = { summary, entries: [], reportedTokens: 0 };
       known = { first, before: summary?.until[0] ?? first, window };
     }
     const unread = known.before < job ? runs.between(known.before, job - 1) : [];
-    this.#known = { first, before: job, window: extendWindow(known.window, unread, runs) };
-    return extendWindow(this.#known.window, [[job, run]], runs);
+    const window = extendWindow(known.window, unread, runs);
+    this.#known = new WeakRef({ first, before: job, window });
+    return extendWindow(window, [[job, run]], runs);
   }
 }
 

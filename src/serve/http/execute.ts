@@ -10,7 +10,9 @@ import { withoutOutput } from "../../calls/outcome.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { DirectCall } from "../../executor/calls.ts";
 import type { Executor } from "../../executor/executor.ts";
+import { Hold, isBusy } from "../../room/room.ts";
 import { isObject } from "../../util/json.ts";
+import { weighText } from "../../util/weigh.ts";
 import { readJson } from "../body.ts";
 import {
   failure,
@@ -33,6 +35,14 @@ const CODES_BY_STATUS: Record<"running" | WaitingStatus, number> = {
   pending: -32001,
   running: -32001,
   unknown: -32002,
+};
+
+/** An output this small takes little more than saying that there is no room for it. */
+const TRIFLE_BYTES = 1024;
+
+const NO_ROOM: Failure = {
+  code: "busy",
+  message: "The Worker had no memory to spare for this output.",
 };
 
 export type CallOptions = Pick<DirectCall, "idempotencyKey" | "sessionId" | "connection">;
@@ -110,7 +120,7 @@ function readEntry(executor: Executor, request: unknown, options: CallOptions): 
   return { id, call: { tool, input, ...options } };
 }
 
-/** A few calls at a time, answered in order. Outputs are let go once the answer is full. */
+/** A few calls at a time, answered in order. Outputs are let go once the answer or the isolate is full. */
 async function answerBatch(
   executor: Executor,
   scope: Scope,
@@ -119,27 +129,35 @@ async function answerBatch(
   const { concurrency, batchOutputBytes } = executor.limits;
   executor.calls.batch(entries.map(({ call }) => call));
 
-  let room = batchOutputBytes;
-  const fits = (output: string): boolean => {
+  let bytesLeft = batchOutputBytes;
+  using room = new Hold("results", 0);
+  const keep = (output: string): Failure | undefined => {
     const bytes = Buffer.byteLength(output);
-    if (bytes > room) return false;
-    room -= bytes;
-    return true;
+    if (bytes > bytesLeft) {
+      const message = `The outputs of this batch are larger than ${batchOutputBytes} bytes together.`;
+      return { code: "output_too_large", message };
+    }
+    const weight = weighText(output);
+    if (weight > TRIFLE_BYTES && !room.fits(weight)) return NO_ROOM;
+    room.grow(weight);
+    bytesLeft -= bytes;
+    return undefined;
   };
   const answers: (string | undefined)[] = [];
   const queue = entries.entries();
   const work = async (): Promise<void> => {
-    for (const [index, entry] of queue) answers[index] = await answer(executor, scope, entry, fits);
+    for (const [index, entry] of queue) answers[index] = await answer(executor, scope, entry, keep);
   };
   await Promise.all(Array.from({ length: Math.min(concurrency, entries.length) }, work));
   return answers;
 }
 
+/** In a batch, `keep` is asked about each output, and says why if it cannot be kept. */
 async function answer(
   executor: Executor,
   scope: Scope,
   entry: Entry,
-  fits?: (output: string) => boolean,
+  keep?: (output: string) => Failure | undefined,
 ): Promise<string | undefined> {
   const { id } = entry;
   if (!entry.call) return id === undefined ? undefined : entry.refusal;
@@ -147,20 +165,17 @@ async function answer(
   try {
     call = await executor.calls.make(scope, entry.call);
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError) || (isBusy(error) && !keep)) throw error;
     return id === undefined ? undefined : failure(id, codeOf(error), error.message, { error });
   }
   if (id === undefined) return undefined;
 
   if (call.status === "ok" && !call.outputError) {
     const output = JSON.stringify(call.output);
-    if (fits?.(output) ?? true) return success(id, output);
+    const problem = keep?.(output);
+    if (!problem) return success(id, output);
     const { output: _, outputType, ...rest } = call;
-    const message = `The outputs of this batch are larger than ${executor.limits.batchOutputBytes} bytes together.`;
-    call = {
-      ...rest,
-      ...withoutOutput(entry.call.tool.effect, { code: "output_too_large", message }),
-    };
+    call = { ...rest, ...withoutOutput(entry.call.tool.effect, problem) };
   }
   // A change that completed is no error, so the call stands in for the output that it lacks.
   if (call.status === "ok") return success(id, JSON.stringify(call));

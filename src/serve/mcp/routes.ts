@@ -5,6 +5,7 @@ import { callerFrom, type Identity } from "../../auth/custom.ts";
 import type { Caller } from "../../auth/grants.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
+import { isBusy } from "../../room/room.ts";
 import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
 import type { Env } from "../../util/env.ts";
 import { checkOptions, type OptionNames } from "../../util/options.ts";
@@ -36,7 +37,7 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outg
   try {
     body = wellFormed(await readJson(c, executor.limits)) as typeof body;
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError) || isBusy(error)) throw error;
     const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;
     return refuse(statusOf(error), code, error.message);
   }

@@ -4,6 +4,7 @@ import type { RunEvent } from "../../api/types.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import type { RunStarter } from "../../executor/runs.ts";
+import { afterChange } from "../../room/room.ts";
 import { backoffMs, pause } from "../../util/time.ts";
 
 const MAX_RECONNECTS = 3;
@@ -35,7 +36,7 @@ export async function* eventsOf(
       // The object restarted. Its log has every event, so ask again.
     }
     await pause(backoffMs(100, reconnects));
-    stream = await runs.events(scope, starter, after);
+    stream = await afterChange(runs.events(scope, starter, after));
   }
   throw new ApiError("storage_failed", "The run's events keep being cut off.");
 }

@@ -6,6 +6,7 @@ import type { Answers } from "../../api/types.ts";
 import type { CatalogAgent } from "../../catalog/agent.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
+import { afterChange } from "../../room/room.ts";
 import { readBody } from "../body.ts";
 import type { RouteTable } from "../route.ts";
 import { nameOf, textPieces, wholeText } from "./answer.ts";
@@ -91,7 +92,8 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
     } else {
       const run = await starter.wait();
       await answered?.();
-      response = Response.json(completion(envelope, run, await wholeText(agent, run, events)));
+      const text = await afterChange(wholeText(agent, run, events));
+      response = Response.json(completion(envelope, run, text));
     }
   } catch (error) {
     response = errorResponse(explain(error));

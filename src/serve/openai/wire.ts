@@ -78,9 +78,10 @@ export async function streamedCompletion(
 
 /** The run has done its own retrying, so OpenAI's SDKs are told not to. */
 export function errorResponse(error: ApiError): Response {
+  const { retryAfter } = error.details ?? {};
   return Response.json(errorBody(error), {
     status: statusFor(error),
-    headers: { "x-should-retry": "false" },
+    headers: retryAfter ? { "retry-after": retryAfter } : { "x-should-retry": "false" },
   });
 }
 

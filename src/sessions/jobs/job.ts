@@ -11,6 +11,8 @@ import { type CallRecord, haltsCall, type Stamped, viewCall } from "../../calls/
 import type { ToolContract } from "../../catalog/agent.ts";
 import type { Models } from "../../models/provider.ts";
 import { newCallId } from "../../objects/addresses.ts";
+import { busy, Hold, isBusy, SMALL, takeRoom } from "../../room/room.ts";
+import { whileRead } from "../../room/streams.ts";
 import { type Listener, streamEvents } from "../../runs/feed.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
 import type { History, Window } from "../../runs/history/window.ts";
@@ -21,12 +23,14 @@ import { runSpan, traced } from "../../telemetry/spans.ts";
 import type { Env } from "../../util/env.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { type Awaitable, nextTryAt } from "../../util/time.ts";
+import { weigh, weighJson } from "../../util/weigh.ts";
 import { type Agenda, SESSION_EXPIRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
-import { type Extent, firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
+import { firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
 import {
   applyEvent,
+  hasEnded,
   hasWorkLeft,
   type JobEvent,
   type JobEvents,
@@ -42,8 +46,12 @@ const TEXT_PAUSE_MS = 30;
 /** A run that is over sooner than this is sent to the directory only once, when it ends. */
 const LIST_RUNNING_AFTER_MS = 500;
 
-/** Once a run holds this much in memory, only outputs up to `SMALL_CHARS` join it. */
-const KEPT_CHARS = 4_000_000;
+/** What a job takes in memory apart from its events, and a piece of text apart from its letters. */
+const JOB_BYTES = 24 * 1024;
+const DELTA_BYTES = 64;
+
+/** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
+const KEPT_BYTES = 4_000_000;
 const SMALL_CHARS = 500;
 
 const LEFT_MEMORY = new Error("A job was used after it had left memory.");
@@ -89,7 +97,8 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** The answer of `recheckOwner`, which holds for one slice. */
   #owner: ReturnType<Job["recheckOwner"]> | undefined;
   #contracts: ToolContract[] | undefined;
-  #extent: Extent | undefined;
+  #nextRow: number | undefined;
+  readonly #room: Hold;
   /** Text that listeners may have seen. It is the last of `#events`, and not stored yet. */
   #unstored: Stamped<JobEvent & { type: "text" }> | undefined;
   #isTextPaused = false;
@@ -102,9 +111,12 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   /** Set when this copy leaves memory, for whatever reason. Appending to it then throws this. */
   #closedWith: unknown;
 
+  /** Throws `busy` if the job has not ended, and the isolate has no room for it. */
   constructor(shared: Shared, number: number, events: JobEvents) {
     this.number = number;
     this.state = stateOf(events) as State;
+    const bytes = JOB_BYTES + weigh(events);
+    this.#room = hasEnded(this.state) ? new Hold("job", bytes) : takeRoom("job", bytes);
     this.env = shared.env;
     this.runtime = shared.runtime;
     this.#shared = shared;
@@ -114,7 +126,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       (error) => (error ? this.#fail(error) : this.#park()),
     );
     this.#outbox = new Outbox(this, shared.ctx, (error) => {
-      if (error) this.#logFault(error);
+      if (error && !isBusy(error)) this.#logFault(error);
       this.#park();
     });
   }
@@ -197,32 +209,34 @@ export class LiveJob<State extends JobState = JobState> implements Job {
   #write(events: Stamped<JobEvent>[]): void {
     if (this.#closedWith) throw this.#closedWith;
     const { store, conversation } = this.#shared;
-    this.#extent = this.#commit(() => {
-      const end = { ...(this.#extent ?? store.extentOf(this.number)) };
+    this.#nextRow = this.#commit(() => {
+      let row = this.#nextRow ?? store.nextRowOf(this.number);
       for (const event of this.#unstored ? [this.#unstored, ...events] : events) {
-        this.#storeLargeOutput(event, end);
-        end.nextRow = store.write(end.nextRow, event.type, event);
+        row = store.write(this.#storeLargeOutput(event, row), event.type, event);
+        if (event.type !== "text") this.#room.grow(weigh(event));
         if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.number);
       }
-      return end;
+      return row;
     });
     this.#unstored = undefined;
   }
 
-  /** Moves a run's output out of its event, if no model is shown it whole or the run holds too much. */
-  #storeLargeOutput(event: Stamped<JobEvent>, end: Extent): void {
-    if (!isRun(this.state) || !("outcome" in event) || event.outcome.status !== "ok") return;
+  /**
+   * Moves a run's output out of its event and to `row`, if no model is shown it whole or the run
+   * holds too much. Returns the next free row.
+   */
+  #storeLargeOutput(event: Stamped<JobEvent>, row: number): number {
+    if (!isRun(this.state) || !("outcome" in event) || event.outcome.status !== "ok") return row;
     const { store } = this.#shared;
     const { resultChars } = this.runtime.limits;
     const { output, ...rest } = event.outcome;
-    const chars = JSON.stringify(output)?.length ?? 0;
-    if (chars <= resultChars && (end.chars < KEPT_CHARS || chars <= SMALL_CHARS)) {
-      end.chars += chars;
-      return;
-    }
-    const aside = { output: end.nextRow, shown: store.write(end.nextRow, "value", output) };
-    end.nextRow = store.write(aside.shown, "value", showOutcome(event.outcome, resultChars));
+    const json = JSON.stringify(output) ?? "";
+    const fits = json.length <= SMALL_CHARS || this.#room.bytes + weighJson(json) < KEPT_BYTES;
+    if (fits && json.length <= resultChars) return row;
+    const shown = showOutcome(event.outcome, resultChars);
+    const aside = { output: row, shown: store.write(row, "value", output) };
     event.outcome = { ...rest, aside };
+    return store.write(aside.shown, "value", shown);
   }
 
   flush(): Promise<void> {
@@ -311,6 +325,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       this.#events.push(this.#unstored);
     }
     this.#unstored.deltas.push(delta);
+    this.#room.grow(DELTA_BYTES + 2 * delta.length);
     applyEvent(this.state, { type: "text", deltas: [delta], at: this.#unstored.at });
     if (this.#isTextPaused) return;
     this.#isTextPaused = true;
@@ -342,9 +357,15 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   /** The run's events as SSE. The stream only reads, so it may outlive `use`. */
   follow(this: LiveJob<RunState>, listener: Listener): ReadableStream<Uint8Array> {
+    this.demandRoomToStay();
     const isLive = (): boolean => !isAtRest(this.state) && !this.#closedWith;
     const events = this.#events as StoredRun;
-    return streamEvents({ events, isLive, changed: () => this.changed() }, listener);
+    const stream = streamEvents({ events, isLive, changed: () => this.changed() }, listener);
+    if (this.#room.bytes <= SMALL) return stream;
+    // A listener keeps the events in memory, so a large job stays there too, and is counted.
+    const read = Promise.withResolvers<void>();
+    this.keepUntil(read.promise);
+    return whileRead(stream.values(), read.resolve);
   }
 
   // Its entry on the agenda
@@ -429,10 +450,16 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   // Leaving memory
 
+  /** A job that has ended is loaded whatever its size, to be read. To stay longer, it must fit. */
+  demandRoomToStay(): void {
+    if (hasEnded(this.state) && !this.#room.fits()) throw busy();
+  }
+
   /** A job between two slices stays, for the sake of those who wait on it. */
   #leaveIfIdle(): void {
     if (this.#users > 0 || this.isActive || hasWorkLeft(this.state)) return;
     this.#closedWith ??= LEFT_MEMORY;
+    this.#room.release();
     this.#shared.onLeave(this);
   }
 
@@ -457,6 +484,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     this.#closedWith ??= reason;
     this.#cancel.abort();
     this.#notify();
+    this.#room.release();
     this.#shared.onLeave(this);
   }
 

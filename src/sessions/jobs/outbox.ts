@@ -11,6 +11,7 @@ import { isRun, viewRun } from "../../runs/state.ts";
 import { copyJson } from "../../util/json.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { isoTime, nextTryAt, within } from "../../util/time.ts";
+import { weigh } from "../../util/weigh.ts";
 import type { JobEvent } from "./state.ts";
 
 const PREVIEW_CHARS = 120;
@@ -19,6 +20,8 @@ const PREVIEW_CHARS = 120;
 interface Sender extends Job {
   /** Whether it is the newest run of its session. */
   isLatestRun(): boolean;
+  /** Throws `busy` if the job should leave memory, and send its news later. */
+  demandRoomToStay(): void;
 }
 
 interface Recipient {
@@ -115,7 +118,10 @@ export class Outbox {
   #taskFor(recipient: Recipient): SerialTask {
     const { state, runtime } = this.#job;
     return new SerialTask(
-      () => recipient.deliver(this.#job),
+      async () => {
+        this.#job.demandRoomToStay();
+        await recipient.deliver(this.#job);
+      },
       (error) => {
         const retryAt = nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4);
         this.#retryAt.set(recipient, error ? retryAt : Infinity);
@@ -144,5 +150,5 @@ export function describeSession(state: JobState, isLatestRun: boolean): Session 
 function listingOf(call: CallRecord, owner: string): CallListing {
   const { callId: id, tool, createdAt: at } = call;
   const status = isWaiting(call) ? call.phase : undefined;
-  return { id, status, at, owner, tool, size: status ? JSON.stringify(call.input).length : 0 };
+  return { id, status, at, owner, tool, size: status ? weigh(call.input) : 0 };
 }

@@ -24,12 +24,6 @@ const CHUNK_CHARS = 600_000;
  */
 export const JOB_RANGES = { runs: 0, calls: JOBS_PER_RANGE, notes: 2 * JOBS_PER_RANGE } as const;
 
-/** Where a job's next row goes, and how many characters loading the job brings into memory. */
-export interface Extent {
-  nextRow: number;
-  chars: number;
-}
-
 export function firstRowOf(job: number): number {
   return job * ROWS_PER_JOB;
 }
@@ -115,13 +109,10 @@ export class Store {
     return [...this.readJobs<Events>(job, job)][0]?.[1];
   }
 
-  extentOf(job: number): Extent {
-    const [[last, chars]] = this.query(
-      "SELECT max(id), total(length(json)) FILTER (WHERE type != 'value') FROM events WHERE id >= ? AND id < ?",
-      firstRowOf(job),
-      firstRowOf(job + 1),
-    ) as [[number, number]];
-    return { nextRow: last + 1, chars };
+  nextRowOf(job: number): number {
+    const statement = "SELECT max(id) FROM events WHERE id >= ? AND id < ?";
+    const [[last]] = this.query(statement, firstRowOf(job), firstRowOf(job + 1)) as [[number]];
+    return last + 1;
   }
 
   /** The newest job in one of `JOB_RANGES`, below `before`. */

@@ -1,0 +1,106 @@
+// How much memory JSON takes once it is parsed. Its length says little: `{}` takes ten times its
+// text, and `{"999":0}` six hundred times. The figures were measured on workerd's heap.
+
+import { endOfString, parseOr } from "./json.ts";
+
+/** Checking a value copies its objects and arrays, but not its strings. */
+const COPIES = 2;
+const STRING = 16;
+const CONTAINER = 28 * COPIES;
+const MEMBER = 4 * COPIES;
+const FRACTION = 12 * COPIES;
+
+/** V8 makes a class for each new sequence of keys, and gives an object with many a hash table. */
+const NEW_SHAPE = 90 * COPIES;
+const MAX_SHAPED_KEYS = 128;
+const TABLE_ENTRY = 28 * COPIES;
+const REMEMBERED_SHAPES = 10_000;
+
+/** Keys that are numbers become an array, gaps and all, if they start and stay low enough. */
+const GAP = 6 * COPIES;
+const LOW_START = 1024;
+const LOW_END = 5000;
+
+const WIDE = /[^\0-\xff]/;
+
+/** An object that the text has opened and not yet closed. */
+interface Open {
+  /** A hash of its keys so far. */
+  shape: number;
+  keys: number;
+  lowest: number;
+  highest: number;
+}
+
+/** What a string takes: one wide character makes V8 spend two bytes on each. */
+export function weighText(text: string): number {
+  return text.length * (WIDE.test(text) ? 2 : 1);
+}
+
+/** What a value takes, with a working copy. */
+export function weigh(value: unknown): number {
+  return weighJson(JSON.stringify(value) ?? "");
+}
+
+/** The same, found without parsing. Check the text's depth first. It need not be valid. */
+export function weighJson(json: string): number {
+  const shapes = new Set<number>();
+  const open: Open[] = [];
+  let bytes = weighText(json);
+  let stringStart = 0;
+  let stringEnd = 0;
+  for (let index = 0; index < json.length; index++) {
+    switch (json[index]) {
+      case '"':
+        stringStart = index;
+        stringEnd = index = endOfString(json, index);
+        bytes += STRING;
+        break;
+      case ":": {
+        const object = open.at(-1);
+        if (object)
+          bytes += weighKey(json.slice(stringStart + 1, stringEnd), object, shapes) - STRING;
+        stringStart = stringEnd;
+        break;
+      }
+      case "{":
+        open.push({ shape: 0, keys: 0, lowest: Infinity, highest: 0 });
+        bytes += CONTAINER;
+        break;
+      case "}": {
+        const object = open.pop();
+        if (object && object.lowest < LOW_START) bytes += object.highest * GAP;
+        break;
+      }
+      case "[":
+        bytes += CONTAINER;
+        break;
+      case ",":
+        bytes += MEMBER;
+        break;
+      case ".":
+        bytes += FRACTION;
+    }
+  }
+  return bytes;
+}
+
+/** `key` is as it is written, escapes and all. */
+function weighKey(key: string, object: Open, shapes: Set<number>): number {
+  const number = /^[\d\\]/.test(key) ? Number(parseOr(`"${key}"`, key)) : Number.NaN;
+  if (Number.isInteger(number)) {
+    const isFirst = object.lowest === Infinity;
+    object.lowest = Math.min(object.lowest, number);
+    if (number < LOW_END) object.highest = Math.max(object.highest, number);
+    return TABLE_ENTRY + (isFirst ? NEW_SHAPE : 0);
+  }
+  if (++object.keys > MAX_SHAPED_KEYS) return TABLE_ENTRY;
+  let shape = object.shape + 1;
+  for (let index = 0; index < key.length; index++) {
+    shape = Math.imul(shape ^ key.charCodeAt(index), 0x01000193);
+  }
+  object.shape = shape;
+  if (shapes.has(shape)) return 0;
+  if (shapes.size < REMEMBERED_SHAPES) shapes.add(shape);
+  return NEW_SHAPE;
+}

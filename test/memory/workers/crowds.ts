@@ -1,0 +1,43 @@
+// Tools and an agent that take, keep and give as much as the limits allow.
+import { agent, createWorker, service, tool } from "toolpost";
+import * as z from "zod";
+import { bystander } from "./bystander.ts";
+
+const input = z.object({ value: z.unknown(), ms: z.int().default(50) });
+const take = async (args) => {
+  await scheduler.wait(args.ms);
+  return args.value === undefined ? "nothing" : "taken";
+};
+
+async function give({ item, count }) {
+  await scheduler.wait(200);
+  return item === undefined ? "x".repeat(count) : Array(count).fill(item);
+}
+
+function count({ to }, { progress }) {
+  for (let done = 1; done <= to; done++) progress({ progress: done, total: to });
+  return "counted";
+}
+
+const bulk = service("bulk", {
+  tools: {
+    takeRead: tool({ description: "Take.", effect: "read", input, run: take }),
+    takeWrite: tool({ description: "Take.", effect: "write", input, run: take }),
+    takeLater: tool({ description: "Take.", effect: "write", approval: true, input, run: take }),
+    giveRead: tool({ description: "Give.", effect: "read", run: give }),
+    giveWrite: tool({ description: "Give.", effect: "write", run: give }),
+    countRead: tool({ description: "Count.", effect: "read", run: count }),
+    countWrite: tool({ description: "Count.", effect: "write", run: count }),
+  },
+});
+
+const talker = agent("talker", { instructions: "Talk.", model: "compatible/stand-in", tools: [] });
+
+const { fetch, Session, Directory } = createWorker({
+  services: [bystander, bulk],
+  agents: [talker],
+  limits: { recoveryMs: 2000 },
+});
+
+export { Directory, Session };
+export default { fetch };
