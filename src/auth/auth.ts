@@ -5,7 +5,7 @@ import { checkOptions } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
 import { type Caller, isGrant } from "./grants.ts";
-import { type JwtOptions, jwtSource } from "./jwt.ts";
+import { type JwtOptions, jwtSource, type NumberIssuer } from "./jwt.ts";
 import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
 import { countFailure } from "./rate-limits.ts";
@@ -26,12 +26,12 @@ export interface Auth extends OtherCallers {
 
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };
 
-export function createAuth(options?: AuthOptions): Auth {
+export function createAuth(options: AuthOptions | undefined, numberIssuer: NumberIssuer): Auth {
   if (options === "none") {
     return { identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
   }
   const given = typeof options === "function" ? { identify: options } : options;
-  const source = given === undefined ? undefined : sourceOf(given);
+  const source = given === undefined ? undefined : sourceOf(given, numberIssuer);
 
   return {
     other: source?.name,
@@ -57,10 +57,13 @@ export function createAuth(options?: AuthOptions): Auth {
   };
 }
 
-function sourceOf(options: Extract<AuthOptions, { refresh?: Refresh }>): Source {
+function sourceOf(
+  options: Extract<AuthOptions, { refresh?: Refresh }>,
+  numberIssuer: NumberIssuer,
+): Source {
   if (isObject(options))
     checkOptions("auth", options, { identify: true, jwt: true, refresh: true });
-  if (options?.jwt && !options.identify) return jwtSource(options.jwt);
+  if (options?.jwt && !options.identify) return jwtSource(options.jwt, numberIssuer);
   if (typeof options?.identify === "function" && !options.jwt) {
     return customSource(options.identify);
   }

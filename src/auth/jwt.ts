@@ -12,6 +12,8 @@ export interface JwtOptions {
   /** The URL of the issuer's JSON Web Key Set. */
   jwks: string;
   issuer: string;
+  /** Earlier values of `issuer`, where each `sub` was the same person. Their tokens are not taken. */
+  formerIssuers?: readonly string[];
   /** If this is the Worker's URL or its `/mcp`, each MCP route also takes tokens for its own URL. */
   audience: string | string[];
   /** What a verified token's holder may do. */
@@ -21,16 +23,23 @@ export interface JwtOptions {
 const JWT_OPTIONS: OptionNames<JwtOptions> = {
   jwks: true,
   issuer: true,
+  formerIssuers: true,
   audience: true,
   grants: true,
 };
+
+/** Counts the issuers of a `sub` from 1, in the order they were seen. `issuers` are taken for one. */
+export type NumberIssuer = (sub: string, issuers: string[], env: Env) => Promise<number>;
 
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 
 /** The errors of jose that are about the key set, and so no fault of the caller's. */
 const OUTAGES = ["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"];
 
-export function jwtSource(given: JwtOptions | ((env: Env) => JwtOptions)): Source {
+export function jwtSource(
+  given: JwtOptions | ((env: Env) => JwtOptions),
+  numberIssuer: NumberIssuer,
+): Source {
   if (typeof given !== "function") checked(given);
   const optionsOf = (env: Env): JwtOptions =>
     typeof given === "function" ? checked(given(env)) : given;
@@ -63,7 +72,15 @@ export function jwtSource(given: JwtOptions | ((env: Env) => JwtOptions)): Sourc
       const audience = audiencesAt(new URL(request.url), options);
       const claims = await verify(token, { ...options, audience }, env);
       if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
-      return callerFrom("jwt", { id: claims.sub, grants: await options.grants(claims, env) });
+      const { sub } = claims;
+      const caller = callerFrom("jwt", { id: sub, grants: await options.grants(claims, env) });
+      const number = await numberIssuer(
+        sub,
+        [options.issuer, ...(options.formerIssuers ?? [])],
+        env,
+      );
+      // Another issuer's user of the same name is someone else, so gets an ID that no `sub` can give.
+      return number === 1 ? caller : { ...caller, id: `jwt${number}:${sub}` };
     },
   };
 }
@@ -86,7 +103,10 @@ function audiencesAt({ pathname }: URL, { audience }: JwtOptions): string[] {
 function checked(options: JwtOptions): JwtOptions {
   const unknown = unknownOption(options, JWT_OPTIONS);
   if (unknown) throw new ApiError("misconfigured", `auth.jwt cannot work: ${unknown}.`);
-  const { jwks, issuer, audience, grants } = options;
+  const { jwks, issuer, formerIssuers = [], audience, grants } = options;
+  if (!Array.isArray(formerIssuers) || !formerIssuers.every((one) => typeof one === "string")) {
+    throw new ApiError("misconfigured", "auth.jwt.formerIssuers must be a list of issuers.");
+  }
   const url = URL.parse(jwks);
   if (url && isSecure(url) && issuer && audience?.length && typeof grants === "function") {
     return options;

@@ -15,6 +15,7 @@ import type { Env } from "../util/env.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { ownerRechecker } from "./access.ts";
 import { Calls } from "./calls.ts";
+import { issuerNumberer } from "./issuers.ts";
 import { Runs } from "./runs.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
@@ -66,7 +67,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   if (options.retention && !(options.retention.days > 0)) {
     throw new Error("retention must be { days }, with a positive number of days.");
   }
-  const auth = createAuth(options.auth);
+  const auth = createAuth(options.auth, issuerNumberer());
   const runtime: Runtime = {
     catalog,
     limits,

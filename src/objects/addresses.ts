@@ -22,6 +22,11 @@ export function callerLog(owner: string, digest: string): string {
   return logName("caller", owner, bucket(digest, LOGS_PER_CALLER));
 }
 
+/** The log that remembers which issuers have had a user with this `sub`. */
+export function subjectLog(sub: string): string {
+  return logName("owner", `jwt:${sub}`);
+}
+
 export function directoryShard(log: string): number {
   return bucket(log, DIRECTORY_SHARDS);
 }

@@ -7,6 +7,7 @@ import type { Env } from "../util/env.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { callOperations } from "./operations/calls.ts";
+import { issuerOperations } from "./operations/issuers.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { unheardOperations } from "./operations/unheard.ts";
@@ -15,6 +16,7 @@ const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
 const operations = {
   ...callOperations,
+  ...issuerOperations,
   ...runOperations,
   ...sessionOperations,
   ...unheardOperations,
