@@ -17,6 +17,7 @@ import { logException } from "../telemetry/log.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 import { backoffMs, pause } from "../util/time.ts";
 import { weigh, weighJson, weighText } from "../util/weigh.ts";
+import { locationHintOf } from "./location.ts";
 
 /** A new Worker can reach an object that still runs old code. Raise this when an argument changes. */
 const RPC_VERSION = 2;
@@ -80,7 +81,10 @@ async function ask(
   env: Env,
   { binding, address, operation, argument, isRepeatable }: Asking,
 ): Promise<unknown> {
-  const namespace = bindingOf<{ getByName(name: string): { invoke: Invoke } }>(env, binding);
+  const namespace = bindingOf<{ getByName(name: string, options: object): { invoke: Invoke } }>(
+    env,
+    binding,
+  );
   if (!namespace) {
     throw new ApiError(
       "misconfigured",
@@ -89,9 +93,10 @@ async function ask(
   }
   const giveUpAt = Date.now() + PATIENCE_MS;
   let failures = 0;
+  const options = { locationHint: locationHintOf(env) };
   for (let attempt = 1; ; attempt++) {
     try {
-      const object = namespace.getByName(String(address));
+      const object = namespace.getByName(String(address), options);
       return await read(await object.invoke(RPC_VERSION, operation, argument, isRepeatable));
     } catch (error) {
       if (isBusy(error) && Date.now() < giveUpAt) {
