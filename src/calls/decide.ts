@@ -31,7 +31,7 @@ async function approve(job: Job, call: CallRecord, by: string, edit: unknown): P
   const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
   if (invocation) {
-    const { refusal } = await admit(invocation, input);
+    const { refusal } = await admit({ ...invocation, input }, input);
     if (refusal) throw ApiError.from(refusal);
     demandWaiting(job, call, "pending");
   }

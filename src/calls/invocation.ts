@@ -24,6 +24,8 @@ export interface CallRuntime {
 /** One call to one tool, with all that the pipeline needs to make it. */
 export interface Invocation {
   tool: CatalogTool;
+  /** As it was sent. */
+  input: unknown;
   /** The Worker's, the agent's, then the service's. */
   hooks: Hooks[];
   limits: Limits;
@@ -39,6 +41,7 @@ interface InvocationOptions
   extends Pick<ToolContext, "callId" | "sessionId" | "runId" | "context" | "mcp">,
     Partial<Pick<ToolContext, "meta" | "progress">> {
   tool: CatalogTool;
+  input: unknown;
   agentHooks?: Hooks;
   cancel?: Cancellable;
 }
@@ -54,6 +57,7 @@ export function newInvocation(
   const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
   return {
     tool,
+    input: options.input,
     hooks: hooksFor(tool, hooks, options.agentHooks),
     limits,
     timeoutMs: tool.definition.timeout ?? limits.toolTimeoutMs,
@@ -70,14 +74,19 @@ export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Ho
 
 /** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */
 export function runToolCode<T>(
-  { ctx, timeoutMs, pacer }: Invocation,
+  { ctx, timeoutMs, pacer, input }: Invocation,
   code: (ctx: ToolContext) => Awaitable<T>,
-  { attempt = 1, cancel }: { attempt?: number; cancel?: Cancellable } = {},
+  {
+    attempt = 1,
+    cancel,
+    outcome,
+  }: { attempt?: number; cancel?: Cancellable; outcome?: object } = {},
 ): Awaitable<Answer<T> | NoAnswer<T>> {
   const result = runUserCode({ ...ctx, attempt, timeoutMs }, code, {
     subject: "The tool",
     timeoutMs,
     cancel,
+    given: [input, outcome],
   });
   // The last update goes out before the answer does.
   if (result instanceof Promise) return pacer ? result.finally(pacer.flush) : result;

@@ -110,7 +110,7 @@ export function updateCall(state: JobState, event: Stamped<CallEvent>): boolean 
 /** A stored call, ready to be made with today's code. Nothing if its tool is gone or has changed. */
 export function invocationOf(
   job: Job,
-  { callId, tool: name, digest }: CallRecord,
+  { callId, tool: name, digest, input }: CallRecord,
   caller = job.state.origin.owner,
 ): Invocation | undefined {
   const { runtime, env, state } = job;
@@ -125,6 +125,7 @@ export function invocationOf(
     { caller, env, trace },
     {
       tool,
+      input,
       agentHooks: agent?.definition.hooks,
       cancel: job,
       callId,

@@ -34,7 +34,9 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
     : await checkOutput(call, answer.value);
   if (!call.hooks.some((hooks) => hooks.afterToolCall)) return outcome;
 
-  const result = await runToolCode(call, (ctx) => runAfterHooks(call, args, outcome, ctx));
+  const result = await runToolCode(call, (ctx) => runAfterHooks(call, args, outcome, ctx), {
+    outcome,
+  });
   if ("value" in result) return result.value;
   const problem =
     "refusal" in result

@@ -68,7 +68,12 @@ export async function validate(call: Invocation, input: unknown): Promise<Admiss
     const message = `Invalid input for ${tool.name}: ${checked.problems}`;
     return { refusal: { code: "invalid_input", message } };
   } catch (error) {
-    logException(error, ctx.env, { callId: ctx.callId, tool: tool.name, traceId: ctx.traceId });
+    logException(
+      error,
+      ctx.env,
+      { callId: ctx.callId, tool: tool.name, traceId: ctx.traceId },
+      input,
+    );
     return { refusal: { code: "internal", message: "The input could not be checked." } };
   }
 }

@@ -1,7 +1,7 @@
 // The one way to run code that is given a `ctx`: tools, hooks, prompts, resources and instructions.
 
 import { ownFailure } from "../api/errors.ts";
-import type { Failure, JsonObject } from "../api/types.ts";
+import type { Failure, Json, JsonObject } from "../api/types.ts";
 import type { BaseContext, Scope } from "../catalog/context.ts";
 import { LibraryError, ToolError } from "../catalog/tool.ts";
 import { logException, redact } from "../telemetry/log.ts";
@@ -27,10 +27,16 @@ export interface CodeOptions {
   subject: string;
   timeoutMs: number;
   cancel?: Cancellable;
+  /** The JSON that the code works on, beside its `ctx`. No word of either reaches the log. */
+  given?: unknown;
 }
 
 /** A `ctx` before `runUserCode` gives it its signal. */
-type PlainContext = Omit<BaseContext, "signal"> & { callId?: string; tool?: string };
+type PlainContext = Omit<BaseContext, "signal"> & {
+  callId?: string;
+  tool?: string;
+  context?: Json;
+};
 
 export const CANCELLED: Failure = { code: "cancelled", message: "The call was cancelled." };
 
@@ -42,19 +48,19 @@ export function baseContext({ env, caller, trace }: Scope, meta: JsonObject = {}
 export function runUserCode<Context extends PlainContext, T>(
   ctx: Context,
   code: (ctx: Context & BaseContext) => Awaitable<T>,
-  { subject, timeoutMs, cancel }: CodeOptions,
+  { subject, timeoutMs, cancel, given }: CodeOptions,
 ): Awaitable<Answer<T> | NoAnswer<T>> {
   const stopper = new Stopper(cancel);
 
   function failed(error: unknown): Answer<never> | NoAnswer<never> {
-    const { env, callId, tool, traceId } = ctx;
+    const { env, callId, tool, traceId, context, meta } = ctx;
     if (error instanceof ToolError) {
       const failure = { code: String(error.code), message: redact(error.message, env) };
       return { refusal: error instanceof LibraryError ? failure : ownFailure(failure) };
     }
     const cause = stopper.causeOf(error);
     if (cause) return { noAnswer: cause };
-    logException(error, env, { callId, tool: tool ?? subject, traceId });
+    logException(error, env, { callId, tool: tool ?? subject, traceId }, [given, context, meta]);
     const message = `${subject} failed unexpectedly; the Worker's log has the cause under ${callId ?? traceId}.`;
     return { noAnswer: { code: "internal", message } };
   }

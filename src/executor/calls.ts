@@ -79,7 +79,7 @@ export class Calls {
       return { callId, tool: tool.name, status: "error", error: CANCELLED, traceId };
     }
     const mcp = tool.definition.mcp ? call.mcp : undefined;
-    const options = { tool, callId, meta, cancel, progress, mcp };
+    const options = { tool, input, callId, meta, cancel, progress, mcp };
     const result = await runPipeline(newInvocation(this.#runtime, scope, options), input);
     if (result.status === "pending") return undefined;
     const made: Call = { callId, tool: tool.name, ...(result as Outcome), traceId };

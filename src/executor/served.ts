@@ -87,7 +87,7 @@ export class Served {
     given: Strings = {},
   ): Promise<GetPromptResult | InputRequiredResult> {
     const prompt = this.#findPrompt(reader, name);
-    return this.#run(prompt, reader, async (ctx) => {
+    return this.#run(prompt, reader, given, async (ctx) => {
       const input = await prompt.input.check(decodeArguments(prompt, given));
       if (input.problems !== undefined) {
         refuse("invalid_input", `Invalid arguments for ${prompt.name}: ${input.problems}`);
@@ -110,8 +110,8 @@ export class Served {
   async readResource(reader: Reader, uri: string): Promise<ReadResourceResult> {
     const resource = this.#findResource(reader, uri);
     const { definition } = resource;
-    return this.#run(resource, reader, async (ctx) => {
-      const variables = resource.match(uri);
+    const variables = resource.match(uri);
+    return this.#run(resource, reader, variables, async (ctx) => {
       const value = variables && (await definition.read(variables, ctx));
       if (value === undefined || value === null)
         refuse("not_found", `There is no resource at ${uri}.`);
@@ -130,7 +130,7 @@ export class Served {
     const entry =
       "uri" in of ? this.#findResource(reader, of.uri) : this.#findPrompt(reader, of.name);
     const completer = entry.completers.get(name) ?? [];
-    return this.#run(entry, reader, async (ctx) => {
+    return this.#run(entry, reader, [typed, others], async (ctx) => {
       const all =
         typeof completer === "function"
           ? await completer(typed, { ...ctx, arguments: others })
@@ -171,6 +171,7 @@ export class Served {
   async #run<T>(
     { name, definition }: CatalogEntry,
     reader: Reader,
+    given: unknown,
     code: (ctx: ReadContext) => Promise<T>,
   ): Promise<T> {
     const { toolTimeoutMs, outputBytes } = this.#runtime.limits;
@@ -181,7 +182,12 @@ export class Served {
         if (Buffer.byteLength(JSON.stringify(value)) <= outputBytes) return value;
         refuse("output_too_large", `${name} is over the limit of ${outputBytes} bytes.`);
       },
-      { subject: name, timeoutMs: definition.timeout ?? toolTimeoutMs, cancel: reader.connection },
+      {
+        subject: name,
+        timeoutMs: definition.timeout ?? toolTimeoutMs,
+        cancel: reader.connection,
+        given,
+      },
     );
     if ("value" in answer) return answer.value;
     const failure = "refusal" in answer ? answer.refusal : answer.noAnswer;

@@ -26,7 +26,7 @@ const READ_CHARS = 8000;
 type Sender = Pick<ModelRequest, "env" | "traceparent" | "apiKey" | "headers">;
 
 /** Any exception as a `ModelError`. One that says nothing of HTTP is logged and stays private. */
-export function classify(error: unknown, request: Sender, keyName?: string): ModelError {
+export function classify(error: unknown, request: ModelRequest, keyName?: string): ModelError {
   if (error instanceof ModelError) return error;
   const { status, headers, error: body, retryable } = isObject(error) ? error : ({} as never);
   if (typeof status === "number") {
@@ -45,7 +45,10 @@ export function classify(error: unknown, request: Sender, keyName?: string): Mod
   if (retryable === true) return connectionFailure(error);
   const detail = (error instanceof Error && error.stack) || messageOf(error);
   const traceId = traceIdOf(request.traceparent);
-  logException(withoutSecrets(detail, request), request.env, { traceId });
+  logException(withoutSecrets(detail, request), request.env, { traceId }, [
+    request.instructions,
+    request.messages,
+  ]);
   return new ModelError("fatal", "The provider threw an exception, which is in the Worker's log.");
 }
 

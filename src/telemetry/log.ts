@@ -1,6 +1,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Call, Run } from "../api/types.ts";
 import { type Env, settingOf } from "../util/env.ts";
+import { withoutQuotes } from "./quotes.ts";
 
 export type LogFields = Record<string, string | number | undefined>;
 
@@ -23,10 +24,11 @@ export function logRun(run: Run, caller: string, startedAt: number): void {
   logLine({ event: "run", ...ids, agent, status, code: error?.code, caller, ...usage, ms });
 }
 
-/** Logs an exception whose text the caller must not see. */
-export function logException(error: unknown, env: Env, fields: LogFields): void {
+/** Logs an exception whose text the caller must not see. `given` is the data that the code had. */
+export function logException(error: unknown, env: Env, fields: LogFields, given?: unknown): void {
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
-  console.error(JSON.stringify({ event: "exception", ...fields, error: redact(text, env, /./) }));
+  const safe = withoutQuotes(redact(text, env, /./), given);
+  console.error(JSON.stringify({ event: "exception", ...fields, error: safe }));
 }
 
 /** What the caller is told of an exception. One that is not meant for it is logged instead. */

@@ -36,7 +36,7 @@ export async function metaFor(
   } catch (error) {
     if (error instanceof ToolError) throw error;
     const { env, callId, tool, traceId } = ctx;
-    logException(error, env, { callId, tool, traceId });
+    logException(error, env, { callId, tool, traceId }, [ctx.context, ctx.meta]);
     const message = `The meta function failed; the Worker's log has the cause under ${callId}.`;
     throw new LibraryError(message, { code: "internal" });
   }
