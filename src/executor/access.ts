@@ -32,7 +32,14 @@ export interface View {
 }
 
 export function demand(caller: Caller, action: Action): void {
-  if (!may(caller, action)) throw new ApiError("forbidden", `This needs the grant "${action}".`);
+  const refusal = lacking(caller, action);
+  if (refusal) throw refusal;
+}
+
+/** The refusal, if the caller lacks the grant. */
+export function lacking(caller: Caller, action: Action): ApiError | undefined {
+  if (may(caller, action)) return undefined;
+  return new ApiError("forbidden", `This needs the grant "${action}".`);
 }
 
 /** Callers with the same grants get the same object, so adapters can cache by it. */

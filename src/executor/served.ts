@@ -10,7 +10,7 @@ import * as z from "zod";
 import { ApiError } from "../api/errors.ts";
 import { aliasOf } from "../api/names.ts";
 import type { JsonObject } from "../api/types.ts";
-import type { Caller } from "../auth/grants.ts";
+import { type Caller, may } from "../auth/grants.ts";
 import { type CallRuntime, hooksFor } from "../calls/invocation.ts";
 import { baseContext, type Cancellable, runUserCode } from "../calls/user-code.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
@@ -21,7 +21,7 @@ import type { CatalogPrompt } from "../catalog/prompt.ts";
 import type { CatalogResource } from "../catalog/resource.ts";
 import { LibraryError } from "../catalog/tool.ts";
 import { isObject, parseOr } from "../util/json.ts";
-import { createViews, demand, type View } from "./access.ts";
+import { createViews, demand, lacking, type View } from "./access.ts";
 
 const MESSAGES = z.array(z.object({ role: z.enum(["user", "assistant"]), content: BLOCK }));
 
@@ -70,10 +70,24 @@ export class Served {
     return service === (this.#service ?? service);
   }
 
-  /** By either form of its name. The grant is checked when the tool is called. */
-  findTool(name: string): CatalogTool | undefined {
+  /** A tool that the caller may call, by either form of its name. For any other, see `whyNoTool`. */
+  findTool(caller: Caller, name: string): CatalogTool | undefined {
     const tool = this.#runtime.catalog.find(name);
-    return tool && this.#serves(tool.definition.service.name) ? tool : undefined;
+    const isServed = tool && this.#serves(tool.definition.service.name);
+    return isServed && may(caller, `call:${tool.name}`) ? tool : undefined;
+  }
+
+  /** It follows from the name and the grants alone, so that nobody can probe for tools. */
+  whyNoTool(caller: Caller, name: string): ApiError {
+    const missing = new ApiError("unknown_tool", `There is no tool named "${name}".`);
+    return lacking(caller, `call:${this.#dotted(name)}`) ?? missing;
+  }
+
+  /** `orders.refund` for `orders_refund`, whether or not the service has it. */
+  #dotted(name: string): string {
+    if (name.includes(".")) return name;
+    const service = this.#runtime.catalog.services.keys().find((one) => name.startsWith(`${one}_`));
+    return service ? `${service}.${name.slice(service.length + 1)}` : name.replace("_", ".");
   }
 
   /** Whether a hook may replace the output of a direct call to this tool. */
@@ -142,7 +156,9 @@ export class Served {
 
   #findPrompt({ caller }: Scope, name: string): CatalogPrompt {
     const found = this.#runtime.catalog.prompts.get(aliasOf(name));
-    return this.#allowed(caller, found, `prompt named "${name}"`);
+    if (this.#mayRead(caller, found)) return found;
+    demand(caller, `call:${this.#dotted(name).split(".")[0]}.*`);
+    throw new ApiError("not_found", `There is no prompt named "${name}".`);
   }
 
   /** By its URI, its template, or a URI that fits the template. */
@@ -153,18 +169,17 @@ export class Served {
     const found =
       this.#runtime.catalog.resources.get(uri) ??
       this.#templates.find((template) => template.match(uri));
-    return this.#allowed(caller, found, `resource at ${uri}`);
+    if (this.#mayRead(caller, found)) return found;
+    // A URI names no service, so the answer can follow only from whether the caller may read any.
+    const { resources, resourceTemplates } = this.view(caller);
+    if (resources.length + resourceTemplates.length > 0 || may(caller, "call:*")) {
+      throw new ApiError("not_found", `There is no resource at ${uri}.`);
+    }
+    throw new ApiError("forbidden", 'A resource needs the grant "call:<its service>.*".');
   }
 
-  #allowed<Entry extends CatalogEntry>(
-    caller: Caller,
-    found: Entry | undefined,
-    what: string,
-  ): Entry {
-    if (!found || !this.#serves(found.service))
-      throw new ApiError("not_found", `There is no ${what}.`);
-    demand(caller, `call:${found.service}.*`);
-    return found;
+  #mayRead<Entry extends CatalogEntry>(caller: Caller, found: Entry | undefined): found is Entry {
+    return !!found && this.#serves(found.service) && may(caller, `call:${found.service}.*`);
   }
 
   /** Runs an entry's code under its timeout and the output limit. Rejects with an `ApiError`. */

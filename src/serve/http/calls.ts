@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import * as z from "zod";
-import { ApiError, statusOf } from "../../api/errors.ts";
+import { statusOf } from "../../api/errors.ts";
 import { Approval, Rejection, Resolution } from "../../api/requests.ts";
 import type { Call, CallStatus, Failure } from "../../api/types.ts";
 import { WAITING_STATUSES } from "../../api/waiting.ts";
@@ -42,8 +42,8 @@ export const callRoutes: RouteTable = (executor) => [
     answer: "Call",
     async handle(c, scope) {
       const name = c.req.param("name") as string;
-      const tool = executor.served().findTool(name);
-      if (!tool) throw new ApiError("unknown_tool", `There is no tool named "${name}".`);
+      const tool = executor.served().findTool(scope.caller, name);
+      if (!tool) throw executor.served().whyNoTool(scope.caller, name);
       const input = (await readJson(c, executor.limits)) ?? {};
       const call = await executor.calls.make(scope, { tool, input, ...callOptions(c) });
       return json(call, httpStatusOf(call));

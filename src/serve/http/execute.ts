@@ -28,6 +28,7 @@ import { JsonText, type Outgoing } from "../responses.ts";
 const CODES: Record<string, number> = {
   invalid_input: INVALID_PARAMS,
   invalid_request: INVALID_REQUEST,
+  unknown_tool: METHOD_NOT_FOUND,
   internal: INTERNAL_ERROR,
 };
 const CALL_FAILED = -32000;
@@ -66,7 +67,7 @@ export async function answerJsonRpc(
   if (body === undefined)
     return new JsonText(failure(null, PARSE_ERROR, "The request body is empty."), 400);
   if (!Array.isArray(body))
-    return respond(await answer(executor, scope, readEntry(executor, body, options)));
+    return respond(await answer(executor, scope, readEntry(executor, scope, body, options)));
   if (body.length === 0 || body.length > limits.batchSize) {
     const message = `A batch holds 1 to ${limits.batchSize} requests, not ${body.length}. None was carried out.`;
     return new JsonText(failure(null, INVALID_REQUEST, message), 400);
@@ -75,7 +76,7 @@ export async function answerJsonRpc(
   const batch = answerBatch(
     executor,
     scope,
-    body.map((request) => readEntry(executor, request, options)),
+    body.map((request) => readEntry(executor, scope, request, options)),
   );
   // Changes that have not had their turn yet must go on if the caller leaves.
   waitUntil(batch);
@@ -87,7 +88,12 @@ function respond(text: string | undefined): Outgoing {
   return text === undefined ? new Response(null, { status: 204 }) : new JsonText(text);
 }
 
-function readEntry(executor: Executor, request: unknown, options: CallOptions): Entry {
+function readEntry(
+  executor: Executor,
+  { caller }: Scope,
+  request: unknown,
+  options: CallOptions,
+): Entry {
   const {
     jsonrpc,
     id,
@@ -107,9 +113,12 @@ function readEntry(executor: Executor, request: unknown, options: CallOptions): 
       'A request is { "jsonrpc": "2.0", "id": <string or number>, "method": <tool>, "params": <object> }.';
     return { id: answerTo, refusal: failure(answerTo, INVALID_REQUEST, message) };
   }
-  const tool = executor.served().findTool(method);
-  if (!tool)
-    return { id, refusal: failure(id, METHOD_NOT_FOUND, `There is no tool named "${method}".`) };
+  const tool = executor.served().findTool(caller, method);
+  if (!tool) {
+    const error = executor.served().whyNoTool(caller, method);
+    const data = error.code === "unknown_tool" ? undefined : { error };
+    return { id, refusal: failure(id, codeOf(error), error.message, data) };
+  }
   if (Array.isArray(params) && params.length > 1) {
     return {
       id,

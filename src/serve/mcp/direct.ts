@@ -67,7 +67,7 @@ export function answerDirectly(
 
   if (method !== "tools/call" || typeof params.name !== "string") return;
   if (params.arguments !== undefined && !isObject(params.arguments)) return;
-  const served = endpoint.findTool(params.name);
+  const served = endpoint.findTool(scope.caller, params.name);
   if (!served || served.tool.definition.mcp) return;
   if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
 

@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import type { Tool } from "@modelcontextprotocol/server";
+import type { Caller } from "../../auth/grants.ts";
 import { type CatalogTool, canWait } from "../../catalog/compile-tool.ts";
 import type { View } from "../../executor/access.ts";
 import type { Executor } from "../../executor/executor.ts";
@@ -13,7 +14,7 @@ import { listingOf, type McpTool, toMcpTool } from "./tools.ts";
 export interface Endpoint {
   executor: Executor;
   served: Served;
-  findTool(name: string): McpTool | undefined;
+  findTool(caller: Caller, name: string): McpTool | undefined;
   tools: Record<Era, (view: View) => { listed: Tool[]; answer(id: unknown): Response }>;
 }
 
@@ -41,8 +42,8 @@ function createEndpoint(executor: Executor, served: Served): Endpoint {
   return {
     executor,
     served,
-    findTool(name) {
-      const tool = served.findTool(name);
+    findTool(caller, name) {
+      const tool = served.findTool(caller, name);
       return tool && prepare(tool);
     },
     tools: { modern: toolsIn("modern"), legacy: toolsIn("legacy") },

@@ -20,6 +20,7 @@ import type { Endpoint } from "./endpoint.ts";
 import { servePromptsAndResources } from "./prompts-resources.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
 import { withSignedState } from "./request-state.ts";
+import { refusalOf } from "./result.ts";
 import { ignoreHangUp, progressTo, takesStreams } from "./streams.ts";
 
 /** Without a `trace`, each request has its own. */
@@ -41,7 +42,7 @@ export function buildServer(
   const { server } = mcp;
   server.registerCapabilities({ tools: { listChanged: false }, logging: {} });
   // The SDK compares `Mcp-Param-*` headers with the arguments by this schema.
-  mcp.toolInputSchemaJson = (name) => endpoint.findTool(name)?.tool.info.parameters;
+  mcp.toolInputSchemaJson = (name) => endpoint.findTool(caller, name)?.tool.info.parameters;
 
   const era = (): Era =>
     (server.getNegotiatedProtocolVersion() ?? "") >= MODERN_REVISION ? "modern" : "legacy";
@@ -53,10 +54,11 @@ export function buildServer(
 
   server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](view).listed }));
   server.setRequestHandler("tools/call", ({ params }, ctx) => {
-    const served = endpoint.findTool(params.name);
+    const served = endpoint.findTool(caller, params.name);
     if (!served && params.name !== CALLS_GET) {
-      const message = `unknown_tool: There is no tool named "${params.name}".`;
-      throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
+      const error = endpoint.served.whyNoTool(caller, params.name);
+      if (error.code !== "unknown_tool") return refusalOf(error);
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `${error.code}: ${error.message}`);
     }
     const scope = scopeOf(ctx);
     return withSignedState(scope, params, ctx, (verified) =>

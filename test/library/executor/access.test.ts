@@ -276,3 +276,38 @@ test("a token for one service reads only that service's calls by ID", async () =
   expect(await found(`${worker.url}/mcp/orders`)).toEqual([true, false]);
   expect(await found(`${worker.url}/mcp`)).toEqual([true, true]);
 });
+
+test.each(["narrow", "approver"])(
+  "%s cannot tell a name that exists from one that does not",
+  async (id) => {
+    const key = keyOf(id);
+    const api = async (path, body) => {
+      const answer = await worker.api(path, body, { key });
+      return [answer.status, answer.body];
+    };
+    const overMcp = async (method, params, modern) => {
+      const { headers, ...answer } = await mcp(worker, key, method, params, { modern });
+      return answer;
+    };
+    const probes = [
+      ["whoami", (name) => api(`tools/orders.${name}`, {})],
+      ["whoami", (name) => api(`tools/orders_${name}`, [])],
+      ["whoami", (name) => api("execute", { ...RPC, method: `orders_${name}`, params: [1, 2] })],
+      ["whoami", (name) => overMcp("tools/call", { name: `orders_${name}` })],
+      ["whoami", (name) => overMcp("tools/call", { name: `orders_${name}` }, true)],
+      ["greet", (name) => api(`prompts?name=orders.${name}`)],
+      ["greet", (name) => overMcp("prompts/get", { name: `orders_${name}` })],
+      ["terms", (name) => api(`resources?uri=orders://${name}`)],
+      ["terms", (name) => overMcp("resources/read", { uri: `orders://${name}` })],
+      ["clerk", (agent) => api("runs", { ...HELLO, agent })],
+    ];
+    for (const [real, probe] of probes) {
+      const answer = JSON.stringify(await probe(real));
+      expect(answer).toContain("forbidden");
+      expect(JSON.stringify(await probe("nothing"))).toBe(answer.replaceAll(real, "nothing"));
+    }
+    expect((await worker.api("tools/orders_nothing", {}, { key: keyOf("owner") })).status).toBe(
+      404,
+    );
+  },
+);
