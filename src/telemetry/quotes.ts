@@ -3,6 +3,8 @@
 /** Letters and digits apart, so that a value is still found once it is escaped or joined to another. */
 const WORD = /[\p{L}\p{M}]{3,}|\p{N}{3,}/gu;
 
+const LAST_WORD = /(?<![\p{L}\p{N}])[\p{L}\p{N}]+$/u;
+
 /** The frames at the end of a stack name only code. */
 const FRAME = /^ {4}at /;
 
@@ -17,13 +19,7 @@ const HIDDEN = "[data]";
 export function withoutQuotes(stack: string, data: unknown): string {
   const lines = stack.split("\n");
   const frames = lines.splice(lines.findLastIndex((line) => !FRAME.test(line)) + 1);
-  const whole = lines.join("\n");
-  // The cut may fall inside a word, which would then not be known for one of the data's.
-  const start =
-    whole.length > MAX_MESSAGE_CHARS
-      ? `${whole.slice(0, MAX_MESSAGE_CHARS).replace(/(?<![\p{L}\p{N}])[\p{L}\p{N}]+$/u, "")}…`
-      : whole;
-  const message = start.replace(JSON_EXCERPT, HIDDEN);
+  const message = startOf(lines.join("\n")).replace(JSON_EXCERPT, HIDDEN);
 
   const harmless = new Set(message.toLowerCase().match(WORD));
   for (const value of valuesIn(data)) {
@@ -31,6 +27,12 @@ export function withoutQuotes(stack: string, data: unknown): string {
   }
   const safe = message.replace(WORD, (word) => (harmless.has(word.toLowerCase()) ? word : HIDDEN));
   return [safe, ...frames].join("\n");
+}
+
+/** A word that was cut in two would not be known for one of the data's, so it goes whole. */
+function startOf(message: string): string {
+  if (message.length <= MAX_MESSAGE_CHARS) return message;
+  return `${message.slice(0, MAX_MESSAGE_CHARS).replace(LAST_WORD, "")}…`;
 }
 
 /** Each string and number of a JSON value. Its keys are the schema's, and say what went wrong. */

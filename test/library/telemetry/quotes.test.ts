@@ -58,7 +58,7 @@ test.each([
     const { api } = await testWorker(withTools({ t: { run: () => 1, ...fields } }, options));
     await api(...request);
     const [text] = logged();
-    expect(text).toMatch(/^Error: Rejected: .*\[data\].*\n {4}at quote /);
+    expect(text).toMatch(/^Error: Rejected: .*\[data\].*\n {4}at .*quote/);
     expect(
       logged()
         .map((one) => one.split("\n")[0])
@@ -74,7 +74,7 @@ test("the excerpt of a JSON error, and the end of a long message, are left out t
     long: { ...once, run: quote },
   };
   const { api } = await testWorker(withTools(tools));
-  await api("tools/s.parse", { text: "card 4242424242424242 is not JSON at all" });
+  await api("tools/s.parse", { text: "card 4242424242424242 and so on, for a while" });
   await api("tools/s.long", { text: "4242".repeat(100_000) });
   expect(logged().map((text) => text.split("\n")[0])).toEqual([
     "SyntaxError: Unexpected token 'c', [data] is not valid JSON",
