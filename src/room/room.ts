@@ -5,7 +5,7 @@
 // Requests and objects share only numbers, since a promise or a timer belongs to the one that made
 // it. Whoever waits polls with a timer of its own.
 
-import { ApiError } from "../api/errors.ts";
+import { ApiError, libraryCodeOf } from "../api/errors.ts";
 import { backoffMs, pause } from "../util/time.ts";
 
 const KiB = 1024;
@@ -175,7 +175,7 @@ export function busy(): ApiError {
 }
 
 export function isBusy(error: unknown): boolean {
-  return error instanceof ApiError && error.code === "busy";
+  return error instanceof ApiError && libraryCodeOf(error) === "busy";
 }
 
 /** For a step that follows a change, after which `busy` would no longer be true. */
