@@ -300,6 +300,17 @@ describe("the connection", () => {
     expect(await call("legacy.echo")).toMatchObject({ status: "ok" });
   });
 
+  test("is made once for calls that arrive together, in the Worker and in objects", async () => {
+    modern.intercept = onCall((response) => response.writeHead(403).end());
+    await call("modern.pay");
+    Object.assign(modern, { intercept: undefined, requests: [] });
+    const calls = await Promise.all(
+      ["echo", "pay", "echo", "pay", "echo", "pay"].map((tool) => call(`modern.${tool}`)),
+    );
+    expect(calls.filter(({ status }) => status === "ok")).toHaveLength(6);
+    expect(modern.methods().filter((method) => method === "server/discover")).toHaveLength(1);
+  });
+
   test("is made by others if the call that was making it fails", async () => {
     modern.intercept = onCall((response) => response.writeHead(403).end());
     await call("modern.pay");
