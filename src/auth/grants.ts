@@ -42,9 +42,13 @@ export function whyCannotDecide(
 
 /** A key as its OAuth tokens see it: the same caller, who may only call tools, or one service's. */
 export function viaOAuth({ id, grants }: Caller, keyHash: string, service?: string): Caller {
+  return { id, grants: callGrants(grants, service), source: "oauth", keyTag: keyHash.slice(0, 8) };
+}
+
+/** The part of `grants` that allows calling tools, or one service's. */
+export function callGrants(grants: readonly string[], service?: string): string[] {
   const prefix = service ? (`call:${service}.` as const) : "call:";
-  const calls = may({ grants }, `${prefix}*`)
+  return may({ grants }, `${prefix}*`)
     ? [`${prefix}*`]
     : grants.filter((grant) => grant.startsWith(prefix));
-  return { id, grants: calls, source: "oauth", keyTag: keyHash.slice(0, 8) };
 }

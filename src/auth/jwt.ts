@@ -7,6 +7,7 @@ import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { isSecure } from "../util/urls.ts";
 import { callerFrom, type Source } from "./custom.ts";
+import { callGrants } from "./grants.ts";
 
 export interface JwtOptions {
   /** The URL of the issuer's JSON Web Key Set. */
@@ -69,11 +70,17 @@ export function jwtSource(
     async identify(request, env, token) {
       if (!token || !JWT.test(token)) return undefined;
       const options = optionsOf(env);
-      const audience = audiencesAt(new URL(request.url), options);
+      const path = resourcePath(new URL(request.url).pathname);
+      const audience = audiencesAt(path, options);
       const claims = await verify(token, { ...options, audience }, env);
       if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
       const { sub } = claims;
       const caller = callerFrom("jwt", { id: sub, grants: await options.grants(claims, env) });
+      // One that is only for a service's URL must not read the calls of other services there.
+      const isForAll = audiencesAt("/mcp", options).some((url) =>
+        [claims.aud].flat().includes(url),
+      );
+      if (!isForAll) caller.grants = callGrants(caller.grants, path?.slice("/mcp/".length));
       const number = await numberIssuer(
         sub,
         [options.issuer, ...(options.formerIssuers ?? [])],
@@ -89,8 +96,7 @@ export function jwtSource(
  * An MCP client asks the issuer for a token for the URL that it was given. The host comes from the
  * configured audience and never from the request, so a token for another server stays useless.
  */
-function audiencesAt({ pathname }: URL, { audience }: JwtOptions): string[] {
-  const path = resourcePath(pathname);
+function audiencesAt(path: string | undefined, { audience }: JwtOptions): string[] {
   return [audience].flat().flatMap((given) => {
     const origin = /^(https?:\/\/[^/]+)(\/mcp)?\/?$/.exec(given)?.[1];
     if (!path || !origin) return given;

@@ -85,6 +85,18 @@ test.each([
   expect(answers.map(({ status }) => status)).toEqual(statuses);
 });
 
+test("a token for one service has only that service's grants", async () => {
+  const grantsFor = async (aud) => {
+    const params = { name: "orders_whoami" };
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
+    const init = { method: "POST", body, ...as(await sign({ aud, scope: "call:* audit" })) };
+    const { result } = await (await fetch(`${worker.url}/mcp/orders`, init)).json();
+    return result.structuredContent.grants;
+  };
+  expect(await grantsFor(`${AUDIENCE}/mcp/orders`)).toEqual(["call:orders.*"]);
+  expect(await grantsFor(AUDIENCE)).toEqual(["call:*", "audit"]);
+});
+
 test("without OAUTH_KV, MCP clients are sent to the issuer", async () => {
   const { headers } = await fetch(`${worker.url}/mcp`, { method: "POST" });
   const [, url] = /resource_metadata="(.+?)"/.exec(headers.get("www-authenticate"));

@@ -60,7 +60,8 @@ test.each([
     await client.connect(transport);
     const whoami = async () =>
       JSON.parse((await client.callTool({ name: "orders_whoami" })).content[0].text);
-    expect(await whoami()).toMatchObject({ id: "admin", grants: ["call:*"], source: "oauth" });
+    const grants = [path === "/mcp/orders" ? "call:orders.*" : "call:*"];
+    expect(await whoami()).toMatchObject({ id: "admin", grants, source: "oauth" });
 
     const { access_token: token } = kept.tokens;
     const { client_id, client_secret } = kept.clientInformation;
