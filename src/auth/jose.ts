@@ -1,2 +1,2 @@
 // A bundler keeps all of a package that is loaded with import(). Through this file it keeps these.
-export { createRemoteJWKSet, errors, jwtVerify } from "jose";
+export { createRemoteJWKSet, EncryptJWT, errors, jwtDecrypt, jwtVerify } from "jose";

@@ -10,7 +10,7 @@ import type { Scope } from "../../catalog/context.ts";
 import type { View } from "../../executor/access.ts";
 import type { Reader, Served } from "../../executor/served.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
-import { withSignedState } from "./request-state.ts";
+import { withSealedState } from "./request-state.ts";
 
 /** Serves prompts, resources and completion, and advertises each only if there are any. */
 export function servePromptsAndResources(
@@ -39,7 +39,7 @@ export function servePromptsAndResources(
     prompts: listFor(ctx).prompts.map(({ alias, ...prompt }) => ({ ...prompt, name: alias })),
   }));
   server.setRequestHandler("prompts/get", ({ params }, ctx) =>
-    withSignedState(scopeOf(ctx), params, ctx, (verified) =>
+    withSealedState(scopeOf(ctx), params, ctx, (verified) =>
       reading(verified, (reader) => served.getPrompt(reader, params.name, params.arguments)),
     ),
   );

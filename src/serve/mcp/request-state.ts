@@ -1,49 +1,60 @@
 // State that a handler keeps with the client between rounds of input. The handler writes and reads
-// plain text; on the wire it is signed, expires, and holds for one caller and one request only.
+// plain text; on the wire it is encrypted, expires, and holds for one caller and one request only.
+import { createHmac } from "node:crypto";
 import {
-  createRequestStateCodec,
   isInputRequiredResult,
   ProtocolError,
   ProtocolErrorCode,
-  type RequestStateCodec,
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import type { Scope } from "../../catalog/context.ts";
 import { settingOf } from "../../util/env.ts";
-import { digestOf, sha256 } from "../../util/hash.ts";
+import { digestOf } from "../../util/hash.ts";
 
-const TTL_SECONDS = 10 * 60;
-
-export async function withSignedState<Result>(
+export async function withSealedState<Result>(
   scope: Scope,
   request: { name: string; arguments?: object },
   ctx: ServerContext,
   handle: (ctx: ServerContext) => Promise<Result>,
 ): Promise<Result> {
-  const codec = (): RequestStateCodec<string> =>
-    codecFor(scope, [ctx.mcpReq.method, request.name, request.arguments ?? {}]);
+  const key = (): Uint8Array =>
+    keyFor(scope, [ctx.mcpReq.method, request.name, request.arguments ?? {}]);
   const received = ctx.mcpReq.requestState<string>();
-  const state =
-    received === undefined ? undefined : await codec().verify(received, ctx).catch(refuse);
+  const state = received === undefined ? undefined : await unseal(received, key());
   const requestState = <State>(): State => state as State;
 
   const result = await handle({ ...ctx, mcpReq: { ...ctx.mcpReq, requestState } });
   if (!isInputRequiredResult(result) || result.requestState === undefined) return result;
-  return { ...result, requestState: await codec().mint(result.requestState, ctx) };
+  return { ...result, requestState: await seal(result.requestState, key()) };
 }
 
-function codecFor({ caller, env }: Scope, request: unknown): RequestStateCodec<string> {
+async function seal(state: string, key: Uint8Array): Promise<string> {
+  const { EncryptJWT } = await import("../../auth/jose.ts");
+  return new EncryptJWT({ state })
+    .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
+    .setExpirationTime("10m")
+    .encrypt(key);
+}
+
+async function unseal(sealed: string, key: Uint8Array): Promise<unknown> {
+  const { jwtDecrypt } = await import("../../auth/jose.ts");
+  const { payload } = await jwtDecrypt(sealed, key, { keyManagementAlgorithms: ["dir"] }).catch(
+    refuse,
+  );
+  return payload.state;
+}
+
+/** Each caller and request has a key of its own, so no other can open its state. */
+function keyFor({ caller, env }: Scope, request: unknown): Uint8Array {
   const secret = settingOf(env, "MCP_STATE_KEY") ?? settingOf(env, "ADMIN_KEY");
   if (!secret) {
     const message =
-      "misconfigured: Signing requestState needs the secret MCP_STATE_KEY or ADMIN_KEY.";
+      "misconfigured: Sealing requestState needs the secret MCP_STATE_KEY or ADMIN_KEY.";
     throw new ProtocolError(ProtocolErrorCode.InternalError, message);
   }
-  return createRequestStateCodec({
-    key: sha256(`toolpost request state:${secret}`),
-    ttlSeconds: TTL_SECONDS,
-    bind: () => digestOf([caller.id, request]),
-  });
+  return createHmac("sha256", secret)
+    .update(digestOf(["request state", caller.id, request]))
+    .digest();
 }
 
 function refuse(): never {

@@ -19,7 +19,7 @@ import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { servePromptsAndResources } from "./prompts-resources.ts";
 import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
-import { withSignedState } from "./request-state.ts";
+import { withSealedState } from "./request-state.ts";
 import { refusalOf } from "./result.ts";
 import { ignoreHangUp, progressTo, takesStreams } from "./streams.ts";
 
@@ -61,7 +61,7 @@ export function buildServer(
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `${error.code}: ${error.message}`);
     }
     const scope = scopeOf(ctx);
-    return withSignedState(scope, params, ctx, (verified) =>
+    return withSealedState(scope, params, ctx, (verified) =>
       callTool(endpoint.executor, scope, {
         served,
         params,

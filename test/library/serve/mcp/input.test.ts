@@ -60,6 +60,8 @@ describe("input requests", () => {
         keyOf(id),
       ).then(answerOf);
     const { requestState } = (await send({})).result;
+    const parts = requestState.split(".").map((part) => Buffer.from(part, "base64url"));
+    expect(parts.join()).not.toContain("Hello");
     const retry = { requestState, inputResponses: { who: ADA } };
     expect(textOf((await send(retry)).result)).toBe("Hello, Ada");
 
@@ -77,7 +79,7 @@ describe("input requests", () => {
     );
   });
 
-  test("with no secret to sign state, the error names one", async () => {
+  test("with no secret to seal state, the error names one", async () => {
     const worker = await testWorker({ ...options, auth: "none", env: { ADMIN_KEY: "" } });
     const request = requestOf("2026-07-28", "tools/call", { name: "s_ask" });
     expect((await answerOf(await post(worker, request))).error.message).toContain("MCP_STATE_KEY");
