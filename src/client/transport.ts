@@ -29,7 +29,7 @@ export interface ApiRequest extends Abortable {
   query?: Record<string, string | number | undefined>;
   body?: unknown;
   headers?: Record<string, string | undefined>;
-  /** What takes up the same call or run again. Without it, a POST is repeated only after a 429. */
+  /** What takes up the same call or run again. Without it, a POST is repeated only if nothing was done. */
   retryWith?: ErrorDetails["retryWith"];
 }
 
@@ -71,11 +71,12 @@ export function createTransport(options: ClientOptions): Transport {
       } catch (thrown) {
         signal?.throwIfAborted();
         const error = thrown instanceof ToolpostError ? thrown : unreachable(base, thrown);
-        const unanswered = (error.status ?? 500) >= 500;
+        const mustWait = error.status === 429 || (error.status === 503 && error.code === "busy");
+        const unanswered = !mustWait && (error.status ?? 500) >= 500;
         const repeatable = unanswered && (method === "GET" || retryWith !== undefined);
         mayHaveArrived ||= unanswered;
         const delay = Number(response?.headers.get("retry-after")) * 1000 || backoff(attempt);
-        const again = repeatable || error.status === 429;
+        const again = repeatable || mustWait;
         if (!again || attempt >= retries || delay > MAX_RETRY_AFTER_MS) {
           const message = key ? error.message.replaceAll(key, "[key]") : error.message;
           const { code, status, callId, runId } = error;

@@ -123,6 +123,14 @@ describe("direct calls", () => {
     expect(error.name).toBe("TimeoutError");
   });
 
+  test("a decision is sent again if the Worker was busy", async () => {
+    const { callId } = await connect().tryCall("bank.pay", { cents: 3000 });
+    const error = { code: "busy", message: "Nothing was done." };
+    const crowded = vi.fn(fetch).mockResolvedValueOnce(Response.json({ error }, { status: 503 }));
+    await connect({ fetch: crowded }).approve(callId);
+    expect(bank.payments).toEqual([3000]);
+  });
+
   test("approves, rejects and resolves what the inbox shows", async () => {
     const client = connect();
     const inputs = [{ cents: 3000 }, { cents: 4000 }, { cents: 2, lose: true }];
