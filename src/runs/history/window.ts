@@ -2,11 +2,16 @@
 
 import { Buffer } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
+import { textOf } from "../../models/parts.ts";
 import type { ModelMessage } from "../../models/provider.ts";
 import type { Position, RunState, Summary } from "../state.ts";
 import { messagesOf, type ResultSource } from "./messages.ts";
 
 const BYTES_PER_TOKEN = 3.5;
+
+/** The most that a window holds of images and files, which take far more memory than tokens. */
+const MAX_DATA_CHARS = 16_000_000;
+const LEFT_OUT = "[An image or a file, left out to make room for later ones.]";
 
 const UNANSWERED: ModelMessage = {
   role: "assistant",
@@ -91,6 +96,7 @@ function extendWindow(
     for (const [index, message] of messagesOf(state, source, from)) {
       if (index === 0) closeUnanswered(entries, message);
       entries.push({ position: [job, index], message, tokens: tokensOf(message) });
+      if (dataCharsOf(message) > 0) leaveOutOldData(entries);
     }
   }
   return { summary, fallbackSummaries, entries, reportedTokens };
@@ -110,6 +116,26 @@ function closeUnanswered(entries: Entry[], next: ModelMessage): void {
     const { position } = entries.at(-1) as Entry;
     entries.push({ position, message: UNANSWERED, tokens: tokensOf(UNANSWERED) });
   }
+}
+
+/** An entry keeps its `tokens`, so the window is summarised no later than it would have been. */
+function leaveOutOldData(entries: Entry[]): void {
+  let chars = entries.reduce((sum, { message }) => sum + dataCharsOf(message), 0);
+  for (const [index, entry] of entries.entries()) {
+    if (chars <= MAX_DATA_CHARS) return;
+    const { message } = entry;
+    if (message.role === "assistant" || dataCharsOf(message) === 0) continue;
+    chars -= dataCharsOf(message);
+    entries[index] = {
+      ...entry,
+      message: { ...message, content: textOf(message.content, LEFT_OUT) },
+    };
+  }
+}
+
+function dataCharsOf({ content }: ModelMessage): number {
+  if (typeof content === "string") return 0;
+  return content.reduce((sum, part) => sum + ("data" in part ? part.data.length : 0), 0);
 }
 
 function isBlank(message: ModelMessage): boolean {
