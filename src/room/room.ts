@@ -115,7 +115,7 @@ export class Hold implements Disposable {
   /** Stops counting the holds whose owners have gone. */
   static sweep(): void {
     const now = Date.now();
-    if (now - sweptAt < RENEW_MS) return;
+    if (Math.abs(now - sweptAt) < RENEW_MS) return;
     sweptAt = now;
     for (const hold of holds) if (now - hold.#renewedAt > LEASE_MS) hold.#uncount();
   }

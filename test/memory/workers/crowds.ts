@@ -1,5 +1,5 @@
 // Tools and an agent that take, keep and give as much as the limits allow.
-import { agent, createWorker, service, tool } from "toolpost";
+import { agent, content, createWorker, service, tool } from "toolpost";
 import * as z from "zod";
 import { bystander } from "./bystander.ts";
 
@@ -14,6 +14,8 @@ async function give({ item, count }) {
   return item === undefined ? "x".repeat(count) : Array(count).fill(item);
 }
 
+const draw = () => content([{ type: "image", mimeType: "image/png", data: "A".repeat(4e6) }]);
+
 function count({ to }, { progress }) {
   for (let done = 1; done <= to; done++) progress({ progress: done, total: to });
   return "counted";
@@ -26,12 +28,17 @@ const bulk = service("bulk", {
     takeLater: tool({ description: "Take.", effect: "write", approval: true, input, run: take }),
     giveRead: tool({ description: "Give.", effect: "read", run: give }),
     giveWrite: tool({ description: "Give.", effect: "write", run: give }),
+    draw: tool({ description: "Draw.", effect: "read", run: draw }),
     countRead: tool({ description: "Count.", effect: "read", run: count }),
     countWrite: tool({ description: "Count.", effect: "write", run: count }),
   },
 });
 
-const talker = agent("talker", { instructions: "Talk.", model: "compatible/stand-in", tools: [] });
+const talker = agent("talker", {
+  instructions: "Talk.",
+  model: "compatible/stand-in",
+  tools: [bulk],
+});
 
 const { fetch, Session, Directory } = createWorker({
   services: [bystander, bulk],
