@@ -6,7 +6,13 @@ import type { Call, Effect, Failure } from "../api/types.ts";
 import { BLOCK, Content } from "../catalog/content.ts";
 import type { ToolContext } from "../catalog/context.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
-import { isDeeperThan, isObject } from "../util/json.ts";
+import {
+  isDeeperThan,
+  isObject,
+  LossyJsonError,
+  parseExact,
+  stringifyExact,
+} from "../util/json.ts";
 import { within } from "../util/time.ts";
 import { weighJson } from "../util/weigh.ts";
 import { type Invocation, runToolCode } from "./invocation.ts";
@@ -19,8 +25,6 @@ export type Outcome =
 
 /** Far deeper than real data, and shallow enough for every recursive reader. */
 export const MAX_DEPTH = 500;
-
-const OPAQUE = [Map, Set, Promise, Response, ArrayBuffer, Blob, ReadableStream];
 
 const BLOCKS = z.array(BLOCK);
 
@@ -123,13 +127,18 @@ function asJson(call: Invocation, value: unknown): Outcome {
       `a content block is wrong: ${z.prettifyError(blocks.error).slice(0, 500)}`,
     );
   }
-  let json: string;
   try {
-    json =
-      JSON.stringify(blocks ? { ...(value as Content), content: blocks.data } : value) ?? "null";
-  } catch {
-    return invalid(call, "it is not JSON");
+    return asParsed(
+      call,
+      stringifyExact(blocks ? { ...(value as Content), content: blocks.data } : value),
+      rich,
+    );
+  } catch (error) {
+    return invalid(call, error instanceof LossyJsonError ? error.message : "it is not JSON");
   }
+}
+
+function asParsed(call: Invocation, json: string, rich: boolean): Outcome {
   const { outputBytes } = call.limits;
   // No character takes more than three bytes, so most outputs need no counting.
   if (json.length * 3 > outputBytes && Buffer.byteLength(json) > outputBytes) {
@@ -144,20 +153,8 @@ function asJson(call: Invocation, value: unknown): Outcome {
     const message = `The output has so many objects and values that, parsed, it is larger than the limit of ${parsedBytes} bytes.`;
     return withoutOutput(call.tool.effect, { code: "output_too_large", message });
   }
-  const emptied = json.includes("{}") && emptiedByJson(value);
-  if (emptied) return invalid(call, `JSON cannot hold a ${emptied}`);
-  const output: unknown = JSON.parse(json);
+  const output = parseExact(json);
   return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
-}
-
-/** The kind of the first value, such as a Map, that `JSON.stringify` turns into `{}`. */
-function emptiedByJson(value: unknown): string | undefined {
-  let kind: string | undefined;
-  JSON.stringify(value, (_key, member: unknown) => {
-    kind ??= OPAQUE.find((type) => member instanceof type)?.name;
-    return member;
-  });
-  return kind;
 }
 
 function invalid({ tool }: Invocation, problem: string): Outcome {

@@ -121,9 +121,9 @@ function objectRooted(schema: JsonSchema): JsonSchema {
   return { type: "object", ...rest };
 }
 
-function onlyObjects({ json, check }: CompiledSchema): CompiledSchema {
+function onlyObjects({ check, ...rest }: CompiledSchema): CompiledSchema {
   return {
-    json,
+    ...rest,
     check: (value) => (isObject(value) ? check(value) : { problems: "expected an object" }),
   };
 }

@@ -1,8 +1,8 @@
 import type { InputRequiredResult, PromptMessage } from "@modelcontextprotocol/server";
 import type { JsonSchema, PromptInfo } from "../api/types.ts";
-import { allows, alternativesOf } from "../schema/alternatives.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { compileSchema, type Schema } from "../schema/compile.ts";
+import { choicesOf, Shapes, TYPES } from "../schema/shapes.ts";
 import { withPlainRoot } from "../schema/walk.ts";
 import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
@@ -61,12 +61,12 @@ export function compilePrompt(service: string, key: string, definition: Prompt):
   if (type !== "object" || allOf || anyOf || oneOf) throw new Error("its input must be one object");
   const fields = new Map(Object.entries(properties as Record<string, JsonSchema>));
   const entry = compileEntry(service, key, definition, [...fields.keys()]);
+  const shapes = new Shapes(root);
   const encoded = new Set<string>();
   for (const [name, field] of fields) {
-    const alternatives = alternativesOf(root, field);
-    if (!alternatives.some((parts) => allows(parts, "string"))) encoded.add(name);
-    const choices = alternatives.flat().flatMap((part) => part.enum ?? part.const ?? []);
-    entry.completers.getOrInsert(name, choices.map(String));
+    const shape = shapes.of(field);
+    if (!(shape.types & TYPES.string)) encoded.add(name);
+    entry.completers.getOrInsert(name, choicesOf(shape).map(String));
   }
   const listed = Array.from(fields, ([name, field]) => ({
     name,

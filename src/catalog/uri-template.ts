@@ -1,5 +1,7 @@
 // The part of RFC 6570 that can be matched without doubt: {name}, {+path} and a closing {?a,b}.
 
+import { percentDecoded } from "../util/urls.ts";
+
 export interface UriTemplate {
   variables: string[];
   /** The decoded variables, if the URI fits. */
@@ -41,7 +43,7 @@ export function compileUriTemplate(template: string): UriTemplate {
     variables,
     match(uri) {
       const [start = uri, query] = queryList ? uri.split(/\?(.*)/) : [];
-      const values = pattern.exec(start)?.slice(1).map(decode);
+      const values = pattern.exec(start)?.slice(1).map(percentDecoded);
       if (!values) return undefined;
       return Object.fromEntries([
         ...inPath.map((name, index) => [name, values[index]]),
@@ -53,13 +55,4 @@ export function compileUriTemplate(template: string): UriTemplate {
 
 function spansSegments(expression: string): boolean {
   return expression.startsWith("+");
-}
-
-/** A stray `%`, as in a URI that was typed by hand, stays as it is. */
-function decode(value: string): string {
-  try {
-    return decodeURIComponent(value);
-  } catch {
-    return value;
-  }
 }

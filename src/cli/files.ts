@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import type { ZodType } from "zod";
+import { LossyJsonError } from "../util/json.ts";
 
 /** A file's text, byte order mark included, or `undefined` if there is no such file. */
 export async function readText(path: string): Promise<string | undefined> {
@@ -27,19 +28,25 @@ export function linesAfter(text: string, lines: string[]): string {
 }
 
 /** Parses JSON as an editor may have saved it. The error never quotes it: it may hold secrets. */
-export function parseJson(text: string, source: string): unknown {
+export function parseJson(
+  text: string,
+  source: string,
+  parse: (text: string) => unknown = JSON.parse,
+): unknown {
   try {
-    return JSON.parse(text.trim());
+    return parse(text.trim());
   } catch (error) {
+    if (error instanceof LossyJsonError)
+      throw new Error(`${source} cannot be sent: ${error.message}`);
     const reason = (error as Error).message.replace(/, (\.\.\.)?".*/s, "");
     throw new Error(`${source} is not JSON (no comments, no trailing commas): ${reason}`);
   }
 }
 
-export async function readJson(path: string): Promise<unknown> {
+export async function readJson(path: string, parse?: (text: string) => unknown): Promise<unknown> {
   const text = await readText(path);
   if (text === undefined) throw new Error(`There is no file ${path}.`);
-  return parseJson(text, path);
+  return parseJson(text, path, parse);
 }
 
 /** `value`, if it fits `schema`. `source` names it in the error. */

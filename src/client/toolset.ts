@@ -1,4 +1,5 @@
 import type { Failure, JsonSchema, ToolInfo, ToolList } from "../api/types.ts";
+import { LossyJsonError, parseExact } from "../util/json.ts";
 import { type CallOptions, callTool } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import type { Abortable, Transport } from "./transport.ts";
@@ -51,12 +52,14 @@ async function execute(
   // gives back the call that is still `pending` or `unknown`.
   const idempotencyKey = effect === "read" ? undefined : null;
   try {
-    const decoded = typeof input === "string" ? JSON.parse(input.trim() || "{}") : input;
+    const decoded = typeof input === "string" ? parseExact(input.trim() || "{}") : input;
     const call = await callTool(transport, name, decoded, { idempotencyKey, sessionId, signal });
     if (call.status !== "ok") return failed(callFailure(call));
     if (call.outputError) return `The call succeeded, with no output: ${call.outputError.message}`;
     return typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);
   } catch (error) {
+    if (error instanceof LossyJsonError)
+      return failed({ code: "invalid_input", message: error.message });
     if (error instanceof SyntaxError) {
       return failed({ code: "invalid_json", message: `The arguments are not JSON: ${error}` });
     }

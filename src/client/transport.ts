@@ -1,4 +1,5 @@
 import type { Failure } from "../api/types.ts";
+import { LossyJsonError, stringifyExact } from "../util/json.ts";
 import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { type ErrorDetails, ToolpostError } from "./error.ts";
 
@@ -59,7 +60,7 @@ export function createTransport(options: ClientOptions): Transport {
     if (key) headers.set("authorization", `Bearer ${key}`);
     if (request.body !== undefined) headers.set("content-type", "application/json");
     for (const [name, value] of defined(request.headers)) headers.set(name, ascii(name, value));
-    const body = JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : bodyOf(request.body);
 
     let mayHaveArrived = false;
     for (let attempt = 0; ; attempt++) {
@@ -112,6 +113,14 @@ export function createTransport(options: ClientOptions): Transport {
         throw foreign(base, response.status);
       }),
   };
+}
+
+function bodyOf(value: unknown): string {
+  try {
+    return stringifyExact(value);
+  } catch (error) {
+    throw error instanceof LossyJsonError ? invalid(error.message) : error;
+  }
 }
 
 function baseUrl({ url, basePath = DEFAULT_BASE_PATH }: ClientOptions): string {

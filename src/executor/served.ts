@@ -20,7 +20,8 @@ import type { CatalogEntry } from "../catalog/entry.ts";
 import type { CatalogPrompt } from "../catalog/prompt.ts";
 import type { CatalogResource } from "../catalog/resource.ts";
 import { LibraryError } from "../catalog/tool.ts";
-import { isObject, parseOr } from "../util/json.ts";
+import { isObject, stringifyExact } from "../util/json.ts";
+import { parseEmbedded } from "../util/weigh.ts";
 import { createViews, demand, lacking, type View } from "./access.ts";
 
 const MESSAGES = z.array(z.object({ role: z.enum(["user", "assistant"]), content: BLOCK }));
@@ -231,7 +232,7 @@ function decodeArguments(prompt: CatalogPrompt, given: Strings): Record<string, 
   return Object.fromEntries(
     Object.entries(given)
       .filter(([name]) => !isSkipped(name))
-      .map(([name, text]) => [name, prompt.encoded.has(name) ? parseOr(text, text) : text]),
+      .map(([name, text]) => [name, prompt.encoded.has(name) ? parseEmbedded(text) : text]),
   );
 }
 
@@ -246,5 +247,5 @@ async function encode(
     const bytes = await new Response(value as BodyInit).bytes();
     return { mimeType: "application/octet-stream", blob: bytes.toBase64() };
   }
-  return { mimeType: "application/json", text: JSON.stringify(value) };
+  return { mimeType: "application/json", text: stringifyExact(value) };
 }

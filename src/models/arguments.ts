@@ -1,4 +1,4 @@
-import { isObject } from "../util/json.ts";
+import { atPath, describeInexact, inexactNumbers, isObject } from "../util/json.ts";
 import type { ModelAnswer, RequestedCall } from "./provider.ts";
 
 export interface RawCall {
@@ -20,10 +20,19 @@ export function decodeCalls(calls: RawCall[], stopped: ModelAnswer["stopped"]): 
     const input = objectIn(json);
     // Some servers close the JSON that a length stop left open, so parsing proves nothing.
     if (stopped && (index === calls.length - 1 || !json || !input)) return refuse(CUT);
+    const problem = input && inexactIn(json);
+    if (problem) return refuse(`The call was not made: ${problem}`);
     if (input) return { ...call, input };
     const start = json.slice(0, 200);
     return refuse(`The arguments are not a whole JSON object, so the call was not made: ${start}`);
   });
+}
+
+function inexactIn(json: string): string | undefined {
+  const text = json.trim();
+  if (text.startsWith('"')) return inexactIn(JSON.parse(text));
+  const [number] = inexactNumbers(text);
+  return number && atPath(number.path, describeInexact(number.digits));
 }
 
 /** The object that a text holds. Nothing counts as `{}`, and JSON encoded twice is decoded twice. */

@@ -3,7 +3,7 @@
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../api/errors.ts";
 import type { ToolContract } from "../catalog/agent.ts";
-import { isObject, parseOr } from "../util/json.ts";
+import { isObject, parseOr, parseVerbatim } from "../util/json.ts";
 import { connectionFailure, reportedFailure, tooLarge } from "./failures.ts";
 import { ModelError, type ModelRequest } from "./provider.ts";
 import { variableOf } from "./settings.ts";
@@ -139,7 +139,8 @@ export async function readEvents<Event>(
   });
 
   function take(json: string): boolean {
-    const event = parseOr(json, undefined);
+    // Some servers send a call's arguments as an object, not as text.
+    const event = parseOr(json, undefined, parseVerbatim);
     if (!isObject(event)) throw brokenEvent();
     if (event.error || event.object === "error") throw reportedFailure(event);
     try {

@@ -9,6 +9,7 @@ import { baseContext, runUserCode } from "../calls/user-code.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import { ToolError } from "../catalog/tool.ts";
 import { ModelError } from "../models/provider.ts";
+import { LossyJsonError, parseExact, stringifyExact } from "../util/json.ts";
 import { within } from "../util/time.ts";
 import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
@@ -100,14 +101,14 @@ async function checkAnswer(
   try {
     const checked = await within(
       job.runtime.limits.toolTimeoutMs,
-      output.check(JSON.parse(text.trim().replace(/^```\w*|```$/g, ""))),
+      output.check(parseExact(text.trim().replace(/^```\w*|```$/g, ""))),
     );
     if (checked.problems === undefined) {
-      return { status: "completed", output: JSON.parse(JSON.stringify(checked.value ?? null)) };
+      return { status: "completed", output: JSON.parse(stringifyExact(checked.value)) };
     }
     problems = checked.problems;
-  } catch {
-    problems = "it is not JSON";
+  } catch (error) {
+    problems = error instanceof LossyJsonError ? error.message : "it is not JSON";
   }
   return correct(job, "invalid_output", `The answer does not fit the output schema: ${problems}`);
 }

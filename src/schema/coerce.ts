@@ -1,140 +1,111 @@
-// Forgives the two slips that models make in arguments: `null` for a field that they mean to leave
-// out, and JSON text where an object or an array belongs. Validation comes afterwards, in full.
+// Changes a value that its schema would refuse into the one that was plainly meant. Validation comes
+// afterwards, in full.
+
 import type { JsonSchema } from "../api/types.ts";
-import { isDeeperThan, isObject, parseOr } from "../util/json.ts";
-import { type Alternative, ANYTHING, allows, alternativesOf, combine } from "./alternatives.ts";
+import { isObject, typeOf } from "../util/json.ts";
+import { MAX_EMBEDDED_DEPTH, parseEmbedded, weighJson } from "../util/weigh.ts";
+import { Budget, isOverBudget } from "./budget.ts";
+import { isOpen, OPTIONAL, type Place, Shapes, TYPES } from "./shapes.ts";
+import { keysOf } from "./validator/keywords.ts";
 
-/** The limit on a body's depth cannot see into its strings. */
-const MAX_TEXT_DEPTH = 64;
+const STEPS_PER_EXCEPTION = 500;
 
-interface Shape {
-  alternatives: Alternative[];
-  takesNull: boolean;
-  takesJsonText: boolean;
-  fields: Map<string, Field>;
-  items: Map<number, Shape>;
+const MAY_BE_JSON = /^(?:\s*[[{]|-?\d[\d.eE+-]*$|true$|false$)/;
+
+type Rewriter = (value: unknown) => unknown;
+
+interface Edit {
+  /** A quick test, which spares most strings and numbers a look at the schema. */
+  mayApply(member: unknown): boolean;
+  /** What to put in a member's place. `undefined` leaves a field out. */
+  apply(member: unknown, place: Place, depth: number, budget: Budget): unknown;
 }
 
-interface Field {
-  shape: Shape;
-  optional: boolean;
+/**
+ * Forgives the slips that models and their hosts make in arguments: `null` for a field that they mean
+ * to leave out, and a value written as text where the schema allows no text.
+ */
+export function createCoercer(root: JsonSchema): Rewriter {
+  return createRewriter(root, {
+    mayApply: (member) =>
+      member === null || (typeof member === "string" && MAY_BE_JSON.test(member)),
+    apply(member, { types, need }, depth, budget) {
+      if (member === null && need === OPTIONAL && !(types & TYPES.null)) return undefined;
+      const isDecodable = typeof member === "string" && !(types & TYPES.string);
+      return isDecodable ? decode(member, types, depth, budget) : member;
+    },
+  });
 }
 
-/** Returns a function that coerces a value for this schema, and copies only what it changes. */
-export function createCoercer(root: JsonSchema): (value: unknown) => unknown {
-  function descend(from: Alternative[], pick: (schema: JsonSchema) => unknown): Shape {
-    return shapeOf(
-      from.flatMap((parts) =>
-        parts.map((part) => alternativesOf(root, pick(part))).reduce(combine, ANYTHING),
-      ),
-    );
-  }
+/** Leaves out the fields that no branch of the schema allows. */
+export function createPruner(root: JsonSchema): Rewriter {
+  return createRewriter(root, {
+    mayApply: () => true,
+    apply: (member, { types }) => (types === 0 ? undefined : member),
+  });
+}
 
-  function fieldOf(shape: Shape, key: string): Field {
-    const objects = shape.alternatives.filter((parts) => allows(parts, "object"));
-    const named = objects.filter((parts) => parts.some((part) => declares(part, key)));
-    // Undeclared keys share one entry, so that callers cannot grow the cache.
-    const slot = named.length > 0 ? `.${key}` : "";
-    let field = shape.fields.get(slot);
-    if (!field) {
-      field = {
-        shape: descend(named.length > 0 ? named : objects, (part) =>
-          declares(part, key) ? (part.properties as JsonSchema)[key] : undeclared(part, named),
-        ),
-        optional: named.some((parts) => !parts.some((part) => requires(part, key))),
-      };
-      shape.fields.set(slot, field);
+/** The value that a text spells, if that is beyond doubt and of one of `types`. Else the text. */
+function decode(text: string, types: number, depth: number, budget: Budget): unknown {
+  // Many texts must not add up to more memory than one may take.
+  budget.spend(weighJson(text));
+  const value = parseEmbedded(text, MAX_EMBEDDED_DEPTH - depth);
+  if (value === text) {
+    budget.spend(STEPS_PER_EXCEPTION);
+    return text;
+  }
+  // Where only whole numbers are allowed, "1.000" may well mean a thousand.
+  const isPlain = typeof value !== "number" || /^-?\d+$/.test(text);
+  const needed = isPlain
+    ? TYPES[typeOf(value) as keyof typeof TYPES]
+    : TYPES.number - TYPES.integer;
+  return types & needed ? value : text;
+}
+
+/** A rewriter copies only what it changes. A value that is too much work stays as it is. */
+function createRewriter(root: JsonSchema, edit: Edit): Rewriter {
+  const shapes = new Shapes(root);
+
+  function rewrite(given: unknown, place: Place, depth: number, budget: Budget): unknown {
+    const value = edit.mayApply(given) ? edit.apply(given, place, depth, budget) : given;
+    if (typeof value !== "object" || value === null || isOpen(place)) return value;
+    const fitting = shapes.narrow(place.shapes, value, budget);
+    const isAffected = (member: unknown): boolean =>
+      typeof member === "object" || edit.mayApply(member);
+
+    if (isObject(value)) {
+      let result = value;
+      for (const key of keysOf(value, budget)) {
+        const member = value[key];
+        if (!isAffected(member)) continue;
+        const changed = rewrite(member, shapes.inside(fitting, key, budget), depth + 1, budget);
+        if (changed === member) continue;
+        if (result === value) result = { ...value };
+        if (changed === undefined) delete result[key];
+        else result[key] = changed;
+      }
+      return result;
     }
-    return field;
-  }
 
-  function itemOf(shape: Shape, index: number): Shape {
-    let item = shape.items.get(index);
-    if (!item) {
-      const arrays = shape.alternatives.filter((parts) => allows(parts, "array"));
-      item = descend(arrays, (part) => (part.prefixItems as unknown[])?.[index] ?? part.items);
-      shape.items.set(index, item);
-    }
-    return item;
-  }
-
-  function coerce(value: unknown, shape: Shape): unknown {
-    if (typeof value === "string" && shape.takesJsonText) {
-      const decoded = decode(value);
-      return decoded ? coerce(decoded, shape) : value;
-    }
-    if (typeof value !== "object" || value === null || shape.alternatives.every(isOpen))
-      return value;
-    return Array.isArray(value) ? coerceArray(value, shape) : coerceObject(value, shape);
-  }
-
-  function coerceArray(value: unknown[], shape: Shape): unknown[] {
-    const tupleLength = Math.max(
-      0,
-      ...shape.alternatives.flat().map((part) => (part.prefixItems as unknown[])?.length ?? 0),
-    );
-    let result = value;
-    value.forEach((item, index) => {
-      const coerced = coerce(item, itemOf(shape, Math.min(index, tupleLength)));
-      if (coerced === item) return;
-      if (result === value) result = [...value];
-      result[index] = coerced;
+    const items = value as unknown[];
+    let result = items;
+    items.forEach((item, index) => {
+      if (!isAffected(item)) return;
+      const changed =
+        rewrite(item, shapes.inside(fitting, index, budget), depth + 1, budget) ?? item;
+      if (changed === item) return;
+      if (result === items) result = [...items];
+      result[index] = changed;
     });
     return result;
   }
 
-  function coerceObject(value: object, shape: Shape): object {
-    let result = value as Record<string, unknown>;
-    for (const [key, member] of Object.entries(value)) {
-      if (typeof member === "number" || typeof member === "boolean") continue;
-      const field = shape.fields.get(`.${key}`) ?? fieldOf(shape, key);
-      const absent = member === null && field.optional && !field.shape.takesNull;
-      const coerced = absent ? undefined : coerce(member, field.shape);
-      if (coerced === member) continue;
-      if (result === value) result = { ...value };
-      if (absent) delete result[key];
-      else result[key] = coerced;
-    }
-    return result;
-  }
-
-  let top: Shape | undefined;
   return (value) => {
-    top ??= shapeOf(alternativesOf(root, root));
-    return coerce(value, top);
+    try {
+      return rewrite(value, shapes.placeOf(root), 0, new Budget(value)) ?? value;
+    } catch (error) {
+      if (isOverBudget(error)) return value;
+      throw error;
+    }
   };
-}
-
-function shapeOf(alternatives: Alternative[]): Shape {
-  const takes = (type: string): boolean => alternatives.some((parts) => allows(parts, type));
-  return {
-    alternatives,
-    takesNull: takes("null"),
-    takesJsonText: !takes("string") && (takes("object") || takes("array")),
-    fields: new Map(),
-    items: new Map(),
-  };
-}
-
-function isOpen(parts: Alternative): boolean {
-  return parts.length === 0;
-}
-
-function declares({ properties }: JsonSchema, key: string): boolean {
-  return isObject(properties) && Object.hasOwn(properties, key);
-}
-
-function requires({ required }: JsonSchema, key: string): boolean {
-  return Array.isArray(required) && required.includes(key);
-}
-
-/** The schema of a key that `part` does not name: open if a sibling part or a pattern may. */
-function undeclared(part: JsonSchema, named: Alternative[]): unknown {
-  return named.length > 0 || part.patternProperties ? true : part.additionalProperties;
-}
-
-function decode(text: string): object | undefined {
-  if (isDeeperThan(text, MAX_TEXT_DEPTH)) return undefined;
-  const value = parseOr(text, null);
-  return typeof value === "object" && value !== null ? value : undefined;
 }

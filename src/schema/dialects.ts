@@ -1,135 +1,186 @@
-// A tool's input schema as each model API takes it. What a model is told may be looser than the
-// schema, which the pipeline still enforces in full.
+// A tool's input schema as each model API takes it. One schema that an API dislikes fails the whole
+// request, so what is in doubt moves into a description. The pipeline still enforces all of it.
 import type { JsonSchema } from "../api/types.ts";
-import { isObject } from "../util/json.ts";
-import { inlineRefs, mapSchema, requiredOf } from "./walk.ts";
+import { isObject, typeOf } from "../util/json.ts";
+import { flattenRoot, mergeBranches } from "./flatten.ts";
+import { inlineRefs } from "./references.ts";
+import { mapSchema, requiredOf, withNotes } from "./walk.ts";
 
-/** Lookarounds, backreferences, named groups and Unicode classes. */
-const UNPORTABLE_PATTERN = /\(\?[=!<]|\\[1-9kpP]/;
+/**
+ * What some API's regular expressions lack: special groups, escapes of letters and digits, lazy and
+ * long counts, and a bracket inside a class. llama.cpp also wants both anchors, and no other.
+ */
+const UNPORTABLE_PATTERN = /\(\?|\\\w|[*+?}]\?|\d{4}\}|\[[^\]]*\[|^[^^]|[^$]$|[^[]\^|\$.|^$/;
+/** llama.cpp writes a rule for each repetition, and refuses a grammar that has too many. */
+const MAX_PORTABLE_COUNT = 1000;
+const COUNTS = ["minLength", "maxLength", "minItems", "maxItems"];
 const PLAIN_KEY = /^[\w.-]{1,64}$/;
+
 const BASIC_KEYWORDS = new Set(
   `type description nullable properties required items anyOf
   minimum maximum minItems maxItems minLength maxLength`.split(/\s+/),
 );
 /** Keywords that the basic dialect lacks and that a model can follow in prose. */
 const TOLD_IN_PROSE =
-  /^(enum|format|pattern|default|exclusiveM\w+|multipleOf|uniqueItems|prefixItems)$/;
+  /^(enum|format|pattern|default|exclusiveM\w+|multipleOf|uniqueItems|prefixItems|pr\w+Names|patternP\w+)$/;
+/** The keywords that suggest a type, for a schema that states none. */
+const TYPE_HINTS = {
+  object: /^(properties|required|additionalProperties)$/,
+  array: /Items$|^items$/,
+  string: /Length$|^(pattern|format)$/,
+  number: /imum$|^multipleOf$/,
+};
+const ANY_ITEM = ["string", "number", "boolean", "object"].map((type) => ({ type }));
+const ANY_VALUE = [...ANY_ITEM, { type: "array", items: { anyOf: ANY_ITEM } }];
 
-/** JSON Schema as every API takes it: a plain object at the root, and no exotic patterns. */
+/** JSON Schema as every API takes it. */
 export function portableSchema(schema: JsonSchema): JsonSchema {
-  const isCompound = ["anyOf", "oneOf", "allOf", "$ref"].some((keyword) => keyword in schema);
-  const root = { ...(isCompound ? flatten(inlineRefs(schema)) : schema) };
-  for (const keyword of ["not", "enum", "const", "if", "then", "else"]) delete root[keyword];
-  return mapSchema({ ...root, properties: root.properties ?? {} }, ({ $schema, ...node }) => {
-    if (UNPORTABLE_PATTERN.test(`${node.pattern}`)) delete node.pattern;
-    // zod states these for every integer.
-    if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
-    if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
-    if ([node.type].flat().includes("array") && !isObject(node.items)) node.items = {};
-    return node;
-  });
+  const root = mapSchema(flattenRoot(schema), portableNode);
+  if (!takesAnyFields(root)) return { ...root, properties: root.properties ?? {} };
+  // OpenAI insists on `properties`, and an empty one reads as "send {}".
+  const open = { additionalProperties: true, ...root, properties: {} };
+  return withNotes(open, ["Takes fields of any name."]);
 }
 
-/** For Anthropic, which refuses a field named like `$top` or `filter[name]`: those go in prose. */
-export function plainKeyedSchema(schema: JsonSchema): JsonSchema {
-  const root = portableSchema(schema);
+function portableNode({ $schema, ...node }: JsonSchema): JsonSchema {
+  const notes: string[] = [];
+  for (const [keyword, value] of Object.entries(node)) {
+    const isOdd =
+      keyword === "pattern"
+        ? UNPORTABLE_PATTERN.test(`${value}`)
+        : COUNTS.includes(keyword) && Number(value) > MAX_PORTABLE_COUNT;
+    const isUnset = value === null && keyword !== "const" && keyword !== "default";
+    // A format says the same as its pattern, in fewer words.
+    if (isOdd && !(keyword === "pattern" && node.format)) notes.push(`(${keyword}: ${value})`);
+    if (isOdd || isUnset) delete node[keyword];
+  }
+  // zod states these for every integer, and Go and Rust state larger ones.
+  if (Number(node.minimum) <= Number.MIN_SAFE_INTEGER) delete node.minimum;
+  if (Number(node.maximum) >= Number.MAX_SAFE_INTEGER) delete node.maximum;
+  if ([node.type].flat().includes("array") && !isObject(node.items)) node.items = {};
+  if (node.required) node.required = [...new Set(requiredOf(node))];
+  if (isObject(node.properties)) {
+    const fields = Object.entries(node.properties).filter(([, field]) => field !== false);
+    node.properties = Object.fromEntries(fields.map(([k, v]) => [k, v === true ? {} : v]));
+  }
+  return withNotes(node, notes);
+}
+
+/** A record or a free object. An empty `properties` alone is how servers write "no arguments". */
+function takesAnyFields({ properties, additionalProperties }: JsonSchema): boolean {
+  if (Object.keys(properties ?? {}).length > 0) return false;
+  return Boolean(additionalProperties ?? !properties);
+}
+
+/**
+ * For Anthropic, which refuses a field named like `$top` or `filter[name]`: those go in prose. `root`
+ * must be flat.
+ */
+export function withPlainKeys(root: JsonSchema): JsonSchema {
   const { plain = [], odd } = Object.groupBy(Object.entries(root.properties ?? {}), ([name]) =>
     PLAIN_KEY.test(name) ? "plain" : "odd",
   );
   if (!odd) return root;
+  // A reference may point into a field that is about to go.
+  const inlined = JSON.stringify(root).includes('"#/properties/') && inlineRefs(root);
+  if (inlined && JSON.stringify(inlined) !== JSON.stringify(root)) return withPlainKeys(inlined);
   const required = requiredOf(root);
   const notes = odd.map(([name, field]) => {
     const need = required.includes(name) ? "Required" : "Optional";
     return `${need} field ${JSON.stringify(name)}: ${JSON.stringify(field)}.`;
   });
   return {
-    ...root,
-    description: [root.description, ...notes].filter(Boolean).join(" "),
+    ...withNotes(root, notes),
     properties: Object.fromEntries(plain),
     required: required.filter((name) => PLAIN_KEY.test(name)),
     additionalProperties: true,
   };
 }
 
+export function plainKeyedSchema(schema: JsonSchema): JsonSchema {
+  return withPlainKeys(portableSchema(schema));
+}
+
 /** The OpenAPI subset that Gemini takes, and that servers which ignore `$ref` understand. */
 export function basicSchema(schema: JsonSchema): JsonSchema {
-  return mapSchema(portableSchema(inlineRefs(schema)), (given) => {
-    const node = given.allOf ? mergeAll(given) : given;
-    if ("const" in node) node.enum = [node.const];
-    if (node.oneOf) node.anyOf = node.oneOf;
-    if (Array.isArray(node.type)) {
-      const types = node.type.filter((type) => type !== "null");
-      if (types.length < node.type.length) node.nullable = true;
-      if (types.length > 1) node.anyOf ??= types.map((type) => ({ type, items: node.items }));
-      node.type = types.length === 1 ? types[0] : undefined;
-    }
-    if (isObject(node.properties)) {
-      const fields = Object.entries(node.properties).filter(([, field]) => field !== false);
-      node.properties = Object.fromEntries(fields.map(([k, v]) => [k, v === true ? {} : v]));
-    }
-    node.required &&= requiredOf(node).filter((name) => Object.hasOwn(node.properties ?? {}, name));
-
-    const basic: JsonSchema = {};
-    const notes = [node.description];
-    for (const [keyword, value] of Object.entries(node)) {
-      const isNames = keyword === "enum" && [value].flat().every((v) => typeof v === "string");
-      if (isNames) Object.assign(basic, { type: "string", enum: value });
-      else if (BASIC_KEYWORDS.has(keyword)) basic[keyword] = value;
-      else if (TOLD_IN_PROSE.test(keyword)) notes.push(`(${keyword}: ${JSON.stringify(value)})`);
-    }
-    return { ...basic, description: notes.filter(Boolean).join(" ") || undefined };
-  });
+  return { properties: {}, ...basicNode(portableSchema(inlineRefs(schema))) };
 }
 
-function mergeAll({ allOf, ...node }: JsonSchema): JsonSchema {
-  const parts = [allOf].flat().filter(isObject);
-  if (parts.some((part) => part.properties)) return flatten({ ...node, allOf });
-  return Object.assign({}, ...parts, node);
+/** Gemini wants one type on each schema, or else an `anyOf` with nothing beside it. */
+function basicNode(schema: unknown): JsonSchema {
+  const variants = variantsOf(schema);
+  const values = variants.filter(({ type }) => type !== "null");
+  const nullable = values.length < variants.length && { nullable: true };
+  const [first = { type: "string" }, ...others] = values;
+  const typed = [first, ...others].map((variant) => ({ ...typedNode(variant), ...nullable }));
+  return others.length === 0 ? (typed[0] as JsonSchema) : { anyOf: typed };
 }
 
-/** One object schema that accepts at least what a union or an intersection of objects does. */
-function flatten({ allOf, anyOf, oneOf, ...own }: JsonSchema): JsonSchema {
-  const parts = branchesOf(allOf);
-  const unions = [anyOf, oneOf].map(branchesOf).filter((branches) => branches.length > 0);
-  const variants = new Map<string, Map<string, unknown>>();
-  for (const { properties } of [own, ...parts, ...unions.flat()]) {
-    for (const [name, field] of Object.entries(properties ?? {})) {
-      variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(field), field));
-    }
+/** A schema as a list of choices, each with one type and no branches. */
+function variantsOf(schema: unknown): JsonSchema[] {
+  if (!isObject(schema)) return schema === false ? [] : ANY_VALUE;
+  const { allOf, anyOf, oneOf, ...own } = schema;
+  if (Array.isArray(allOf)) {
+    const parts = allOf.filter(isObject);
+    if (parts.some((part) => part.properties)) return variantsOf(mergeBranches(schema));
+    return variantsOf(Object.assign({ anyOf: anyOf ?? oneOf }, ...parts, own));
   }
-  const fields = [...variants].map(([name, all]) => [name, unite([...all.values()])]);
-  const shared = unions.flatMap((branches) =>
-    branches.map(requiredOf).reduce((left, right) => left.filter((name) => right.includes(name))),
+  const branches = anyOf ?? oneOf;
+  if (Array.isArray(branches)) {
+    if (own.properties) return variantsOf(mergeBranches(schema));
+    return branches.flatMap((branch, index) => {
+      if (!isObject(branch)) return variantsOf(branch && own);
+      // The shared description is told once.
+      const { description } = withNotes(index === 0 ? own : {}, [branch.description]);
+      return variantsOf({ ...own, ...branch, description });
+    });
+  }
+  const { const: constant, ...node } = own;
+  const choices = (constant === undefined ? node.enum : [constant]) as unknown[] | undefined;
+  const hinted = Object.entries(TYPE_HINTS).find(([, hint]) =>
+    Object.keys(node).some((keyword) => hint.test(keyword)),
   );
-  const notes = unions.map((branches) => `Give one of: ${branches.map(outline).join("; ")}.`);
-  return {
-    ...own,
-    type: "object",
-    description: [own.description, ...notes].filter(Boolean).join(" ") || undefined,
-    properties: Object.fromEntries(fields),
-    required: [...new Set([...[own, ...parts].flatMap(requiredOf), ...shared])],
-  };
+  const types = node.type ?? (choices?.length ? choices.map(typeOf) : hinted?.[0]);
+  const typed = types ? [...new Set([types].flat())].map((type) => ({ type })) : ANY_VALUE;
+  return typed.map((variant, index) => ({
+    ...node,
+    ...variant,
+    description: index === 0 ? node.description : undefined,
+    enum: choices?.filter((choice) => choice !== null),
+  }));
 }
 
-function branchesOf(list: unknown): JsonSchema[] {
-  return Array.isArray(list) ? list.filter(isObject).map(flatten) : [];
+function typedNode(node: JsonSchema): JsonSchema {
+  const basic: JsonSchema = {};
+  const notes: string[] = [];
+  for (const [keyword, value] of Object.entries(node)) {
+    if (value === undefined || /^(properties|required|items)$/.test(keyword)) continue;
+    if (BASIC_KEYWORDS.has(keyword) || (keyword === "enum" && isNames(node)))
+      basic[keyword] = value;
+    else if (TOLD_IN_PROSE.test(keyword)) notes.push(`(${keyword}: ${JSON.stringify(value)})`);
+  }
+  if (node.type === "array") basic.items = basicNode(node.items);
+  if (node.type !== "object") return withNotes(basic, notes);
+
+  const { properties, additionalProperties: others } = node;
+  const fields = Object.entries(properties ?? {});
+  if (!takesAnyFields(node)) {
+    basic.properties = Object.fromEntries(fields.map(([name, field]) => [name, basicNode(field)]));
+    const required = requiredOf(node).filter((name) => Object.hasOwn(properties ?? {}, name));
+    if (required.length > 0) basic.required = required;
+  }
+  if (isObject(others) && Object.keys(others).length > 0) {
+    notes.push(
+      `(${fields.length > 0 ? "other " : ""}fields of any name, each: ${JSON.stringify(others)})`,
+    );
+  }
+  return withNotes(basic, notes);
 }
 
-function unite(fields: unknown[]): unknown {
-  if (fields.length === 1) return fields[0];
-  const tags = fields.map((field) => isObject(field) && field.const);
-  const isTag = tags.every((tag) => typeof tag === "string");
-  return isTag ? { type: "string", enum: [...new Set(tags)] } : { anyOf: fields };
-}
-
-/** `kind="card", last4, note?` */
-function outline(branch: JsonSchema): string {
-  const fields = branch.properties as Record<string, JsonSchema>;
-  const required = requiredOf(branch);
-  const names = [...new Set([...Object.keys(fields), ...required])].map((name) => {
-    const tag = fields[name]?.const;
-    if (tag !== undefined) return `${name}=${JSON.stringify(tag)}`;
-    return required.includes(name) ? name : `${name}?`;
-  });
-  return `(${names.join(", ")})`;
+/** Gemini's `enum` holds only strings, and no empty one. */
+function isNames({ type, enum: choices }: JsonSchema): boolean {
+  const names = choices as unknown[];
+  return (
+    type === "string" && names.length > 0 && names.every((name) => typeof name === "string" && name)
+  );
 }

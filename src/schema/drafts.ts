@@ -1,9 +1,16 @@
 // Brings a JSON Schema of any draft to 2020-12, so that nothing else has to know the older ones.
+
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
-import { mapSchema, SCHEMA_SLOTS } from "./walk.ts";
+import { toUnicodePattern } from "./validator/pattern.ts";
+import { mapSchema, SCHEMA_SLOTS, stepInto } from "./walk.ts";
 
 const LISTS = ["enum", "required", "allOf", "anyOf", "oneOf", "prefixItems"];
+const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
+const TUPLE_KEYWORDS = new Map([
+  ["items", "prefixItems"],
+  ["additionalItems", "items"],
+]);
 
 /**
  * A schema of draft 4 or later, or of OpenAPI 3.0, as 2020-12, which is the default dialect and goes
@@ -17,7 +24,11 @@ export function toCurrentDraft(schema: JsonSchema): JsonSchema {
   }
   return mapSchema(schema, ({ $schema, ...node }) => {
     assertWellFormed(node);
-    return upgrade(node, schema.$id ?? schema.id);
+    upgradeTuple(node);
+    upgradeBounds(node);
+    upgradeReferences(node, schema);
+    upgradePatterns(node);
+    return node.nullable === true ? orNull(node) : node;
   });
 }
 
@@ -28,6 +39,9 @@ function assertWellFormed(node: JsonSchema): void {
       throw new Error(`"${keyword}" must be a list, not ${JSON.stringify(value)}`);
     }
   }
+  for (const type of [node.type ?? []].flat()) {
+    if (!JSON_TYPES.includes(type as string)) throw new Error(`"${type}" is not a JSON type`);
+  }
   for (const [name, field] of Object.entries(node.properties ?? {})) {
     if (!isObject(field) && typeof field !== "boolean") {
       throw new Error(`the field "${name}" needs a schema, such as { type: "string" }`);
@@ -35,16 +49,11 @@ function assertWellFormed(node: JsonSchema): void {
   }
 }
 
-/** Changes `node`, whose children are 2020-12 already. */
-function upgrade(node: JsonSchema, rootId: unknown): JsonSchema {
-  if (Array.isArray(node.items)) {
-    node.prefixItems = node.items;
-    node.items = node.additionalItems ?? true;
-    delete node.additionalItems;
-  }
-  upgradeBounds(node);
-  upgradeReferences(node, rootId);
-  return node.nullable === true ? orNull(node) : node;
+function upgradeTuple(node: JsonSchema): void {
+  if (!Array.isArray(node.items)) return;
+  node.prefixItems = node.items;
+  node.items = node.additionalItems ?? true;
+  delete node.additionalItems;
 }
 
 function upgradeBounds(node: JsonSchema): void {
@@ -59,24 +68,50 @@ function upgradeBounds(node: JsonSchema): void {
   }
 }
 
-function upgradeReferences(node: JsonSchema, rootId: unknown): void {
+function upgradeReferences(node: JsonSchema, root: JsonSchema): void {
   if (node.$recursiveRef === "#") node.$ref = "#";
   delete node.$recursiveRef;
   delete node.$recursiveAnchor;
-  if (typeof node.$ref === "string" && node.$ref.startsWith(`${rootId}#`)) {
-    node.$ref = node.$ref.slice(String(rootId).length);
+  if (typeof node.$ref !== "string") return;
+  const rootId = String(root.$id ?? root.id);
+  const ref = node.$ref.startsWith(`${rootId}#`) ? node.$ref.slice(rootId.length) : node.$ref;
+  node.$ref = ref.startsWith("#/") ? upgradePointer(ref, root) : ref;
+}
+
+/** A pointer follows the schemas that the upgrade moves. `root` is the schema as it was given. */
+function upgradePointer(pointer: string, root: JsonSchema): string {
+  let upgraded = "#";
+  let node: unknown = root;
+  for (const step of pointer.split("/").slice(1)) {
+    const isTuple = isObject(node) && Array.isArray(node.items);
+    const renamed = isTuple && TUPLE_KEYWORDS.get(step);
+    const isMoved = isObject(node) && node.nullable === true && needsUnion(node);
+    upgraded += `${isMoved ? "/anyOf/0" : ""}/${renamed || step}`;
+    node = stepInto(node, step);
   }
+  return upgraded;
+}
+
+function upgradePatterns(node: JsonSchema): void {
+  if (typeof node.pattern === "string") node.pattern = toUnicodePattern(node.pattern);
+  if (!isObject(node.patternProperties)) return;
+  node.patternProperties = Object.fromEntries(
+    Object.entries(node.patternProperties).map(([key, field]) => [toUnicodePattern(key), field]),
+  );
 }
 
 /** OpenAPI 3.0's `nullable`. Ignoring it would drop a `null` that was meant to clear a field. */
 function orNull({ nullable, ...node }: JsonSchema): JsonSchema {
-  if (
-    node.type === undefined ||
-    ["$ref", "const", "allOf", "anyOf", "oneOf"].some((key) => key in node)
-  ) {
-    return { anyOf: [node, { type: "null" }] };
-  }
+  if (needsUnion(node)) return { anyOf: [node, { type: "null" }] };
   node.type = [...new Set([node.type, "null"].flat())];
   if (Array.isArray(node.enum)) node.enum = [...new Set([...node.enum, null])];
   return node;
+}
+
+/** Whether adding to its `type` is not enough to let a schema take `null`. */
+function needsUnion(node: JsonSchema): boolean {
+  return (
+    node.type === undefined ||
+    ["$ref", "const", "allOf", "anyOf", "oneOf"].some((keyword) => keyword in node)
+  );
 }

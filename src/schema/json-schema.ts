@@ -1,78 +1,80 @@
-import { dereference, type OutputUnit, Validator } from "@cfworker/json-schema";
 import type { JsonSchema } from "../api/types.ts";
-import { isObject } from "../util/json.ts";
-import { type CompiledSchema, MAX_PROBLEMS, summarize } from "./checked.ts";
+import { isObject, LossyJsonError, stringifyExact } from "../util/json.ts";
+import { type Checked, type CompiledSchema, report, tooComplex } from "./checked.ts";
+import { createPruner } from "./coerce.ts";
 import { toCurrentDraft } from "./drafts.ts";
-import { withoutUndeclared } from "./prune.ts";
-import { mapSchema } from "./walk.ts";
+import { createResolver, type Resolver, refOf } from "./references.ts";
+import { problemOfPattern } from "./validator/pattern.ts";
+import { createValidator } from "./validator/validate.ts";
+import { mapSchema, subschemasOf } from "./walk.ts";
 
-const MAX_UNIQUE_ITEMS = 2000;
+const remoteSchemas = new WeakSet<JsonSchema>();
+
+/**
+ * Marks a schema as that of another server, which checks its own values. Each `format` is then left
+ * to it, and so is a pattern that cannot be matched here. What callers are shown does not change.
+ */
+export function remoteSchema<Given extends JsonSchema | undefined>(schema: Given): Given {
+  if (!isObject(schema)) return schema;
+  const copy = { ...schema };
+  remoteSchemas.add(copy);
+  return copy;
+}
 
 export function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): CompiledSchema {
   const json = toCurrentDraft(schema);
-  assertUsable(json);
-  let validator: Validator | undefined;
+  const isRemote = remoteSchemas.has(schema);
+  const enforced = isRemote ? mapSchema(json, withoutRemoteRules) : json;
+  const resolve = createResolver(enforced);
+  assertUsable(enforced, resolve);
+  const validate = createValidator(enforced, resolve);
+  const prune = createPruner(enforced);
+
+  function check(value: unknown): Checked {
+    // An output may hold `undefined` or a Date, and is checked as the JSON that it will become.
+    const data: unknown = io === "input" ? value : JSON.parse(stringifyExact(value));
+    const problems = validate(data);
+    if (problems.length === 0) return { value };
+    if (io === "input") return report(problems, data);
+    // An output loses the fields that its schema does not have, as it does with zod.
+    const pruned = prune(data);
+    const left = pruned === data ? problems : validate(pruned);
+    return left.length === 0 ? { value: pruned } : report(left, pruned);
+  }
+
   return {
     json,
+    isLooserThanJson: isRemote,
     check(value) {
-      // The validator writes to its schema, so it gets a copy.
-      validator ??= new Validator(mapSchema(json, boundUniqueness), "2020-12");
-      // An output may hold `undefined` or a Date, and is checked as the JSON that it will become.
-      const data: unknown = io === "input" ? value : JSON.parse(JSON.stringify(value));
-      const first = validator.validate(data);
-      if (first.valid) return { value };
-      if (io === "input") return summarize(describeUnits(first.errors));
-      // An output loses the fields that its schema does not have, as it does with zod.
-      const pruned = withoutUndeclared(json, data);
-      const { valid, errors } = validator.validate(pruned);
-      return valid ? { value: pruned } : summarize(describeUnits(errors));
+      try {
+        return check(value);
+      } catch (error) {
+        return error instanceof LossyJsonError ? { problems: error.message } : tooComplex(error);
+      }
     },
   };
 }
 
-/** The validator compares each item with each other one, so it is given only lists that are short. */
-function boundUniqueness({ uniqueItems, ...node }: JsonSchema): JsonSchema {
-  if (!uniqueItems) return node;
-  const short = { maxItems: MAX_UNIQUE_ITEMS };
-  // biome-ignore lint/suspicious/noThenProperty: a keyword of JSON Schema
-  const rule = { if: short, then: { uniqueItems }, else: short };
-  return { ...node, allOf: [...((node.allOf as unknown[]) ?? []), rule] };
+function withoutRemoteRules({ format, ...node }: JsonSchema): JsonSchema {
+  if (typeof node.pattern === "string" && problemOfPattern(node.pattern)) delete node.pattern;
+  if (!Object.keys(node.patternProperties ?? {}).some(problemOfPattern)) return node;
+  return { ...node, patternProperties: undefined, additionalProperties: true };
 }
 
-const JSON_TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
-
-function assertUsable(schema: JsonSchema): void {
-  const copy = mapSchema(schema, (node) => {
-    for (const type of [node.type ?? []].flat()) {
-      if (!JSON_TYPES.includes(type as string)) throw new Error(`"${type}" is not a JSON type`);
+/** Also follows references, since one may lead under a keyword that JSON Schema does not have. */
+function assertUsable(root: JsonSchema, resolve: Resolver): void {
+  const nodes = new Set(subschemasOf(root));
+  for (const node of nodes) {
+    for (const pattern of [node.pattern, ...Object.keys(node.patternProperties ?? {})]) {
+      const problem = typeof pattern === "string" && problemOfPattern(pattern);
+      if (problem) throw new Error(`the pattern ${pattern} ${problem}`);
     }
-    if (typeof node.pattern === "string") new RegExp(node.pattern, "u");
-    return node;
-  });
-  const lookup = dereference(copy);
-  for (const node of Object.values(lookup)) {
-    if (isObject(node) && node.__absolute_ref__ && !(node.__absolute_ref__ in lookup)) {
-      throw new Error(`$ref "${node.$ref}" points to nothing inside the schema`);
+    if (refOf(node) === undefined) continue;
+    const target = resolve(node);
+    if (typeof target === "boolean") continue;
+    if (!isObject(target)) {
+      throw new Error(`$ref "${refOf(node)}" points to nothing inside the schema`);
     }
+    if (!nodes.has(target)) for (const inner of subschemasOf(target)) nodes.add(inner);
   }
-}
-
-/** Keywords whose errors only announce the errors of the schemas inside them. */
-const WRAPPERS =
-  /^(properties|patternProperties|(additional|unevaluated)(Properties|Items)|items|prefixItems|\$ref|allOf|if)$/;
-
-function describeUnits(units: OutputUnit[]): string[] {
-  const causes = units.filter(({ keyword }) => !WRAPPERS.test(keyword)).slice(0, MAX_PROBLEMS * 2);
-  // A field that fails its own schema also counts as unevaluated.
-  const isDeclared = (location: string): boolean =>
-    causes.some(
-      ({ keyword, instanceLocation }) =>
-        keyword !== "false" && `${instanceLocation}/`.startsWith(`${location}/`),
-    );
-  return causes.flatMap(({ keyword, instanceLocation, error }) => {
-    if (keyword === "false" && isDeclared(instanceLocation)) return [];
-    const path = decodeURI(instanceLocation).split("/").slice(1).join(".");
-    const problem = keyword === "false" ? "unknown field" : error;
-    return path ? `${path}: ${problem}` : problem;
-  });
 }

@@ -1,6 +1,8 @@
 // Finds and rewrites the schemas inside a JSON Schema.
+
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
+import { percentDecoded } from "../util/urls.ts";
 
 /** Keywords whose value maps names to schemas. */
 const SCHEMA_MAPS = new Set(
@@ -18,9 +20,17 @@ export function mapSchema(
   schema: JsonSchema,
   rewrite: (node: JsonSchema) => JsonSchema,
 ): JsonSchema {
+  return rewrite(mapChildren(schema, (child) => mapSchema(child, rewrite)));
+}
+
+/** A copy of a schema, with the ones directly inside it rewritten. */
+export function mapChildren(
+  schema: JsonSchema,
+  rewrite: (child: JsonSchema) => JsonSchema,
+): JsonSchema {
   const descend = (child: unknown): unknown => {
     if (Array.isArray(child)) return child.map(descend);
-    return isObject(child) ? mapSchema(child, rewrite) : child;
+    return isObject(child) ? rewrite(child) : child;
   };
   const node = { ...schema };
   for (const [keyword, value] of Object.entries(schema)) {
@@ -29,47 +39,48 @@ export function mapSchema(
       node[keyword] = Object.fromEntries(Object.entries(value).map(([k, v]) => [k, descend(v)]));
     }
   }
-  return rewrite(node);
+  return node;
 }
 
 /** A schema and each one inside it, innermost first. References are not followed. */
 export function subschemasOf(schema: JsonSchema): JsonSchema[] {
-  const children = Object.entries(schema).flatMap(([keyword, value]) => {
-    if (SCHEMA_SLOTS.has(keyword)) return value;
-    return SCHEMA_MAPS.has(keyword) && isObject(value) ? Object.values(value) : [];
-  });
-  return [...children.filter(isObject).flatMap(subschemasOf), schema];
+  return [...childrenOf(schema).flatMap(subschemasOf), schema];
+}
+
+export function childrenOf(schema: JsonSchema): JsonSchema[] {
+  return Object.entries(schema)
+    .flatMap(([keyword, value]) => {
+      if (SCHEMA_SLOTS.has(keyword)) return value;
+      return SCHEMA_MAPS.has(keyword) && isObject(value) ? Object.values(value) : [];
+    })
+    .filter(isObject);
+}
+
+/** The value of a keyword that holds a list, and may be absent. */
+export function listOf(list: unknown): unknown[] {
+  return Array.isArray(list) ? list : [];
 }
 
 export function requiredOf({ required }: JsonSchema): string[] {
-  return Array.isArray(required) ? required : [];
+  return listOf(required) as string[];
+}
+
+/** A schema with more sentences in its description. */
+export function withNotes(schema: JsonSchema, notes: unknown[]): JsonSchema {
+  const description = [schema.description, ...notes].filter(Boolean).join(" ");
+  return description ? { ...schema, description } : schema;
 }
 
 /** What a `#/…` reference points to. */
 export function resolveRef(root: JsonSchema, ref: string): unknown {
   if (ref !== "#" && !ref.startsWith("#/")) return undefined;
-  return ref
-    .split("/")
-    .slice(1)
-    .map((step) => decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~"))
-    .reduce<unknown>((node, step) => (node as JsonSchema | undefined)?.[step], root);
+  return ref.split("/").slice(1).reduce<unknown>(stepInto, root);
 }
 
-/** References that refer to each other can multiply without bound. */
-const MAX_EXPANSIONS = 500;
-
-/** A schema without references. One that recurses keeps only its type. */
-export function inlineRefs(root: JsonSchema): JsonSchema {
-  let expansions = 0;
-  const expand = ({ $defs, definitions, ...schema }: JsonSchema, path: string[]): JsonSchema =>
-    mapSchema(schema, ({ $ref, ...node }) => {
-      const target = typeof $ref === "string" && resolveRef(root, $ref);
-      if (!isObject(target)) return node;
-      const isTooDeep = path.includes(`${$ref}`) || ++expansions > MAX_EXPANSIONS;
-      const inlined = isTooDeep ? { type: target.type } : expand(target, [...path, `${$ref}`]);
-      return { ...inlined, ...node };
-    });
-  return expand(root, ["#"]);
+/** Follows one step of a JSON Pointer, as a URI writes it. */
+export function stepInto(node: unknown, step: string): unknown {
+  const key = percentDecoded(step).replaceAll("~1", "/").replaceAll("~0", "~");
+  return Object.hasOwn(Object(node), key) ? (node as JsonSchema)[key] : undefined;
 }
 
 /** A schema as it must read at `pointer` in another document: its `#` references move with it. */
@@ -84,6 +95,11 @@ export function movedTo(pointer: string, schema: JsonSchema): JsonSchema {
 /** A schema's meaning without its prose, so that rewording a description changes no digest. */
 export function withoutProse(schema: JsonSchema): JsonSchema {
   return mapSchema(schema, ({ description, title, examples, $comment, ...rest }) => rest);
+}
+
+/** Other validators read patterns and formats in their own ways, and may refuse what ours took. */
+export function withoutPatterns(schema: JsonSchema): JsonSchema {
+  return mapSchema(schema, ({ pattern, format, ...node }) => node);
 }
 
 /** What may stand beside a reference and not change the meaning of its target. */

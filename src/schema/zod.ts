@@ -1,13 +1,17 @@
 import * as z from "zod";
-import { $ZodAsyncError, toDotPath } from "zod/v4/core";
+import { $ZodAsyncError } from "zod/v4/core";
 import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
-import { type Checked, type CompiledSchema, MAX_PROBLEMS, summarize } from "./checked.ts";
-import { deepStrict } from "./strict.ts";
+import { type Checked, type CompiledSchema, report, tooComplex } from "./checked.ts";
 import { resolveRef, subschemasOf } from "./walk.ts";
+import { guardedCopy, Parse, problemsOf } from "./zod-copy.ts";
 
-/** Past this many values, zod stops at the first that has the wrong type, where it can. */
-const LARGE = 5000;
+/**
+ * zod words a message for every issue, and the one for unknown fields lists them all. `problemsOf`
+ * has its own.
+ */
+const error = ({ code }: { code?: string }): string | undefined =>
+  code === "unrecognized_keys" ? "unknown field" : undefined;
 
 export function compileZod(given: z.core.$ZodType, io: "input" | "output"): CompiledSchema {
   // A tool that returns nothing has the output `null`.
@@ -17,16 +21,19 @@ export function compileZod(given: z.core.$ZodType, io: "input" | "output"): Comp
   let isAsync = false;
   return {
     json,
+    isLooserThanJson: true,
     check(value) {
-      parser ??= io === "input" ? deepStrict(schema) : schema;
-      const options = roomAfter(value, LARGE) < 0 ? ({ abortEarly: true } as object) : undefined;
+      parser ??= guardedCopy(schema, io === "input");
+      const context = () => ({ error, parse: new Parse(value) });
+      const read = (result: z.core.util.SafeParseResult<unknown>): Checked =>
+        result.success ? { value: result.data } : report(problemsOf(result.error.issues), value);
       try {
-        if (!isAsync) return read(z.safeParse(parser, value, options));
-      } catch (error) {
-        if (!(error instanceof $ZodAsyncError)) return overwhelmed(error);
+        if (!isAsync) return read(z.safeParse(parser, value, context()));
+      } catch (thrown) {
+        if (!(thrown instanceof $ZodAsyncError)) return tooComplex(thrown);
         isAsync = true;
       }
-      return z.safeParseAsync(parser, value, options).then(read, overwhelmed);
+      return z.safeParseAsync(parser, value, context()).then(read, tooComplex);
     },
   };
 }
@@ -70,45 +77,4 @@ function openBranches(root: JsonSchema): void {
       delete target.additionalProperties;
     }
   }
-}
-
-/** `room`, less the number of values inside `value`. It stops counting below zero. */
-function roomAfter(value: unknown, room: number): number {
-  if (typeof value !== "object" || value === null) return room - 1;
-  let left = room - 1;
-  for (const member of Array.isArray(value) ? value : Object.values(value)) {
-    if (left < 0) break;
-    left = roomAfter(member, left);
-  }
-  return left;
-}
-
-function read(result: z.core.util.SafeParseResult<unknown>): Checked {
-  return result.success ? { value: result.data } : summarize(describeIssues(result.error.issues));
-}
-
-/** zod passes its list of problems as arguments, which a very long one cannot be. */
-function overwhelmed(error: unknown): Checked {
-  if (error instanceof RangeError && error.message.includes("call stack")) {
-    return { problems: "there are too many problems to list" };
-  }
-  throw error;
-}
-
-function describeIssues(issues: z.core.$ZodIssue[], base: PropertyKey[] = []): string[] {
-  return issues.slice(0, MAX_PROBLEMS + 1).flatMap((issue) => {
-    const path = [...base, ...issue.path];
-    if (issue.code === "unrecognized_keys") {
-      return issue.keys
-        .slice(0, MAX_PROBLEMS + 1)
-        .map((key) => `${toDotPath([...path, key])}: unknown field`);
-    }
-    if (issue.code === "invalid_union" && issue.errors.length > 0) {
-      const options = issue.errors.map((inner) =>
-        describeIssues(inner, path).slice(0, 3).join(", "),
-      );
-      return `(${options.join(") or (")})`;
-    }
-    return path.length > 0 ? `${toDotPath(path)}: ${issue.message}` : issue.message;
-  });
 }

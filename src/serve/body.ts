@@ -7,7 +7,15 @@ import { roomOf } from "../room/request.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { createCoercer } from "../schema/coerce.ts";
 import { compileSchema } from "../schema/compile.ts";
-import { isDeeperThan } from "../util/json.ts";
+import {
+  atPath,
+  describeInexact,
+  inexactNumbers,
+  isDeeperThan,
+  LossyJsonError,
+  parseExact,
+  rawNumber,
+} from "../util/json.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
@@ -24,8 +32,11 @@ export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> |
   return bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
 }
 
-/** The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. */
-export async function readJson(c: Context, limits: Limits): Promise<unknown> {
+/**
+ * The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. A number that would
+ * lose digits is refused, unless the route uses no numbers and says so by its own `parse`.
+ */
+export async function readJson(c: Context, limits: Limits, parse = parseExact): Promise<unknown> {
   const room = roomOf(c.req);
   const text = await room.upload(limits, async () => {
     await limitBody(c, limits);
@@ -39,10 +50,41 @@ export async function readJson(c: Context, limits: Limits): Promise<unknown> {
   }
   await room.parse(text, limits);
   try {
-    return text.trim() ? JSON.parse(text) : undefined;
+    return text.trim() ? parse(text) : undefined;
   } catch (error) {
+    if (error instanceof LossyJsonError) throw invalid(error.message);
     throw new ApiError("invalid_json", `The request body is not JSON: ${messageOf(error)}`);
   }
+}
+
+export interface RpcBody {
+  /** One request or a batch. An `id` that no number can hold is a `rawNumber`. */
+  body: unknown;
+  /** For each request that has any other such number, the message to refuse it with. */
+  refusals: Map<unknown, string>;
+}
+
+/** A JSON-RPC body, in which each request is answered by itself and under its own `id`. */
+export async function readRpc(c: Context, limits: Limits): Promise<RpcBody> {
+  const refusals = new Map<unknown, string>();
+  const body = await readJson(c, limits, (text) => {
+    const parsed: unknown = JSON.parse(text);
+    const start = Array.isArray(parsed) ? 1 : 0;
+    if (start && (parsed as unknown[]).length > limits.batchSize) return parsed;
+    for (const { digits, path } of inexactNumbers(text)) {
+      const request = start ? Object(parsed)[path[0] as number] : parsed;
+      if (path.length === start + 1 && path[start] === "id") request.id = rawNumber(digits);
+      else if (!refusals.has(request)) {
+        refusals.set(request, atPath(path.slice(start), describeInexact(digits)));
+      }
+    }
+    return parsed;
+  });
+  return { body, refusals };
+}
+
+function invalid(problems: string): ApiError {
+  return new ApiError("invalid_request", `Invalid request: ${problems}`);
 }
 
 function decode(bytes: ArrayBuffer): string {
@@ -61,13 +103,13 @@ export async function readBody<Schema extends z.ZodType>(
   c: Context,
   limits: Limits,
   schema: Schema,
+  parse = parseExact,
 ): Promise<z.output<Schema>> {
   const rules = prepared.getOrInsertComputed(schema, () => {
     const compiled = compileSchema(schema, "input");
     return { ...compiled, coerce: createCoercer(compiled.json) };
   });
-  const checked = await rules.check(rules.coerce((await readJson(c, limits)) ?? {}));
-  if (checked.problems !== undefined)
-    throw new ApiError("invalid_request", `Invalid request: ${checked.problems}`);
+  const checked = await rules.check(rules.coerce((await readJson(c, limits, parse)) ?? {}));
+  if (checked.problems !== undefined) throw invalid(checked.problems);
   return checked.value as z.output<Schema>;
 }

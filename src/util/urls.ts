@@ -18,3 +18,12 @@ export function isLoopback({ hostname }: URL): boolean {
 export function isSecure(url: URL): boolean {
   return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url));
 }
+
+/** A stray `%`, as in a URI that was typed by hand, stays as it is. */
+export function percentDecoded(value: string): string {
+  try {
+    return decodeURIComponent(value);
+  } catch {
+    return value;
+  }
+}

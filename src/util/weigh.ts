@@ -1,7 +1,7 @@
 // How much memory JSON takes once it is parsed. Its length says little: `{}` takes ten times its
 // text, and `{"999":0}` six hundred times. The figures were measured on workerd's heap.
 
-import { endOfString, parseOr } from "./json.ts";
+import { endOfString, isDeeperThan, parseExact, parseOr } from "./json.ts";
 
 /** Checking a value copies its objects and arrays, but not its strings. */
 const COPIES = 2;
@@ -83,6 +83,16 @@ export function weighJson(json: string): number {
     }
   }
   return bytes;
+}
+
+/** The limits on a body cannot see into its strings, so these hold for JSON that arrives as one. */
+export const MAX_EMBEDDED_DEPTH = 64;
+const MAX_EMBEDDED_BYTES = 24 * 1024 * 1024;
+
+/** The value that a string in a request spells, or the string if it cannot be parsed safely and exactly. */
+export function parseEmbedded(text: string, maxDepth = MAX_EMBEDDED_DEPTH): unknown {
+  const isTooMuch = isDeeperThan(text, maxDepth) || weighJson(text) > MAX_EMBEDDED_BYTES;
+  return isTooMuch ? text : parseOr(text, text, parseExact);
 }
 
 /** `key` is as it is written, escapes and all. */

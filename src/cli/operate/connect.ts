@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { type Client, createClient, ToolpostError } from "../../client/index.ts";
+import { parseExact } from "../../util/json.ts";
 import { parseJson, readJson } from "../files.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
 
@@ -28,8 +29,8 @@ export async function withClient<Result>(
 /** Reads an argument that is JSON, `@file`, or `-` for standard input. */
 export async function jsonArgument(argument: string | undefined): Promise<unknown> {
   if (argument === undefined) return undefined;
-  if (argument === "-") return parseJson(await text(process.stdin), "Standard input");
+  if (argument === "-") return parseJson(await text(process.stdin), "Standard input", parseExact);
   return argument.startsWith("@")
-    ? readJson(argument.slice(1))
-    : parseJson(argument, "The argument");
+    ? readJson(argument.slice(1), parseExact)
+    : parseJson(argument, "The argument", parseExact);
 }

@@ -3,6 +3,7 @@ import { messageOf } from "../../api/errors.ts";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
 import { compileTool } from "../../catalog/compile-tool.ts";
 import { service } from "../../catalog/service.ts";
+import { remoteSchema } from "../../schema/json-schema.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
 import { type Endpoint, endpointOf, quotesSecret } from "../../upstream/mcp/endpoint.ts";
 import { endSession } from "../../upstream/mcp/exchange.ts";
@@ -121,7 +122,8 @@ function hintFor(error: unknown): string {
 function checkedTool(name: string, tool: Listed): LockedTool {
   if (Object(tool.execution).taskSupport === "required") throw new Error("it runs only as a task");
   const locked = lockTool(tool);
-  const { description, inputSchema: input, outputSchema: output } = locked;
+  const { description, inputSchema, outputSchema } = locked;
+  const [input, output] = [remoteSchema(inputSchema), remoteSchema(outputSchema)];
   const trial = { description, input, output, effect: "write" as const, run() {} };
   compileTool(service(name, { tools: { trial } }).tools.trial);
   checkParamHeaders(input);

@@ -1,5 +1,6 @@
 import {
   INTERNAL_ERROR,
+  INVALID_PARAMS,
   type JSONRPCMessage,
   type JSONRPCRequest,
   type JSONRPCResponse,
@@ -14,6 +15,7 @@ import { exchange, tell, type Wire } from "../../upstream/mcp/exchange.ts";
 import { explain, rpcErrorOf, verdictOn } from "../../upstream/mcp/failures.ts";
 import { messagesIn } from "../../upstream/mcp/messages.ts";
 import { paramHeaders } from "../../upstream/mcp/param-headers.ts";
+import { atPath, describeInexact, inexactNumbers, parseVerbatim } from "../../util/json.ts";
 import { note } from "../output.ts";
 import { resolveTarget, type TargetOptions } from "../target.ts";
 import { readLines } from "./lines.ts";
@@ -91,7 +93,17 @@ export async function stdio(options: TargetOptions): Promise<void> {
   readLines(process.stdin, (line) => {
     const messages = messagesIn(line);
     if (messages.length === 0) note("Unusable input: a line is not a JSON-RPC message.");
-    messages.forEach(receive);
+    const [inexact] = messages.length > 0 ? inexactNumbers(line) : [];
+    if (!inexact) return messages.forEach(receive);
+    // Relaying it would round the number.
+    const error = {
+      code: INVALID_PARAMS,
+      message: atPath(inexact.path, describeInexact(inexact.digits)),
+    };
+    for (const request of [parseVerbatim(line)].flat()) {
+      const { id } = Object(request);
+      if (id !== undefined) write({ jsonrpc: "2.0", id, error });
+    }
   });
   // Requests that are under way still get their answers. A subscription has none to wait for.
   process.stdin.on("close", () => {

@@ -1,16 +1,14 @@
 import { messageOf } from "../../api/errors.ts";
-import { canonicalJson, isObject } from "../../util/json.ts";
+import { canonicalJson, isExact, isObject } from "../../util/json.ts";
 
 export const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/g;
-
-const digitsOf = (number: string) => number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 
 /** Throws unless `text` is a number that will arrive with every digit that was typed. */
 export function parseNumber(text: string): number {
   if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text))
     throw new Error("Type a number such as 1200.5, with no commas or spaces.");
   const sent = JSON.stringify(Number(text));
-  if (digitsOf(sent) !== digitsOf(text))
+  if (!isExact(text))
     throw new Error(`A number cannot hold ${text} exactly. It would be sent as ${sent}.`);
   return Number(text);
 }

@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
 import { requiredOf } from "../../schema/walk.ts";
-import { isObject, parseOr } from "../../util/json.ts";
+import { isObject, parseExact, parseOr, quoteInexact } from "../../util/json.ts";
 import { candidatesFor, isIdentifier, isNumeric, numbersIn, subjectOf } from "./values.ts";
 import { wordsOf } from "./words.ts";
 
@@ -98,13 +98,15 @@ function spelledOut(
   fields: Record<string, JsonSchema>,
 ): { given: Record<string, unknown>; text: string } {
   const json = request.slice(request.indexOf("{"), request.lastIndexOf("}") + 1);
-  const inline = parseOr(json, undefined);
+  const inline = parseOr(quoteInexact(json), undefined);
   const given = isObject(inline) ? inline : {};
   const rest = isObject(inline) ? request.replace(json, "") : request;
   const text = rest.replace(PAIR, (_pair, key: string, value: string) => {
     const name = Object.keys(fields).find((n) => n.toLowerCase() === key.toLowerCase()) ?? key;
     given[name] =
-      fields[name]?.type === "string" && value[0] !== '"' ? value : parseOr(value, value);
+      fields[name]?.type === "string" && value[0] !== '"'
+        ? value
+        : parseOr(value, value, parseExact);
     return "";
   });
   return { given, text };

@@ -1,5 +1,7 @@
 // Finds one field's value in a sentence. Each rule answers only when there is one candidate.
+
 import type { JsonSchema } from "../../api/types.ts";
+import { isExact } from "../../util/json.ts";
 import { identifiersIn, wordsOf } from "./words.ts";
 
 /** A number that stands alone: not part of an identifier, a date, a time or a price. */
@@ -23,7 +25,10 @@ export function isIdentifier(name: string): boolean {
 
 export function numbersIn(text: string, pattern = NUMBER): number[] {
   const matches = text.match(new RegExp(pattern, "gi")) ?? [];
-  return matches.map((match) => Number(match.replaceAll(",", "")));
+  return matches
+    .map((match) => match.replaceAll(",", ""))
+    .filter(isExact)
+    .map(Number);
 }
 
 /**

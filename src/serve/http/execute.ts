@@ -13,13 +13,14 @@ import type { Executor } from "../../executor/executor.ts";
 import { Hold, isBusy } from "../../room/room.ts";
 import { isObject } from "../../util/json.ts";
 import { weighText } from "../../util/weigh.ts";
-import { readJson } from "../body.ts";
+import { type RpcBody, readRpc } from "../body.ts";
 import {
   failure,
   type Id,
   INTERNAL_ERROR,
   INVALID_PARAMS,
   INVALID_REQUEST,
+  isId,
   METHOD_NOT_FOUND,
   PARSE_ERROR,
 } from "../json-rpc.ts";
@@ -57,27 +58,28 @@ export async function answerJsonRpc(
   options: CallOptions,
 ): Promise<Outgoing> {
   const { limits } = executor;
-  let body: unknown;
+  let read: RpcBody;
   try {
-    body = await readJson(c, limits);
+    read = await readRpc(c, limits);
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "invalid_json")) throw error;
     return new JsonText(failure(null, PARSE_ERROR, error.message), 400);
   }
+  const { body, refusals } = read;
+  const entryOf = (request: unknown): Entry => {
+    const entry = readEntry(executor, scope, request, options);
+    const problem = entry.call && refusals.get(request);
+    return problem ? { id: entry.id, refusal: failure(entry.id, INVALID_PARAMS, problem) } : entry;
+  };
   if (body === undefined)
     return new JsonText(failure(null, PARSE_ERROR, "The request body is empty."), 400);
-  if (!Array.isArray(body))
-    return respond(await answer(executor, scope, readEntry(executor, scope, body, options)));
+  if (!Array.isArray(body)) return respond(await answer(executor, scope, entryOf(body)));
   if (body.length === 0 || body.length > limits.batchSize) {
     const message = `A batch holds 1 to ${limits.batchSize} requests, not ${body.length}. None was carried out.`;
     return new JsonText(failure(null, INVALID_REQUEST, message), 400);
   }
 
-  const batch = answerBatch(
-    executor,
-    scope,
-    body.map((request) => readEntry(executor, scope, request, options)),
-  );
+  const batch = answerBatch(executor, scope, body.map(entryOf));
   // Changes that have not had their turn yet must go on if the caller leaves.
   waitUntil(batch);
   const answers = (await batch).filter((text) => text !== undefined);
@@ -100,8 +102,7 @@ function readEntry(
     method,
     params = {},
   } = isObject(request) ? request : ({} as Record<string, unknown>);
-  const hasValidId =
-    id === undefined || id === null || typeof id === "string" || typeof id === "number";
+  const hasValidId = isId(id);
   if (
     jsonrpc !== "2.0" ||
     typeof method !== "string" ||

@@ -1,5 +1,7 @@
 // Clients write "nothing" in many ways that the SDK refuses: Go and Java as `null`, PHP as `[]`.
-import { isObject, parseOr, withoutNulls } from "../../util/json.ts";
+
+import { isObject, withoutNulls } from "../../util/json.ts";
+import { parseEmbedded } from "../../util/weigh.ts";
 
 /** The members of `_meta` that are the protocol's. Under any other, `null` is the caller's data. */
 const PROTOCOL_META = /^(progressToken$|io\.modelcontextprotocol\/|toolpost\/)/;
@@ -20,7 +22,7 @@ function paramsOf(method: string, given: Record<string, unknown>): Record<string
   for (const key in given) if (!isNothing(given[key])) params[key] = given[key];
   // Hosts pass on a model's arguments as the JSON text that it wrote.
   if (typeof params.arguments === "string") {
-    params.arguments = parseOr(params.arguments || "{}", params.arguments);
+    params.arguments = parseEmbedded(params.arguments || "{}");
   }
   if (isObject(params._meta)) params._meta = metaOf(params._meta);
   // The server keeps nothing of a handshake, so a fault in these two need not fail it.

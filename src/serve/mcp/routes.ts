@@ -8,11 +8,12 @@ import type { Executor } from "../../executor/executor.ts";
 import { isBusy } from "../../room/room.ts";
 import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
 import type { Env } from "../../util/env.ts";
+import { describeInexact, isRawNumber } from "../../util/json.ts";
 import { checkOptions, type OptionNames } from "../../util/options.ts";
-import { readJson } from "../body.ts";
+import { type RpcBody, readRpc } from "../body.ts";
 import { guarded } from "../gate.ts";
-import { failure, INVALID_REQUEST, PARSE_ERROR } from "../json-rpc.ts";
-import type { Outgoing } from "../responses.ts";
+import { failure, INVALID_PARAMS, INVALID_REQUEST, isId, PARSE_ERROR } from "../json-rpc.ts";
+import { JsonText, type Outgoing } from "../responses.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { wellFormed } from "./message.ts";
@@ -28,23 +29,33 @@ export function mcpRoutes(executor: Executor): Hono {
   return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
 }
 
+type Message = { id?: unknown; params?: { _meta?: { traceparent?: unknown } } };
+
 async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outgoing> {
   const endpoint = endpointOf(executor, c.req.param("service"));
   if (c.req.method !== "POST") {
     return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");
   }
-  let body: { params?: { _meta?: { traceparent?: unknown } } } | null | undefined;
+  let read: RpcBody;
   try {
-    body = wellFormed(await readJson(c, executor.limits)) as typeof body;
+    read = await readRpc(c, executor.limits);
   } catch (error) {
     if (!(error instanceof ApiError) || isBusy(error)) throw error;
     const code = error.code === "invalid_json" ? PARSE_ERROR : INVALID_REQUEST;
     return refuse(statusOf(error), code, error.message);
   }
+  const body = wellFormed(read.body) as Message | null | undefined;
   if (body === undefined) return refuse(400, PARSE_ERROR, "The request body is empty.");
   if (Array.isArray(body)) {
     const message = "Send one MCP message in each request. Nothing in this batch was carried out.";
     return refuse(400, INVALID_REQUEST, message);
+  }
+  // The SDK takes only an ID that is a string or a safe integer.
+  const problem = isRawNumber(body?.id)
+    ? `id: ${describeInexact(body.id.rawJSON)}`
+    : read.refusals.get(read.body);
+  if (problem && body?.id !== undefined && isId(body.id)) {
+    return new JsonText(failure(body.id, INVALID_PARAMS, problem));
   }
   const traceparent = body?.params?._meta?.traceparent;
   if (typeof traceparent === "string" && traceIdOf(traceparent))

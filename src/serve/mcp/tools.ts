@@ -1,10 +1,13 @@
 // The catalog's tools as MCP clients see them.
+
 import type { Tool } from "@modelcontextprotocol/server";
 import type { JsonSchema } from "../../api/types.ts";
 import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
 import type { CompiledSchema } from "../../schema/checked.ts";
 import { compileSchema } from "../../schema/compile.ts";
-import { mapSchema, movedTo } from "../../schema/walk.ts";
+import { withPlainKeys } from "../../schema/dialects.ts";
+import { flattenRoot } from "../../schema/flatten.ts";
+import { movedTo, withoutPatterns } from "../../schema/walk.ts";
 import type { Era } from "./protocol.ts";
 
 export interface McpTool {
@@ -23,8 +26,8 @@ export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   const hasHeaders = JSON.stringify(tool.info.parameters).includes('"x-mcp-header"');
   if (!tool.output) return { tool, hasHeaders, extraFields: [], fits: async () => true };
 
-  const isZod = "_zod" in (tool.definition.output as object);
-  const schema = isZod ? withoutPatterns(tool.output.json) : tool.output.json;
+  const { json, isLooserThanJson } = tool.output;
+  const schema = isLooserThanJson ? withoutPatterns(json) : json;
   let checker: CompiledSchema | undefined;
   return {
     tool,
@@ -45,7 +48,8 @@ export function listingOf({ tool, outputSchema, extraFields }: McpTool, era: Era
   return {
     name: tool.alias,
     description: describeTool(tool),
-    inputSchema: tool.info.parameters as Tool["inputSchema"],
+    // Hosts hand this to their model's API as it is, and one that is refused fails their every request.
+    inputSchema: withPlainKeys(flattenRoot(tool.info.parameters)) as Tool["inputSchema"],
     outputSchema: outputSchema && advertised(outputSchema, extraFields, era),
     annotations: {
       readOnlyHint: isRead,
@@ -99,11 +103,6 @@ function allowing(schema: JsonSchema, fields: ExtraField[]): JsonSchema {
   return mayLackOutput && required
     ? { ...rest, anyOf: [{ required }, having(OUTPUT_ERROR)] }
     : widened;
-}
-
-/** Clients read patterns without their flags, and formats more narrowly than zod does. */
-function withoutPatterns(schema: JsonSchema): JsonSchema {
-  return mapSchema(schema, ({ pattern, format, ...node }) => node);
 }
 
 /** Before 2026-07-28, structured content is an object. Any other value goes in `{ result }`. */

@@ -52,7 +52,8 @@ export const openAiRoutes: RouteTable = (executor) => [
 ];
 
 async function complete(c: Context, executor: Executor, scope: Scope): Promise<Response> {
-  const request = await readBody(c, executor.limits, chatRequest);
+  // No number in it is used, and the tools that a page offers may state the bounds of an int64.
+  const request = await readBody(c, executor.limits, chatRequest, JSON.parse);
   const agent = agentFor(executor, scope, request.model);
   if (request.response_format?.type.startsWith("json") && !agent.output) {
     const message = `response_format needs an agent with an output schema, and "${agent.name}" has none.`;

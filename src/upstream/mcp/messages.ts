@@ -1,12 +1,35 @@
 // Reads what a server sends. The SDK drops a whole message over one stray or null member, and the
 // answer to a finished write must not be lost like that.
+
 import { INTERNAL_ERROR, type JSONRPCMessage } from "@modelcontextprotocol/client";
 import { createParser } from "eventsource-parser";
-import { isObject, parseOr, withoutNulls } from "../../util/json.ts";
+import {
+  isDeeperThan,
+  isObject,
+  type Path,
+  parseOr,
+  quoteInexact,
+  withoutNulls,
+} from "../../util/json.ts";
+import { weighJson } from "../../util/weigh.ts";
 
-/** The messages in a JSON text, each in the form that the protocol gives it. */
+/** Deeper than any output may be. */
+const MAX_DEPTH = 1000;
+const MAX_PARSED_BYTES = 64 * 1024 * 1024;
+
+/**
+ * The messages in a JSON text, each in the form that the protocol gives it. In a result, a number that
+ * would lose digits becomes a string of them.
+ */
 export function messagesIn(json: string): JSONRPCMessage[] {
-  return [parseOr(json, undefined)].flat().filter(isObject).flatMap(wellFormed) as JSONRPCMessage[];
+  const parsed = parseOr(quoteInexact(json, isResultData), undefined);
+  return [parsed].flat().filter(isObject).flatMap(wellFormed) as JSONRPCMessage[];
+}
+
+/** A list of tools is no data: its schemas state the bounds of an int64, which may be rounded. */
+function isResultData(path: Path): boolean {
+  const [member, field] = typeof path[0] === "number" ? path.slice(1, 3) : path;
+  return member === "result" && field !== "tools" && field !== "ttlMs";
 }
 
 function wellFormed(message: Record<string, unknown>): object[] {
@@ -35,7 +58,12 @@ export function messageReader(
   let output: TransformStreamDefaultController<string>;
   let isJson: boolean | undefined;
   let json = "";
-  const take = (text: string): void => messagesIn(text).forEach(onMessage);
+  function take(text: string): void {
+    if (isDeeperThan(text, MAX_DEPTH) || weighJson(text) > MAX_PARSED_BYTES) {
+      throw new Error("the answer has too many objects, or is nested too deeply");
+    }
+    messagesIn(text).forEach(onMessage);
+  }
   const events = createParser({
     onEvent: ({ data }) => take(data),
     onId: (id) => output.enqueue(`id: ${id}\ndata:\n\n`),

@@ -4,6 +4,7 @@ import type { RunContext, ToolContext } from "../../catalog/context.ts";
 import type { Hooks } from "../../catalog/hooks.ts";
 import { type Service, service } from "../../catalog/service.ts";
 import type { Reconciliation, Tool } from "../../catalog/tool.ts";
+import { remoteSchema } from "../../schema/json-schema.ts";
 import { isObject } from "../../util/json.ts";
 import { adviceOn, checkOptions, type OptionNames, unknownOption } from "../../util/options.ts";
 import type { Awaitable } from "../../util/time.ts";
@@ -139,8 +140,8 @@ export function remote<Name extends string, L extends Lock>(
       description: locked.description,
       ...options,
       effect,
-      input: locked.inputSchema,
-      output: locked.outputSchema,
+      input: remoteSchema(locked.inputSchema),
+      output: remoteSchema(locked.outputSchema),
       identity: { url: lock.url, name: lock.server.name, launch: lock.server.launch ?? null },
       run(input, ctx) {
         if (effect !== "read") return call(key, input, ctx, "change");

@@ -1,8 +1,9 @@
 // Turns what a server returned into content that every client accepts, and loses none of it.
+
 import type * as z from "zod";
 import { BLOCK, type ContentBlock } from "../../catalog/content.ts";
 import type { PromptMessage } from "../../catalog/prompt.ts";
-import { isObject, parseOr, withoutNulls } from "../../util/json.ts";
+import { isObject, parseOr, quoteInexact, withoutNulls } from "../../util/json.ts";
 
 export interface ToolResult {
   blocks: ContentBlock[];
@@ -27,7 +28,8 @@ export function readToolResult(result: Record<string, unknown>, hasSchema: boole
   if (blocks.length === 0 && bare !== undefined) blocks.push(textOf(bare));
   // A server from before structured content, or a proxy that drops it, still has it as text.
   const text = blocks.length === 1 && blocks[0]?.type === "text" ? blocks[0].text : "";
-  const structured = structuredContent ?? (hasSchema ? parseOr(text, undefined) : undefined);
+  const structured =
+    structuredContent ?? (hasSchema ? parseOr(quoteInexact(text), undefined) : undefined);
   return { blocks, structured, failed: !/^(false|0|)$/i.test(String(isError)) };
 }
 

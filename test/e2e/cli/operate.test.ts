@@ -50,6 +50,9 @@ describe("tools and call", () => {
       expect([code, JSON.parse(stdout)]).toEqual([0, { a: 1 }]);
     }
     expect((await cli("call", "bank.echo", "{a:1}")).stderr).toContain("is not JSON");
+    expect((await cli("call", "bank.echo", '{"a":812345678901234567}')).stderr).toContain(
+      "a: the number 812345678901234567 ",
+    );
   });
 
   test("a failure exits with 1 and names its cause", async () => {

@@ -86,6 +86,12 @@ test("null stands for params and arguments that are left out", async () => {
   expect(answers.map(({ result }) => result.isError ?? false)).toEqual([false, false]);
 });
 
+test("a number that would lose digits is refused, not relayed", async () => {
+  const params = { name: "desk_echo", arguments: { n: JSON.rawJSON("812345678901234567") } };
+  const [{ error }] = await pipe(worker.url, ADMIN_KEY, { method: "tools/call", params });
+  expect(error.message).toContain("params.arguments.n: the number 812345678901234567 ");
+});
+
 test("a wrong key is an error that says so", async () => {
   const [{ error }] = await pipe(worker.url, "not-the-key", { method: "tools/list" });
   expect(error.message).toContain("HTTP 401");

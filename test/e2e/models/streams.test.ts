@@ -221,3 +221,12 @@ describe("Groq's refusal of the model's own call", () => {
     expect(models.requests.length).toBeLessThanOrEqual(10);
   });
 });
+
+test.each([
+  ["text", '{"orderId":812345678901234567}'],
+  ["text encoded twice", JSON.stringify('{"orderId":812345678901234567}')],
+  ["an object", { orderId: JSON.rawJSON("812345678901234567") }],
+])("arguments sent as %s are refused if a number would lose digits", async (_title, sent) => {
+  const { results } = await complete("compatible", [calling([part(0, "a", NAME, sent)])]);
+  expect(results[0].content).toContain("orderId: the number 812345678901234567 ");
+});

@@ -56,12 +56,35 @@ test("a declared field is not called unknown", async () => {
   expect((await call({ input }, { a: "x" })).error.message).not.toContain("unknown field");
 });
 
-test("uniqueItems is enforced, and a list too long to compare is refused", async () => {
+test("uniqueItems is enforced on a list of any length", async () => {
   const input = { type: "object", properties: { ids: { type: "array", uniqueItems: true } } };
-  expect((await call({ input }, { ids: [1, 2] })).status).toBe("ok");
-  expect((await call({ input }, { ids: [1, 1] })).error.message).toMatch(/ids: .*[Dd]uplicate/);
-  const ids = Array.from({ length: 100_000 }, (_, n) => n);
-  expect((await call({ input }, { ids })).error.message).toContain("2000");
+  const ids = Array.from({ length: 20_000 }, (_, n) => n);
+  expect((await call({ input }, { ids })).status).toBe("ok");
+  for (const twins of [
+    [...ids, 1],
+    [
+      { a: 1, b: 2 },
+      { b: 2, a: 1 },
+    ],
+  ]) {
+    expect((await call({ input }, { ids: twins })).error.message).toMatch(/ids: .*duplicate/);
+  }
+});
+
+test("a list that fails under one branch of a union may still fit the next", async () => {
+  const input = z.object({
+    v: z.union([z.array(z.string().min(2)), z.array(z.string().toUpperCase())]),
+  });
+  expect((await call({ input }, { v: Array(50).fill("a") })).output.v).toEqual(Array(50).fill("A"));
+});
+
+test("an intersection forgives a record no key past those that it reports", async () => {
+  const keys = Array.from({ length: 300 }, (_, n) => `k${n}`);
+  const fields = Object.fromEntries(keys.map((key) => [key, z.int().optional()]));
+  const input = z.object(fields).and(z.record(z.string().startsWith("x"), z.int()));
+  const given = (count) => Object.fromEntries(keys.slice(0, count).map((key) => [key, 1]));
+  expect((await call({ input }, { ...given(20), x: 1 })).status).toBe("ok");
+  expect((await call({ input }, { ...given(300), x: "bad" })).status).toBe("error");
 });
 
 test("an async refinement is honoured", async () => {

@@ -5,10 +5,18 @@ import { onTestFinished, vi } from "vitest";
 import { LOCK_VERSION, lockPrompt, lockTool } from "../../../src/upstream/mcp/lock.ts";
 
 const outputSchema = { type: "object", required: ["sum"] };
-export const TOOLS = [{ name: "pay" }, { name: "sum", outputSchema }];
+const times = {
+  type: "object",
+  properties: { at: { type: "string", format: "date-time" }, wait: { format: "duration" } },
+};
+export const TOOLS = [
+  { name: "pay" },
+  { name: "sum", outputSchema },
+  { name: "remind", inputSchema: times, outputSchema: times },
+];
 export const say = (text) => ({ content: [{ type: "text", text }] });
 
-const lock = {
+export const lock = {
   lockVersion: LOCK_VERSION,
   url: "http://127.0.0.1/mcp",
   server: { name: "bank", version: "1" },

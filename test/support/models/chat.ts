@@ -1,5 +1,6 @@
 // Chat Completions, with the rules of each server that has a preset.
 import { chunk } from "./frames.ts";
+import { checkGeminiSchema } from "./gemini.ts";
 import {
   demand,
   demandArguments,
@@ -13,8 +14,6 @@ import {
   sign,
 } from "./rules.ts";
 
-const GEMINI_KEYWORDS =
-  "type description nullable enum properties required items anyOf minimum maximum minItems maxItems minLength maxLength";
 const PDF_PARTS = { compatible: "file", openrouter: "file", mistral: "document_url" };
 const ASSISTANT_EXTRAS = {
   compatible: "reasoning_content",
@@ -131,11 +130,4 @@ function checkAssistant(message, provider, model) {
     const isValid = [sign(model), "skip_thought_signature_validator"].includes(signature);
     demand(isValid, "Function call is missing a thought_signature");
   });
-}
-
-function checkGeminiSchema(node) {
-  demandOnly(node, GEMINI_KEYWORDS, "parameters");
-  demand(!Array.isArray(node.type), "type: Proto field is not repeating");
-  demand(!node.enum || node.type === "string", "enum: only allowed for STRING type");
-  for (const name of node.required ?? []) demand(node.properties?.[name], `${name} is not defined`);
 }
