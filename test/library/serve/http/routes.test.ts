@@ -51,7 +51,12 @@ describe("discovery", () => {
       function: {
         name: "s_prose",
         description: "prose\n\nReturns: Some words.",
-        parameters: { type: "object", properties: {} },
+        parameters: {
+          type: "object",
+          properties: {},
+          additionalProperties: true,
+          description: "Takes fields of any name.",
+        },
       },
     });
     expect((await worker.api("tools?format=markdown")).body).toContain(
