@@ -6,6 +6,8 @@ export interface Caller {
   source: "key" | "oauth" | "jwt" | "custom" | "server" | "none";
   /** For an OAuth token: the start of its key's hash, so that its work ends when the key changes. */
   keyTag?: string;
+  /** For a JWT that is for one service's URL: that service. */
+  service?: string;
 }
 
 export type Action = `call:${string}` | `run:${string}` | `approve:${string}` | "audit" | "*";

@@ -80,7 +80,10 @@ export function jwtSource(
       const isForAll = audiencesAt("/mcp", options).some((url) =>
         [claims.aud].flat().includes(url),
       );
-      if (!isForAll) caller.grants = callGrants(caller.grants, path?.slice("/mcp/".length));
+      if (!isForAll) {
+        caller.service = path?.slice("/mcp/".length);
+        caller.grants = callGrants(caller.grants, caller.service);
+      }
       const number = await numberIssuer(
         sub,
         [options.issuer, ...(options.formerIssuers ?? [])],

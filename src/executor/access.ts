@@ -80,9 +80,9 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
 
 /** Which logged calls a caller may see. */
 export function visibleCalls(caller: Caller): CallFilter {
-  const { id: owner, source } = caller;
-  // A token has its key's ID, and the key's runs may have used tools that the token may not.
-  if (source === "oauth")
+  const { id: owner, source, service } = caller;
+  // Such a token has the ID of a key or a user who may have used tools that the token may not.
+  if (source === "oauth" || service)
     return { owner, ownTools: namesGranted(caller, "call:"), othersTools: [] };
   return { owner, ownTools: ["*"], othersTools: overseenTools(caller) };
 }

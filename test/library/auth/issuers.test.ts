@@ -2,7 +2,9 @@ import { env } from "cloudflare:workers";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { testWorker } from "toolpost/testing";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { shop } from "./fixtures.ts";
+import { mcp, shop } from "./fixtures.ts";
+
+const AUDIENCE = "https://worker.test";
 
 let privateKey;
 beforeAll(async () => {
@@ -19,14 +21,14 @@ const trusting = (issuer, formerIssuers) => ({
       jwks: "http://localhost/",
       issuer,
       formerIssuers,
-      audience: "a",
+      audience: AUDIENCE,
       grants: () => ["call:*"],
     },
   },
 });
 
-async function signedBy(iss, sub = "ann") {
-  const jwt = new SignJWT({ iss, sub, aud: "a" }).setProtectedHeader({ alg: "ES256" });
+async function signedBy(iss, sub = "ann", aud = AUDIENCE) {
+  const jwt = new SignJWT({ iss, sub, aud }).setProtectedHeader({ alg: "ES256" });
   return { key: await jwt.setExpirationTime("10m").sign(privateKey) };
 }
 
@@ -70,4 +72,18 @@ test("an isolate asks for a caller's issuer once", async () => {
 
 test("formerIssuers must be a list", async () => {
   await expect(testWorker(trusting("new", "old"))).rejects.toThrow("must be a list");
+});
+
+test("an issuer's token for one service reads only that service's calls by ID", async () => {
+  const worker = await testWorker({ ...shop().definitions, ...trusting("i") });
+  const inSession = { ...(await signedBy("i")), headers: { "x-session-id": "s" } };
+  const { key } = await signedBy("i", "ann", `${AUDIENCE}/mcp/orders`);
+  const found = [];
+  for (const tool of ["orders.whoami", "orders2.ping"]) {
+    const { callId } = (await worker.api(`tools/${tool}`, {}, inSession)).body;
+    const params = { name: "calls_get", arguments: { callId } };
+    const { result } = await mcp(worker, key, "tools/call", params, { path: "/mcp/orders" });
+    found.push(!result.isError);
+  }
+  expect(found).toEqual([true, false]);
 });
