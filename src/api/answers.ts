@@ -296,7 +296,7 @@ const chatUsage = z.object({
   prompt_tokens_details: z.object({ cached_tokens: z.int() }),
 });
 
-const chat = z.object({ id: text, created: z.int(), model: text });
+const chat = z.object({ id: text, created: z.int(), model: text, warnings: Run.shape.warnings });
 
 export const ChatCompletion = chat.extend({
   object: z.literal("chat.completion"),

@@ -1,9 +1,10 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { agent, service, tool } from "toolpost";
-import { expect, inject, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished, vi } from "vitest";
 import * as z from "zod";
 import { locateCall, sessionLog } from "../../src/objects/addresses.ts";
+import { SessionObject } from "../../src/sessions/object.ts";
 
 export const QUICK = { retryDelayMs: 1, recoveryMs: 100, reconcileDelayMs: 5 };
 
@@ -129,4 +130,17 @@ export function dumpTables({ sql }) {
   return Object.fromEntries(
     tables.map(({ name }) => [name, [...sql.exec(`SELECT * FROM ${name}`).raw()]]),
   );
+}
+
+/** `most` is the highest number of `count` calls that fell between two alarms. */
+export function watchSlices() {
+  let inSlice = 0;
+  const { alarm } = SessionObject.prototype;
+  const spy = vi.spyOn(SessionObject.prototype, "alarm").mockImplementation(function () {
+    inSlice = 0;
+    return alarm.call(this);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const slices = { most: 0, count: () => (slices.most = Math.max(slices.most, ++inSlice)) };
+  return slices;
 }

@@ -31,7 +31,14 @@ export function completion(
 ): Answers["ChatCompletion"] {
   const message = { role: "assistant", content, refusal: null } as const;
   const choice = { index: 0, message, logprobs: null, finish_reason: finishReason(run) };
-  return { ...envelope, object: "chat.completion", choices: [choice], usage: usageOf(run) };
+  const { warnings } = run;
+  return {
+    ...envelope,
+    object: "chat.completion",
+    choices: [choice],
+    usage: usageOf(run),
+    warnings,
+  };
 }
 
 export interface ChunkOptions {
@@ -45,15 +52,14 @@ export async function streamedCompletion(
   pieces: AsyncGenerator<string, Run>,
   { includeUsage, explain }: ChunkOptions,
 ): Promise<Response> {
-  const chunk = (rest: Pick<Chunk, "choices" | "usage">): string =>
+  const chunk = (rest: Pick<Chunk, "choices" | "usage" | "warnings">): string =>
     frame({ ...envelope, object: "chat.completion.chunk", ...rest });
-  const choice = (
-    delta: Chunk["choices"][number]["delta"],
-    finish_reason: string | null = null,
-  ): string => chunk({ choices: [{ index: 0, delta, finish_reason }] });
+  const choice = (delta: Chunk["choices"][number]["delta"], ended?: Run): string => {
+    const finish_reason = ended ? finishReason(ended) : null;
+    return chunk({ choices: [{ index: 0, delta, finish_reason }], warnings: ended?.warnings });
+  };
   const endOf = (run: Run): string =>
-    choice({}, finishReason(run)) +
-    (includeUsage ? chunk({ choices: [], usage: usageOf(run) }) : "");
+    choice({}, run) + (includeUsage ? chunk({ choices: [], usage: usageOf(run) }) : "");
 
   let first: ReturnType<typeof pieces.next> | undefined = pieces.next();
   await Promise.race([first, pause(HEADERS_WITHIN_MS)]);

@@ -2,7 +2,6 @@ import { content, ModelError, ToolError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
-import { SessionObject } from "../../../src/sessions/object.ts";
 import {
   expectPaired,
   inSession,
@@ -11,6 +10,7 @@ import {
   parseEvents,
   read,
   statusOf,
+  watchSlices,
   withTools,
 } from "../support.ts";
 
@@ -181,18 +181,11 @@ describe("turns", () => {
   test("a long run goes on in slices", async () => {
     const wide = Array.from({ length: 100 }, (_, n) => ["s.echo", { n }]);
     const model = scriptedModel([wide, ...Array(30).fill([["s.echo"]]), "Done."]);
-    let inSlice = 0;
-    let most = 0;
-    const { alarm } = SessionObject.prototype;
-    const spy = vi.spyOn(SessionObject.prototype, "alarm").mockImplementation(function () {
-      inSlice = 0;
-      return alarm.call(this);
-    });
-    const counted = { run: () => (most = Math.max(most, ++inSlice)) };
+    const slices = watchSlices();
+    const counted = { run: slices.count };
     const worker = await start(model, { echo: counted }, { limits: { recoveryMs: 60_000 } });
     expect((await run(worker, { maxTurns: 50 })).status).toBe("completed");
-    spy.mockRestore();
-    expect(most).toBeLessThanOrEqual(24);
+    expect(slices.most).toBeLessThanOrEqual(24);
     expectPaired(model.requests.at(-1).messages);
   });
 

@@ -49,7 +49,7 @@ test("a retry is not begun once the budget is spent", async () => {
   expect([error.code, model.requests.length]).toEqual(["token_budget", 2]);
 });
 
-test("a warning is given once, in the last event and after a restart", async () => {
+test("a warning is given once, in the last event, after a restart and to a chat client", async () => {
   const model = { ...scriptedModel([[["s.echo"]], "I cannot see it."]), reads: () => false };
   const worker = await start(model);
   const input = [{ type: "image", mimeType: "image/png", data: "aGk=" }];
@@ -58,6 +58,18 @@ test("a warning is given once, in the last event and after a restart", async () 
   expect(run.warnings).toEqual([{ code: "attachments_dropped", message }]);
   await worker.redeploy();
   expect(await read(worker, RUN)).toEqual(run);
+
+  const content = [{ type: "image_url", image_url: "data:image/png;base64,aGk=" }];
+  const chat = async (stream) =>
+    (
+      await worker.api("chat/completions", {
+        model: "a",
+        messages: [{ role: "user", content }],
+        stream,
+      })
+    ).body;
+  expect((await chat(false)).warnings).toEqual(run.warnings);
+  expect((await chat(true)).split(message)).toHaveLength(2);
 });
 
 test("an answer that runs away leaves few events, and nothing for the next run to read", async () => {

@@ -1,8 +1,7 @@
 import { ModelError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { SessionObject } from "../../../../src/sessions/object.ts";
-import { startRun, withTools } from "../../support.ts";
+import { describe, expect, test } from "vitest";
+import { startRun, watchSlices, withTools } from "../../support.ts";
 
 const limits = { contextTokens: 3000, outputTokens: 500 };
 
@@ -115,24 +114,14 @@ describe("after a long conversation with a large model", () => {
   });
 
   test("many summaries are spread over slices", async () => {
-    let inSlice = 0;
-    let most = 0;
-    const { alarm } = SessionObject.prototype;
-    const spy = vi.spyOn(SessionObject.prototype, "alarm").mockImplementation(function () {
-      inSlice = 0;
-      return alarm.call(this);
-    });
-    onTestFinished(() => spy.mockRestore());
-    const answer = () => {
-      most = Math.max(most, ++inSlice);
-      return "Notes.";
-    };
+    const slices = watchSlices();
+    const answer = () => slices.count() && "Notes.";
     const { small, run } = await start({ model: "small/m" }, answer, {
       contextTokens: 1000,
       outputTokens: 250,
     });
     expect((await run()).status).toBe("completed");
     expect(small.requests.length).toBeGreaterThan(50);
-    expect(most).toBeLessThan(30);
+    expect(slices.most).toBeLessThan(30);
   });
 });
