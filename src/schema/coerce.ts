@@ -45,6 +45,22 @@ export function createPruner(root: JsonSchema): Rewriter {
   });
 }
 
+/**
+ * Reads `null` as Go, Java and C# mean it, where the schema does not allow it: an optional field is
+ * not set, and a list or a map is empty.
+ */
+export function createNullReader(root: JsonSchema): Rewriter {
+  return createRewriter(root, {
+    mayApply: (member) => member === null,
+    apply(member, { types, need }) {
+      if (types & TYPES.null) return member;
+      if (need === OPTIONAL) return undefined;
+      if (types === TYPES.array) return [];
+      return types === TYPES.object ? {} : member;
+    },
+  });
+}
+
 /** The value that a text spells, if that is beyond doubt and of one of `types`. Else the text. */
 function decode(text: string, types: number, depth: number, budget: Budget): unknown {
   // Many texts must not add up to more memory than one may take.

@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../api/types.ts";
 import { isObject, LossyJsonError, stringifyExact } from "../util/json.ts";
 import { type Checked, type CompiledSchema, report, tooComplex } from "./checked.ts";
-import { createPruner } from "./coerce.ts";
+import { createNullReader, createPruner } from "./coerce.ts";
 import { toCurrentDraft } from "./drafts.ts";
 import { createResolver, type Resolver, refOf } from "./references.ts";
 import { problemOfPattern } from "./validator/pattern.ts";
@@ -29,6 +29,7 @@ export function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): C
   assertUsable(enforced, resolve);
   const validate = createValidator(enforced, resolve);
   const prune = createPruner(enforced);
+  const readNulls = isRemote && io === "output" ? createNullReader(enforced) : undefined;
 
   function check(value: unknown): Checked {
     // An output may hold `undefined` or a Date, and is checked as the JSON that it will become.
@@ -37,7 +38,7 @@ export function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): C
     if (problems.length === 0) return { value };
     if (io === "input") return report(problems, data);
     // An output loses the fields that its schema does not have, as it does with zod.
-    const pruned = prune(data);
+    const pruned = prune(readNulls?.(data) ?? data);
     const left = pruned === data ? problems : validate(pruned);
     return left.length === 0 ? { value: pruned } : report(left, pruned);
   }

@@ -75,9 +75,20 @@ describe("a finished write is ok, with its output,", () => {
     expect(bank.sent("GET")).toMatchObject([{ headers: { "last-event-id": "7" } }]);
   });
 
+  test("if its structured content has null for what is unset or empty", async () => {
+    const structuredContent = { sum: 3, note: null, due: null, parts: [{ by: null }] };
+    const { output } = await answering(() => ({ structuredContent }), "sum");
+    expect(output.metadata).toEqual({ sum: 3, due: null, parts: [{ by: {} }] });
+  });
+
   test("if what its schema describes came only as text", async () => {
     expect((await answering(() => say('{"sum":3}'), "sum")).output.metadata).toEqual({ sum: 3 });
   });
+});
+
+test("null is never read as a number", async () => {
+  const call = await answering(() => ({ structuredContent: { sum: null } }), "sum");
+  expect(call).toMatchObject({ status: "ok", outputError: { code: "invalid_output" } });
 });
 
 test.each([{ isError: "true" }, { isError: 1 }, { is_error: true }])(

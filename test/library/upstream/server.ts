@@ -4,7 +4,13 @@ import { testWorker } from "toolpost/testing";
 import { onTestFinished, vi } from "vitest";
 import { LOCK_VERSION, lockPrompt, lockTool } from "../../../src/upstream/mcp/lock.ts";
 
-const outputSchema = { type: "object", required: ["sum"] };
+const properties = {
+  sum: { type: "number" },
+  note: { type: "string" },
+  due: { type: ["string", "null"] },
+  parts: { type: "array", items: { required: ["by"], properties: { by: { type: "object" } } } },
+};
+const outputSchema = { type: "object", properties, required: ["sum"] };
 const times = {
   type: "object",
   properties: { at: { type: "string", format: "date-time" }, wait: { format: "duration" } },
