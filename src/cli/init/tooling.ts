@@ -27,6 +27,7 @@ export default defineConfig({
       main: "./${main}",
       wrangler: { configPath: "./${wranglerConfig}" },
       remoteBindings: false,
+      remoteBindings: false,
     }),
   ],
   test: {

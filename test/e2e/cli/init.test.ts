@@ -194,6 +194,7 @@ A = "1" # last
     await initWith({ ...config(), ...files }, { scripts: { test: "vitest run" } });
     expect(read("vitest.config.mts")).toBe(vitest);
     expect(read("vitest.tools.config.mts")).toContain('"./wrangler.json"');
+    expect(read("vitest.tools.config.mts")).toContain("remoteBindings: false");
     expect(JSON.parse(read("package.json")).scripts.test).toBe(
       'npm run test:tools && vitest run --exclude "test/tools/**"',
     );
