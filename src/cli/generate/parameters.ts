@@ -105,9 +105,9 @@ function injected(
   const type = checker.getNonNullableType(given);
   if (!(type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) return undefined;
   const fields = type.getProperties();
-  // By its fields, so that `Pick<ToolContext, "env">` counts too.
+  // By its fields, so that `Pick<ToolContext, "env">` counts too. Some of them are inherited.
   const isContext = ({ declarations }: ts.Symbol): boolean =>
-    isToolposts(declarations?.[0]?.parent, "ToolContext");
+    isToolposts(declarations?.[0]?.parent, /^(Base|Read|Run|Tool)Context$/);
   if (fields.length > 0 && fields.every(isContext)) return "ctx";
   const symbol = type.aliasSymbol ?? type.getSymbol();
   const typeName = symbol ? checker.getFullyQualifiedName(symbol) : "";
@@ -115,11 +115,13 @@ function injected(
   return isBindings || (name === "env" && /(Env|Bindings)$/.test(typeName)) ? "env" : undefined;
 }
 
-/** Whether this declares the library's type of that name, and not a user's namesake. */
-export function isToolposts(node: ts.Node | undefined, name: string): boolean {
+/** Whether this declares a type of the library's with such a name, and not a user's namesake. */
+export function isToolposts(node: ts.Node | undefined, name: RegExp): boolean {
   if (!node || !(ts.isInterfaceDeclaration(node) || ts.isClassDeclaration(node))) return false;
   const { fileName } = node.getSourceFile();
-  return node.name?.text === name && /\/catalog\/(tool|content)(\.d)?\.ts$/.test(fileName);
+  return (
+    name.test(node.name?.text ?? "") && /\/catalog\/(context|content)(\.d)?\.ts$/.test(fileName)
+  );
 }
 
 /** An object can be the whole input, unless it is optional with required fields: `{}` would fail. */

@@ -130,7 +130,7 @@ function readTool(checker: ts.TypeChecker, callable: Callable): GeneratedTool {
     const type = checker.getAwaitedType(returned) ?? returned;
     const members = membersOf(type);
     if (members.every(({ flags }) => flags & (ABSENT | ts.TypeFlags.Never))) return undefined;
-    if (members.some((member) => isToolposts(member.getSymbol()?.valueDeclaration, "Content"))) {
+    if (members.some((member) => isToolposts(member.getSymbol()?.valueDeclaration, /^Content$/))) {
       return undefined;
     }
     const schema = writeOutput(outputs.read(type, { path: "result", node }));

@@ -53,6 +53,7 @@ test.each([
   ["locate", { point: [1, "a"], stock: { 7: true } }, [[1, "a"], { 7: true }]],
   ["repeat", { text: "ab" }, "abab"],
   ["ship", { sku: "tea", count: 2 }, { sku: "tea", count: 2, given: false }],
+  ["whoami", {}, "admin"],
   ["twice", { value: 4 }, 8],
   ["price", { cents: 250 }, "2.5 EUR"],
   ["isOpen", {}, true],
@@ -104,7 +105,7 @@ test.each([
 test("the catalog has the public functions, with their comments and effects", async () => {
   const { tools } = (await worker.api("tools")).body;
   expect(Object.keys(tools).map((name) => name.replace("shop.", ""))).toEqual(
-    "count currency find forget greet isOpen join locate pay price quote refund repeat rows search ship total twice version".split(
+    "count currency find forget greet isOpen join locate pay price quote refund repeat rows search ship total twice version whoami".split(
       " ",
     ),
   );
