@@ -34,15 +34,14 @@ const RATE_LIMITS = [
   { name: "SIGN_IN_LIMIT", namespace_id: "7002", simple: { limit: 30, period: 60 } },
 ];
 
-/** The oldest compatibility date that the library runs on, given the flags below: RPC began then. */
-const OLDEST_DATE = "2024-04-03";
+/**
+ * From this date one request can await another's promise. The flag for that cannot stand in,
+ * because Vitest's plugin sets its opposite.
+ */
+const OLDEST_DATE = "2024-10-14";
 
 /** The flags that the library needs, and the date from which each is on by default. */
-const FLAGS = {
-  handle_cross_request_promise_resolution: "2024-10-14",
-  nodejs_compat: "2026-08-04",
-  enable_request_signal: "2026-12-01",
-};
+const FLAGS = { nodejs_compat: "2026-08-04", enable_request_signal: "2026-12-01" };
 
 /** The file that wrangler would use, if there is one. */
 export async function readWranglerConfig(): Promise<WranglerConfig | undefined> {
