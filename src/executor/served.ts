@@ -78,17 +78,20 @@ export class Served {
     return isServed && may(caller, `call:${tool.name}`) ? tool : undefined;
   }
 
-  /** It follows from the name and the grants alone, so that nobody can probe for tools. */
+  /** It follows from the services' names and the grants alone, so that nobody can probe for tools. */
   whyNoTool(caller: Caller, name: string): ApiError {
-    const missing = new ApiError("unknown_tool", `There is no tool named "${name}".`);
-    return lacking(caller, `call:${this.#dotted(name)}`) ?? missing;
+    const service = this.#serviceIn(name);
+    const refusal = service && lacking(caller, `call:${service}.${name.slice(service.length + 1)}`);
+    return refusal || new ApiError("unknown_tool", `There is no tool named "${name}".`);
   }
 
-  /** `orders.refund` for `orders_refund`, whether or not the service has it. */
-  #dotted(name: string): string {
-    if (name.includes(".")) return name;
-    const service = this.#runtime.catalog.services.keys().find((one) => name.startsWith(`${one}_`));
-    return service ? `${service}.${name.slice(service.length + 1)}` : name.replace("_", ".");
+  /** `orders` for `orders.refund` or `orders_refund`, if that service is served here. */
+  #serviceIn(name: string): string | undefined {
+    const separator = name.includes(".") ? "." : "_";
+    const services = this.#runtime.catalog.services.keys();
+    return services.find(
+      (service) => this.#serves(service) && name.startsWith(service + separator),
+    );
   }
 
   /** Whether a hook may replace the output of a direct call to this tool. */
@@ -158,7 +161,8 @@ export class Served {
   #findPrompt({ caller }: Scope, name: string): CatalogPrompt {
     const found = this.#runtime.catalog.prompts.get(aliasOf(name));
     if (this.#mayRead(caller, found)) return found;
-    demand(caller, `call:${this.#dotted(name).split(".")[0]}.*`);
+    const service = this.#serviceIn(name);
+    if (service) demand(caller, `call:${service}.*`);
     throw new ApiError("not_found", `There is no prompt named "${name}".`);
   }
 

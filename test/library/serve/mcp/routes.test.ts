@@ -77,7 +77,6 @@ describe("the direct route and the SDK route", () => {
       "s_fail",
       "s_pay",
       "s_gated",
-      "other_who",
     ];
     const requests = [
       requestOf(revision, "tools/list"),
@@ -93,6 +92,8 @@ describe("the direct route and the SDK route", () => {
     for (const request of requests) {
       expect(await compare(request)).toMatchObject({ status: 200, result: {}, isDirect: true });
     }
+    const ungranted = await compare(requestOf(revision, "tools/call", { name: "other_who" }));
+    expect(ungranted.result.content[0].text).toMatch(/^forbidden: /);
   });
 
   const call = requestOf(MODERN, "tools/call", { name: "s_echo" });
