@@ -4,6 +4,7 @@ import type { Effect, JsonSchema, ToolInfo } from "../api/types.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { createCoercer } from "../schema/coerce.ts";
 import { compileSchema, type Schema } from "../schema/compile.ts";
+import { withoutUnset } from "../schema/slips.ts";
 import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
@@ -39,6 +40,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
   const input = compileField(definition.input ?? { type: "object" }, "input");
   const output = definition.output && compileField(definition.output, "output");
   const parameters = objectRooted(input.json);
+  const shownOutput = output && { ...output, json: withoutUnset(output.json) };
   let digest: string | undefined;
   return {
     name,
@@ -46,7 +48,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
     effect,
     definition,
     input: input.json.type === "object" ? input : onlyObjects(input),
-    output,
+    output: shownOutput,
     coerce: createCoercer(parameters),
     info: {
       name,
@@ -54,8 +56,8 @@ export function compileTool(definition: ServiceTool): CatalogTool {
       alias,
       effect,
       approval: typeof approval === "function" ? "sometimes" : approval ? "always" : "never",
-      parameters,
-      returns: { ...output?.json, ...(returns && { description: returns }) },
+      parameters: withoutUnset(parameters),
+      returns: { ...shownOutput?.json, ...(returns && { description: returns }) },
     },
     digest() {
       digest ??= digestOf([

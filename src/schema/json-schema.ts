@@ -4,6 +4,7 @@ import { type Checked, type CompiledSchema, report, tooComplex } from "./checked
 import { createNullReader, createPruner } from "./coerce.ts";
 import { toCurrentDraft } from "./drafts.ts";
 import { createResolver, type Resolver, refOf } from "./references.ts";
+import { withoutSlips } from "./slips.ts";
 import { problemOfPattern } from "./validator/pattern.ts";
 import { createValidator } from "./validator/validate.ts";
 import { mapSchema, subschemasOf } from "./walk.ts";
@@ -12,13 +13,13 @@ const remoteSchemas = new WeakSet<JsonSchema>();
 
 /**
  * Marks a schema as that of another server, which checks its own values. Each `format` is then left
- * to it, and so is a pattern that cannot be matched here. What callers are shown does not change.
+ * to it, and so is a pattern that cannot be matched here.
  */
 export function remoteSchema<Given extends JsonSchema | undefined>(schema: Given): Given {
-  if (!isObject(schema)) return schema;
-  const copy = { ...schema };
+  if (!schema || typeof schema !== "object") return schema;
+  const copy = withoutSlips(schema);
   remoteSchemas.add(copy);
-  return copy;
+  return copy as Given;
 }
 
 export function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): CompiledSchema {
