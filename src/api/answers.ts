@@ -14,18 +14,8 @@ export const Failure = z.object({
   message: text,
   /** The code is a tool's own, though Toolpost has one of that name. */
   source: z.literal("tool").optional(),
-});
-
-/** A request that was not carried out. An ID names what stands in its way. */
-export const Refusal = z.object({
-  error: Failure.extend({
-    callId: text.optional(),
-    runId: text.optional(),
-    retryAfter: text.optional(),
-    /** These two are there for OpenAI's clients, on their routes. */
-    type: text.optional(),
-    param: z.null().optional(),
-  }),
+  /** The call that stands in the way, such as the one that this repeats. */
+  callId: text.optional(),
 });
 
 // Calls
@@ -44,6 +34,19 @@ export const Call = z.object({
   sessionId: text.optional(),
   runId: text.optional(),
   traceId: text,
+});
+
+/** A request that was not carried out. An ID names what stands in its way. */
+export const Refusal = z.object({
+  error: Failure.extend({
+    /** For `already_made`: that call, with its output. */
+    call: Call.optional(),
+    runId: text.optional(),
+    retryAfter: text.optional(),
+    /** These two are there for OpenAI's clients, on their routes. */
+    type: text.optional(),
+    param: z.null().optional(),
+  }),
 });
 
 export const Decision = z.object({

@@ -1,4 +1,4 @@
-import type { Failure } from "./types.ts";
+import type { Answers, Failure } from "./types.ts";
 
 const STATUS_BY_CODE: Record<string, number> = {
   invalid_json: 400,
@@ -13,6 +13,8 @@ const STATUS_BY_CODE: Record<string, number> = {
   method_not_allowed: 405,
   too_slow: 408,
   in_progress: 409,
+  already_open: 409,
+  already_made: 409,
   session_busy: 409,
   conflict: 409,
   binding_changed: 409,
@@ -53,12 +55,14 @@ export function statusOf(failure: Failure | ApiError): number {
   return (Object.hasOwn(STATUS_BY_CODE, code) && STATUS_BY_CODE[code]) || 422;
 }
 
+export type ErrorDetails = Omit<Answers["Refusal"]["error"], "code" | "message">;
+
 /** A refusal whose message is meant for the caller. `details` join it in the answer's `error`. */
 export class ApiError extends Error {
   readonly code: string;
-  readonly details: Record<string, string> | undefined;
+  readonly details: ErrorDetails | undefined;
 
-  constructor(code: string, message: string, details?: Record<string, string>) {
+  constructor(code: string, message: string, details?: ErrorDetails) {
     super(message);
     this.code = code;
     this.details = details;

@@ -1,9 +1,11 @@
 // Moves a job's calls on from whatever phase the log says they are in. A first try, an approval and
 // a recovery after a crash are all the same code.
 
+import { canWait } from "../catalog/compile-tool.ts";
 import { invocationOf, type Job, OWNER_GONE } from "./job.ts";
 import type { Outcome } from "./outcome.ts";
 import { type Result, runPipeline } from "./pipeline.ts";
+import { type ClaimingJob, findRepeat } from "./repeats.ts";
 import {
   type CallRecord,
   evidenceEvent,
@@ -21,7 +23,7 @@ export function dueAt(job: Job, call: CallRecord): number {
 }
 
 /** Works on the calls that are due, several at once, until none is or the slice is spent. */
-export async function advanceCalls(job: Job): Promise<void> {
+export async function advanceCalls(job: ClaimingJob): Promise<void> {
   const inFlight = new Map<CallRecord, Promise<unknown>>();
   const faults: unknown[] = [];
   while (true) {
@@ -42,7 +44,7 @@ export async function advanceCalls(job: Job): Promise<void> {
   if (faults.length > 0) throw faults[0];
 }
 
-async function makeCall(job: Job, call: CallRecord): Promise<void> {
+async function makeCall(job: ClaimingJob, call: CallRecord): Promise<void> {
   job.slice.spend();
   const owner = await job.recheckOwner();
   if (!isRunning(call) || owner === "later") return;
@@ -57,7 +59,9 @@ async function makeCall(job: Job, call: CallRecord): Promise<void> {
   const startedAt = Date.now();
   let isRetry = false;
   const result = await runPipeline(invocation, call.input, {
-    isAdmitted: call.phase !== "new",
+    approval: call.phase !== "new" ? "given" : call.needsApproval ? "needed" : undefined,
+    findRepeat: async (args) =>
+      canWait(invocation.tool) ? findRepeat(job, call, invocation, args) : undefined,
     lostAttempts: call.attempts,
     async beforeAttempt() {
       if (isRetry) job.slice.spend();
@@ -80,7 +84,14 @@ function storeResult(job: Job, call: CallRecord, result: Result, startedAt: numb
     if (running) job.append(holdEvent(callId, job.runtime.limits));
   } else if (result.status === "unknown") {
     if (running) job.append({ type: "call.unknown", callId, error: result.error });
-    for (const late of result.late) job.keepUntil(late.then(storeLate));
+    call.attemptsUnderWay += result.late.length;
+    for (const late of result.late) {
+      job.keepUntil(late.then(storeLate).finally(() => call.attemptsUnderWay--));
+    }
+  } else if (result.status === "refused") {
+    const outcome = { status: "error", error: result.error } as const;
+    const refused = call.hasWaited ? undefined : true;
+    if (running) job.append({ type: "call.ended", callId, outcome, startedAt, refused });
   } else if (running) {
     job.append({ type: "call.ended", callId, outcome: result, startedAt });
   } else if (call.attempts > 0) {

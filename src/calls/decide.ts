@@ -2,7 +2,9 @@
 
 import { ApiError, ownFailure } from "../api/errors.ts";
 import type { Resolution } from "../api/types.ts";
-import { invocationOf, type Job } from "./job.ts";
+import { type CatalogTool, compileTool } from "../catalog/compile-tool.ts";
+import { service } from "../catalog/service.ts";
+import { invocationOf, invocationWith, type Job, toolOf } from "./job.ts";
 import { checkOutput, conclude, type Outcome } from "./outcome.ts";
 import { admit, validate } from "./pipeline.ts";
 import { type CallRecord, evidenceEvent, stopEvent } from "./state.ts";
@@ -31,7 +33,9 @@ async function approve(job: Job, call: CallRecord, by: string, edit: unknown): P
   const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
   if (invocation) {
-    const { refusal } = await admit({ ...invocation, input }, input);
+    const edited = { ...invocation, input };
+    const valid = await validate(edited, input);
+    const { refusal } = valid.refusal ? valid : await admit(edited, input, valid.args, true);
     if (refusal) throw ApiError.from(refusal);
     demandWaiting(job, call, "pending");
   }
@@ -64,16 +68,30 @@ async function outcomeOf(
 ): Promise<Outcome> {
   const given = typeof error === "string" ? { message: error } : error;
   const refusal = ownFailure({ ...NOT_APPLIED, ...given });
-  const invocation = invocationOf(job, call);
-  if (!invocation || (status === "ok" && output === undefined)) {
-    return status === "ok" ? { status, output: output ?? null } : { status, error: refusal };
-  }
-  if (status === "ok") {
-    const checked = await checkOutput(invocation, output);
+  const bound = invocationOf(job, call);
+  const isChecked = bound && output !== undefined;
+  if (isChecked && status === "ok") {
+    const checked = await checkOutput(bound, output);
     const problem = checked.status === "ok" ? checked.outputError : checked.error;
     if (problem) throw new ApiError("invalid_request", problem.message);
   }
-  const valid = await validate(invocation, call.input);
-  const args = valid.refusal ? call.input : valid.args;
-  return conclude(invocation, args, status === "ok" ? { value: output } : { refusal });
+  const valid = bound && (await validate(bound, call.input));
+  const args = !valid || valid.refusal ? call.input : valid.args;
+  const invocation = isChecked ? bound : invocationWith(job, call, withoutSchemas(job, call));
+  return conclude(invocation, args, status === "ok" ? { value: output ?? null } : { refusal });
+}
+
+/** Stands in for a tool that has changed or gone, so that the after hooks still see its outcome. */
+function withoutSchemas(job: Job, call: CallRecord): CatalogTool {
+  const [serviceName = "", ...name] = call.tool.split(".");
+  return compileTool({
+    name: name.join("."),
+    service:
+      toolOf(job, call)?.definition.service ??
+      job.runtime.catalog.services.get(serviceName) ??
+      service(serviceName, {}),
+    description: call.tool,
+    effect: call.effect ?? "write",
+    run() {},
+  });
 }

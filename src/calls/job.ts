@@ -3,6 +3,7 @@
 
 import type { Failure, Progress } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
+import type { CatalogTool } from "../catalog/compile-tool.ts";
 import { childSpan } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
 import { type CallRuntime, type Invocation, newInvocation } from "./invocation.ts";
@@ -107,18 +108,34 @@ export function updateCall(state: JobState, event: Stamped<CallEvent>): boolean 
   return call.phase !== phase;
 }
 
+/** The tool of this name that is deployed now, which may differ from the one that the call is bound to. */
+export function toolOf(
+  { runtime: { catalog }, state }: Job,
+  call: CallRecord,
+): CatalogTool | undefined {
+  if (state.agent === undefined) return catalog.find(call.tool);
+  return catalog.agents.get(state.agent)?.tools.get(call.tool) ?? catalog.find(call.tool);
+}
+
 /** A stored call, ready to be made with today's code. Nothing if its tool is gone or has changed. */
-export function invocationOf(
+export function invocationOf(job: Job, call: CallRecord, caller?: Caller): Invocation | undefined {
+  const { agent } = job.state;
+  const isOffered =
+    agent === undefined || job.runtime.catalog.agents.get(agent)?.tools.has(call.tool);
+  const tool = isOffered ? toolOf(job, call) : undefined;
+  return tool?.digest() === call.digest ? invocationWith(job, call, tool, caller) : undefined;
+}
+
+export function invocationWith(
   job: Job,
-  { callId, tool: name, digest, input }: CallRecord,
+  { callId, input }: CallRecord,
+  tool: CatalogTool,
   caller = job.state.origin.owner,
-): Invocation | undefined {
+): Invocation {
   const { runtime, env, state } = job;
   const { sessionId, runId, context, meta } = state.origin;
   const isRun = state.agent !== undefined;
   const agent = runtime.catalog.agents.get(state.agent ?? "");
-  const tool = isRun ? agent?.tools.get(name) : runtime.catalog.find(name);
-  if (tool?.digest() !== digest) return undefined;
   const trace = isRun ? childSpan(state.origin.trace, callId) : state.origin.trace;
   return newInvocation(
     runtime,

@@ -1,7 +1,8 @@
-// The one path of every call: validate → before hooks → approval → store the intent → run → outcome.
+// The one path of every call: validate → repeats → before hooks → approval → intent → run → outcome.
 
 import type { Failure } from "../api/types.ts";
 import type { ToolContext } from "../catalog/context.ts";
+import type { Tool } from "../catalog/tool.ts";
 import { logException } from "../telemetry/log.ts";
 import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
 import { copyJson } from "../util/json.ts";
@@ -17,7 +18,9 @@ export const INTERRUPTED: Failure = {
   message: "The Worker restarted during the call.",
 };
 
-export type Result = Outcome | { status: "pending" } | Unknown;
+/** `refused` is an error that came before any attempt. */
+export type Result =
+  Outcome | { status: "refused"; error: Failure } | { status: "pending" } | Unknown;
 
 interface Unknown {
   status: "unknown";
@@ -28,8 +31,10 @@ interface Unknown {
 
 /** What a call that is in a log adds to the pipeline. A direct read needs none of it. */
 export interface Logged {
-  /** The before hooks and the approval rule have already let the call through. */
-  isAdmitted: boolean;
+  /** What is already known of approval: it is needed, or it has been given. */
+  approval?: "needed" | "given";
+  /** Why the call must not be made because of an identical one, if so. */
+  findRepeat(args: unknown): Promise<Failure | undefined>;
   /** Attempts that a crash cut off. */
   lostAttempts: number;
   /** Resolves once the intent to make an attempt is on disk. */
@@ -53,8 +58,19 @@ export function runPipeline(call: Invocation, input: unknown, logged?: Logged): 
 }
 
 async function admitAndRun(call: Invocation, input: unknown, logged?: Logged): Promise<Result> {
-  const admission = await (logged?.isAdmitted ? validate : admit)(call, input);
-  if (admission.refusal) return giveUp(call, admission.refusal, logged?.lostAttempts ?? 0);
+  const valid = await validate(call, input);
+  const lostAttempts = logged?.lostAttempts ?? 0;
+  if (lostAttempts > 0) {
+    if (valid.refusal) return giveUp(call, valid.refusal, lostAttempts);
+    return await attemptUntilAnswered(call, input, valid.args, logged);
+  }
+  if (valid.refusal) return { status: "refused", error: valid.refusal };
+  const repeat = logged && (await logged.findRepeat(valid.args));
+  if (repeat) return { status: "refused", error: repeat };
+  if (logged?.approval === "needed") return { status: "pending" };
+
+  const admission = await admit(call, input, valid.args, logged?.approval === "given");
+  if (admission.refusal) return { status: "refused", error: admission.refusal };
   if (admission.needsApproval) return { status: "pending" };
   return await attemptUntilAnswered(call, input, admission.args, logged);
 }
@@ -78,18 +94,22 @@ export async function validate(call: Invocation, input: unknown): Promise<Admiss
   }
 }
 
-/** Validates the input, then asks the before hooks and the approval rule. */
-export async function admit(call: Invocation, input: unknown): Promise<Admission> {
-  const valid = await validate(call, input);
-  if (valid.refusal) return valid;
-  const { args } = valid;
-  const { approval } = call.tool.definition;
+/** Asks the before hooks about a valid input, and then the approval rule, unless it `isApproved`. */
+export async function admit(
+  call: Invocation,
+  input: unknown,
+  args: never,
+  isApproved: boolean,
+): Promise<Admission> {
+  const approval = isApproved ? false : call.tool.definition.approval;
   if (typeof approval !== "function" && !call.hooks.some((hooks) => hooks.beforeToolCall)) {
     return { args, needsApproval: approval };
   }
 
   const { cancel } = call;
-  const result = await runToolCode(call, (ctx) => runBeforeHooks(call, args, ctx), { cancel });
+  const result = await runToolCode(call, (ctx) => runBeforeHooks(call, args, approval, ctx), {
+    cancel,
+  });
   if (!("noAnswer" in result)) {
     const verdict = result.refusal ? result : result.value;
     // The hooks may have changed their copy of the arguments, so the tool gets a new one.
@@ -103,6 +123,7 @@ export async function admit(call: Invocation, input: unknown): Promise<Admission
 async function runBeforeHooks(
   { tool, hooks }: Invocation,
   args: never,
+  approval: Tool["approval"],
   ctx: ToolContext,
 ): Promise<Admission> {
   const planned = { tool: tool.name, effect: tool.effect, input: args };
@@ -112,7 +133,6 @@ async function runBeforeHooks(
       return { refusal: { code: "blocked", message: String(verdict.block) } };
     }
   }
-  const { approval } = tool.definition;
   const needed = typeof approval === "function" ? await approval(args, ctx) : approval;
   return { args, needsApproval: Boolean(needed) };
 }

@@ -28,6 +28,7 @@ export type Stamped<Event> = Event & { at: number };
 /** `call.held` begins the wait for approval. */
 export type CallEvent = { callId: string } & (
   | { type: "call.held"; expiresAt: number }
+  | ({ type: "call.claimed" } & Claimed)
   | {
       type: "call.decided";
       action: Decision["action"];
@@ -38,7 +39,18 @@ export type CallEvent = { callId: string } & (
   /** The intent: stored before each attempt at a change. */
   | { type: "call.started"; effect: Effect }
   | { type: "call.unknown"; error: Failure }
-  | { type: "call.ended"; outcome: StoredOutcome; source?: Evidence["source"]; startedAt?: number }
+  | {
+      type: "call.ended";
+      outcome: StoredOutcome;
+      source?: Evidence["source"];
+      startedAt?: number;
+      /** It was turned down before it waited or began, so its input is not kept. */
+      refused?: true;
+    }
+  /** The connection of a request that waited for this call was seen to close. */
+  | { type: "call.left"; request: string }
+  /** After that, its success reached a retry, or the group of calls named `to`. */
+  | { type: "call.told"; to: string }
   /** A report that came after the call was settled. */
   | { type: "call.evidence"; outcome: StoredOutcome; source: Evidence["source"] }
   /** `reconcile` is about to be asked. */
@@ -54,6 +66,10 @@ export interface Origin {
   owner: Caller;
   sessionId?: string;
   runId?: string;
+  /** For a direct call with an idempotency key: whether that says "new on purpose", or only covers retries. */
+  key?: "chosen" | "retries";
+  /** The same for all direct calls of one batch. */
+  batch?: string;
   trace: Trace;
   context?: Json;
   meta?: JsonObject;
@@ -65,6 +81,14 @@ export interface CallSpec {
   /** The tool's digest when the call was made. */
   digest: string;
   input: unknown;
+  /** A read that the Worker has already passed through its hooks, and found to need approval. */
+  needsApproval?: boolean;
+}
+
+/** What a call has claimed under the rule on repeats, and for which version of its tool. */
+export interface Claimed {
+  fingerprints: string[];
+  version: string;
 }
 
 export interface CallRecord extends CallSpec {
@@ -85,22 +109,32 @@ export interface CallRecord extends CallSpec {
   /** Stays set after an `unknown` call is settled. */
   whyUnknown?: Failure;
   outcome?: StoredOutcome;
+  claimed?: Claimed;
+  goneRequests?: string[];
+  toldTo?: string;
+  /** Attempts that timed out or were cancelled, and are still running here. This is never stored. */
+  attemptsUnderWay: number;
   announced?: WaitingStatus;
   decisions?: Decision[];
   evidence?: Evidence[];
 }
 
-export function newCall({ callId, tool, digest, input }: CallSpec, at: number): CallRecord {
+export function newCall(
+  { callId, tool, digest, input, needsApproval }: CallSpec,
+  at: number,
+): CallRecord {
   return {
     callId,
     tool,
     digest,
     input,
+    needsApproval,
     phase: "new",
     createdAt: at,
     changedAt: at,
     attempts: 0,
     checks: 0,
+    attemptsUnderWay: 0,
   };
 }
 
@@ -143,7 +177,18 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
     case "call.ended":
       call.outcome = event.outcome;
       call.startedAt ??= event.startedAt;
+      if (event.refused) call.input = null;
       enter("ended");
+      break;
+    case "call.claimed":
+      call.claimed = { fingerprints: event.fingerprints, version: event.version };
+      break;
+    case "call.left":
+      call.goneRequests = [...(call.goneRequests ?? []), event.request];
+      call.toldTo = undefined;
+      break;
+    case "call.told":
+      call.toldTo = event.to;
       break;
     case "call.checked":
       call.checks++;

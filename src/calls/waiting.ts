@@ -86,11 +86,13 @@ async function reconcile(job: Job, call: CallRecord): Promise<void> {
   const valid = invocation && (await validate(invocation, call.input));
   if (!valid || valid.refusal) return;
   const { definition } = invocation.tool;
+  const mayStillLand = call.attemptsUnderWay > 0;
   const result = await runToolCode(invocation, (ctx) => definition.reconcile?.(valid.args, ctx), {
     attempt: call.checks,
   });
   const answer = "value" in result && answerOf(result.value);
-  if (!answer) return;
+  // "It never happened" cannot be known while an attempt is still running.
+  if (!answer || (answer.refusal && mayStillLand)) return;
   const outcome = await conclude(invocation, valid.args, answer);
   job.append(evidenceEvent(call, outcome, "reconcile"));
 }

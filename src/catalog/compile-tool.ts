@@ -100,6 +100,8 @@ function problemOf({ name, service, ...tool }: ServiceTool): string | undefined 
     return 'a write is never retried; if repeating it is safe, its effect is "idempotent"';
   }
   if (tool.effect === "read" && tool.reconcile) return "a read has nothing to reconcile";
+  if (tool.repeatKey !== undefined && typeof tool.repeatKey !== "function")
+    return "repeatKey must be a function";
   if (tool.effect !== "read" && tool.mcp) return "only a read can set mcp";
   return undefined;
 }

@@ -34,6 +34,8 @@ export interface Tool<
   effect: Effect;
   /** Whether a person must approve the call. A rule that throws blocks it. */
   approval?: boolean | Bivariant<[input: InputOf<Input>, ctx: ToolContext], Awaitable<boolean>>;
+  /** What makes two calls the same change, in place of the whole input: `({ orderId }) => orderId`. */
+  repeatKey?(input: InputOf<Input>, ctx: ToolContext): Awaitable<unknown>;
   /** Milliseconds for one attempt. */
   timeout?: number;
   /** For a `read` or an `idempotent` change. `attempts` counts the first one. */
@@ -61,6 +63,7 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   identity: true,
   run: true,
   reconcile: true,
+  repeatKey: true,
 };
 
 /** A function type that compares like a method, so that any tool is a `Tool`. */

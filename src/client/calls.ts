@@ -1,11 +1,12 @@
+import { RETRY_KEY_PREFIX } from "../api/repeats.ts";
 import type { Call, CallDetail, Failure } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import { type Abortable, backoff, randomId, sleep, type Transport } from "./transport.ts";
 
 export interface CallOptions extends Abortable {
   /**
-   * By default a new key, so that the client's retries are one call. With `null` none is sent:
-   * nothing is retried, and an identical call that is `pending` or `unknown` is given back.
+   * A new key of your own makes a new call on purpose, even while an identical one is open. By
+   * default the client makes one that only covers its retries. With `null`, nothing is retried.
    */
   idempotencyKey?: string | null;
   /** Records the call in this session. */
@@ -20,11 +21,15 @@ export type OkCall<Output = unknown> = Omit<Call, "status" | "output" | "outputE
 export type CallResult<Output = unknown> =
   OkCall<Output> | (Call<never> & { status: "error" | WaitingStatus });
 
+export function retryKey(): string {
+  return RETRY_KEY_PREFIX + randomId();
+}
+
 export async function callTool<Output>(
   transport: Transport,
   name: string,
   input: unknown,
-  { idempotencyKey = randomId(), sessionId, signal }: CallOptions = {},
+  { idempotencyKey = retryKey(), sessionId, signal }: CallOptions = {},
 ): Promise<CallResult<Output>> {
   const retryWith = idempotencyKey === null ? undefined : { idempotencyKey };
   let call = await transport.json<Call>({

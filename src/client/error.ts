@@ -3,7 +3,7 @@ import type { Call, Failure, Run } from "../api/types.ts";
 export interface ErrorDetails {
   /** The HTTP status of a refusal. */
   status?: number;
-  /** The call that is not `ok`. */
+  /** The call that is not `ok`; or, for `already_made`, the one that was. */
   call?: Call;
   /** The run that did not complete. */
   run?: Run;

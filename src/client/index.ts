@@ -13,7 +13,7 @@ import { callFailure, ToolpostError } from "./error.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
 import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
-import { type ClientOptions, createTransport, randomId } from "./transport.ts";
+import { type ClientOptions, createTransport } from "./transport.ts";
 
 export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
@@ -86,7 +86,7 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     },
     tryCall: (name, input, options) => callTool(transport, name, input, options),
     toolset: (options) => toolset(transport, options),
-    session: (id = randomId(), { owner } = {}) => sessionClient(transport, id, owner),
+    session: (id, { owner } = {}) => sessionClient(transport, id, owner),
     sessions: ({ signal, ...query } = {}) => json({ path: ["sessions"], query, signal }),
     inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
     readCall: (callId) => json({ path: ["calls", callId] }),

@@ -1,3 +1,4 @@
+import { sessionIdOfRun } from "../api/repeats.ts";
 import type {
   CallDetail,
   Page,
@@ -20,6 +21,7 @@ export interface PageOptions extends Abortable {
 export type RunOptions = Omit<RunRequest, "mode"> & Abortable;
 
 export interface SessionClient {
+  /** If none was given, it follows from the first run's `runId`, as it does for `POST runs`. */
   readonly id: string;
   /** Runs an agent to its end. Throws, with `error.run`, if the run fails, waits or is cancelled. */
   run<Output = unknown>(options: RunOptions): Promise<Run<Output>>;
@@ -43,20 +45,28 @@ export interface SessionClient {
   delete(): Promise<void>;
 }
 
-export function sessionClient(transport: Transport, id: string, owner?: string): SessionClient {
+export function sessionClient(transport: Transport, given?: string, owner?: string): SessionClient {
   const { json } = transport;
+  let id = given;
+  const idOr = (make: () => string): string => {
+    id ??= make();
+    return id;
+  };
   const at = (path: string[], { signal, limit, cursor }: PageOptions = {}): ApiRequest => ({
-    path: ["sessions", id, ...path],
+    path: ["sessions", idOr(randomId), ...path],
     query: { owner, limit, cursor },
     signal,
   });
   const starting = (mode: RunRequest["mode"], options: RunOptions): ApiRequest => {
     const { signal, runId = randomId(), ...rest } = options;
+    idOr(() => sessionIdOfRun(runId));
     return { ...at(["runs"], { signal }), body: { ...rest, runId, mode }, retryWith: { runId } };
   };
 
   return {
-    id,
+    get id() {
+      return idOr(randomId);
+    },
     run: async <Output>(options: RunOptions) =>
       completed(await json<Run<Output>>(starting("wait", options))),
     async *stream({ runId = randomId(), ...options }) {

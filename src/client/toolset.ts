@@ -48,12 +48,9 @@ async function execute(
   input: unknown,
   { sessionId, signal }: ToolsetOptions,
 ): Promise<string> {
-  // Models repeat calls. A fresh key would make each repeat a new change; with none, the server
-  // gives back the call that is still `pending` or `unknown`.
-  const idempotencyKey = effect === "read" ? undefined : null;
   try {
     const decoded = typeof input === "string" ? parseExact(input.trim() || "{}") : input;
-    const call = await callTool(transport, name, decoded, { idempotencyKey, sessionId, signal });
+    const call = await callTool(transport, name, decoded, { sessionId, signal });
     if (call.status !== "ok") return failed(callFailure(call));
     if (call.outputError) return `The call succeeded, with no output: ${call.outputError.message}`;
     return typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);

@@ -41,7 +41,7 @@ export interface Transport {
   stream(request: ApiRequest): Promise<NonNullable<Response["body"]>>;
 }
 
-type Refusal = { error?: Failure & Pick<ErrorDetails, "callId" | "runId"> };
+type Refusal = { error?: Failure & Pick<ErrorDetails, "call" | "callId" | "runId"> };
 
 const MAX_RETRY_AFTER_MS = 60_000;
 
@@ -80,10 +80,10 @@ export function createTransport(options: ClientOptions): Transport {
         const again = repeatable || mustWait;
         if (!again || attempt >= retries || delay > MAX_RETRY_AFTER_MS) {
           const message = key ? error.message.replaceAll(key, "[key]") : error.message;
-          const { code, status, callId, runId } = error;
+          const { code, status, call, callId, runId } = error;
           throw new ToolpostError(
             { code, message },
-            { status, callId, runId, retryWith: mayHaveArrived ? retryWith : undefined },
+            { status, call, callId, runId, retryWith: mayHaveArrived ? retryWith : undefined },
           );
         }
         await sleep(delay, signal);
@@ -99,7 +99,8 @@ export function createTransport(options: ClientOptions): Transport {
     if (body && (ok || body.callId)) return body;
     const { error }: Refusal = body ?? {};
     if (!error?.code || !error.message) throw foreign(base, status);
-    throw new ToolpostError(error, { status, callId: error.callId, runId: error.runId });
+    const { call, callId, runId } = error;
+    throw new ToolpostError(error, { status, call, callId, runId });
   }
 
   return {

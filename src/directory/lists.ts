@@ -3,11 +3,9 @@
 import { createPager, decodeCursor, type PageRequest, type Pager } from "../api/paging.ts";
 import type { Page, Session } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
-import { DIRECTORY_SHARDS } from "../objects/addresses.ts";
+import { SHARDS } from "../objects/addresses.ts";
 import type { Env } from "../util/env.ts";
-import { askDirectory, type CallFilter, type Place } from "./object.ts";
-
-const SHARDS = Array.from({ length: DIRECTORY_SHARDS }, (_, shard) => shard);
+import { askDirectory, type CallFilter, oldestFirst, type Place } from "./object.ts";
 
 /** Most recently used first. */
 export async function listSessions(
@@ -42,8 +40,4 @@ export async function listWaiting(
     pager.offer([at, id], () => id, size);
   }
   return pager;
-}
-
-function oldestFirst(a: { at: number; id: string }, b: { at: number; id: string }): number {
-  return a.at - b.at || (a.id < b.id ? -1 : 1);
 }

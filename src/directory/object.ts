@@ -8,6 +8,7 @@ import { covers } from "../auth/grants.ts";
 import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
+import { continueSweep, sweepOperations } from "./sweep.ts";
 
 const DIRECTORY_FORMAT: Migrations = [
   (sql) =>
@@ -16,6 +17,11 @@ const DIRECTORY_FORMAT: Migrations = [
       CREATE INDEX sessions_by_owner ON sessions (owner, at);
       CREATE TABLE calls (id TEXT PRIMARY KEY, status TEXT NOT NULL, at INTEGER NOT NULL, owner TEXT NOT NULL, tool TEXT NOT NULL, size INTEGER NOT NULL) WITHOUT ROWID;
       CREATE INDEX calls_by_status ON calls (status, at);
+    `),
+  (sql) =>
+    sql.exec(`
+      CREATE INDEX calls_by_owner ON calls (owner, status, at);
+      CREATE INDEX calls_by_tool ON calls (tool, status, at);
     `),
 ];
 
@@ -63,9 +69,11 @@ export function passes(filter: CallFilter, { owner, tool }: OwnedCall): boolean 
 }
 
 const operations = {
+  ...sweepOperations,
+
   /** Safe to repeat. */
   update(
-    sql: SqlStorage,
+    { sql }: DurableObjectStorage,
     { log, session, calls }: { log: string; session?: Session; calls: CallListing[] },
   ): void {
     if (session) updateSession(sql, log, session);
@@ -87,7 +95,7 @@ const operations = {
     }
   },
 
-  remove(sql: SqlStorage, log: string): void {
+  remove({ sql }: DurableObjectStorage, log: string): void {
     const prefix = callIdPrefix(log);
     sql.exec("DELETE FROM sessions WHERE log = ?", log);
     sql.exec("DELETE FROM calls WHERE id >= ? AND id < ?", prefix, `${prefix}~`);
@@ -95,7 +103,7 @@ const operations = {
 
   /** Most recently used first. */
   sessions(
-    sql: SqlStorage,
+    { sql }: DurableObjectStorage,
     { owner, from, count }: { owner: string; from: Place; count: number },
   ): SessionListing[] {
     const rows = sql.exec<{ log: string; at: number; json: string }>(
@@ -111,37 +119,78 @@ const operations = {
 
   /** The oldest calls of each status that pass the filter. */
   calls(
-    sql: SqlStorage,
+    { sql }: DurableObjectStorage,
     query: { filter: CallFilter; statuses: readonly WaitingStatus[]; from: Place; count: number },
   ): CallListing[] {
-    return query.statuses.flatMap((status) => {
-      const rows = sql.exec<Required<CallListing>>(
-        "SELECT * FROM calls WHERE status = ? AND (at, id) >= (?, ?) ORDER BY at, id",
-        status,
-        ...query.from,
-      );
-      const visible = Iterator.from(rows[Symbol.iterator]()).filter((call) =>
-        passes(query.filter, call),
-      );
-      return visible.take(query.count).toArray();
-    });
+    const { filter, statuses, from, count } = query;
+    let found: CallListing[] = [];
+    for (const [condition, ...values] of indexesFor(sql, filter)) {
+      for (const status of statuses) {
+        // Once the page is full, only older calls can still join it.
+        const until = found[count - 1]?.at ?? Number.MAX_SAFE_INTEGER;
+        const rows = sql.exec<Required<CallListing>>(
+          `SELECT * FROM calls WHERE ${condition} AND status = ? AND (at, id) >= (?, ?) AND at <= ? ORDER BY at, id LIMIT ?`,
+          ...values,
+          status,
+          ...from,
+          until,
+          count,
+        );
+        const byId = new Map([...found, ...rows].map((call) => [call.id, call]));
+        found = [...byId.values()]
+          .filter((call) => passes(filter, call))
+          .sort(oldestFirst)
+          .slice(0, count);
+      }
+    }
+    return found;
   },
 };
+
+/** Conditions that each have an index, and that together find what passes the filter and no more. */
+function indexesFor(sql: SqlStorage, { owner, othersTools }: CallFilter): [string, ...string[]][] {
+  if (othersTools.includes("*")) return [["TRUE"]];
+  const tools = new Set(othersTools.flatMap((pattern) => toolsMatching(sql, pattern)));
+  return [
+    ["owner = ?", owner],
+    ...Array.from(tools, (tool): [string, string] => ["tool = ?", tool]),
+  ];
+}
+
+/** Steps through the index from one name to the next, reading one row for each. */
+function toolsMatching(sql: SqlStorage, pattern: string): string[] {
+  if (!pattern.endsWith("*")) return [pattern];
+  const tools: string[] = [];
+  for (let from = pattern.slice(0, -1); ; from = `${tools.at(-1)} `) {
+    const next = "SELECT min(tool) AS tool FROM calls WHERE tool >= ?";
+    const { tool } = sql.exec<{ tool: string | null }>(next, from).one();
+    if (tool === null || !covers(pattern, tool)) return tools;
+    tools.push(tool);
+  }
+}
+
+export function oldestFirst(a: { at: number; id: string }, b: { at: number; id: string }): number {
+  return a.at - b.at || (a.id < b.id ? -1 : 1);
+}
 
 export const askDirectory = asker<typeof operations>("DIRECTORY");
 
 export class DirectoryObject extends DurableObject {
   #isOpen = false;
 
-  #open(): SqlStorage {
+  #open(): DurableObjectStorage {
     const { storage } = this.ctx;
     if (!this.#isOpen) migrate(storage, DIRECTORY_FORMAT, storedVersion(storage.sql));
     this.#isOpen = true;
-    return storage.sql;
+    return storage;
   }
 
   invoke(...request: Parameters<Invoke>): Promise<Reply> {
     return carryOut(operations, () => this.#open(), ...request);
+  }
+
+  override alarm(): Promise<void> {
+    return continueSweep(this.#open(), this.env);
   }
 }
 

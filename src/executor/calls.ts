@@ -1,22 +1,28 @@
+import { waitUntil } from "cloudflare:workers";
 import type { ServerContext } from "@modelcontextprotocol/server";
+import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
 import type { PageRequest } from "../api/paging.ts";
+import { RETRY_KEY_PREFIX } from "../api/repeats.ts";
 import type { Call, CallDetail, JsonObject, Page, Progress } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import type { DecisionRequest } from "../calls/decide.ts";
-import { type CallRuntime, newInvocation } from "../calls/invocation.ts";
+import { type CallRuntime, type Invocation, newInvocation } from "../calls/invocation.ts";
 import type { Outcome } from "../calls/outcome.ts";
-import { runPipeline } from "../calls/pipeline.ts";
+import { runPipeline, validate } from "../calls/pipeline.ts";
+import { fingerprintOf } from "../calls/repeats.ts";
 import { CANCELLED, type Cancellable } from "../calls/user-code.ts";
 import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listWaiting } from "../directory/lists.ts";
-import { callerLog, locateCall, sessionLog } from "../objects/addresses.ts";
+import { callerLog, JOB_BY_KEY, locateCall, newCallId, sessionLog } from "../objects/addresses.ts";
 import { readInRoom } from "../room/reads.ts";
 import { waitForRoom } from "../room/room.ts";
 import { withinSight } from "../runs/shown.ts";
 import { askLog } from "../sessions/object.ts";
+import type { CallRequest } from "../sessions/operations/calls.ts";
 import { logCall, logException } from "../telemetry/log.ts";
+import type { Env } from "../util/env.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
 import { demand, demandDecider, demandVisible, sightOf, visibleCalls } from "./access.ts";
 
@@ -27,10 +33,10 @@ export interface DirectCall {
   /** These two are as they arrived, and are checked here. */
   idempotencyKey?: unknown;
   sessionId?: unknown;
-  /** Set by `Calls.batch`: the batch, the call's place, and how many identical ones precede it. */
-  batch?: { id: string; position: number; occurrence: number };
+  /** Set by `Calls.batch`. */
+  batch?: { id: string; position: number };
   meta?: JsonObject;
-  /** The caller's connection. It cancels only a read that runs outside a log. */
+  /** The caller's connection. Its closing cancels only a read that runs outside a log. */
   connection?: Cancellable;
   onProgress?(update: Progress): void;
   mcp?: ServerContext;
@@ -44,47 +50,88 @@ export class Calls {
   }
 
   /**
-   * Resolves when the call has ended or waits. Throws an `ApiError` if no call was made: no grant,
-   * a reused key, or a repeat of a call in progress.
+   * Resolves when the call has ended or waits. A repeat of an open call gives that call. Throws an
+   * `ApiError` if there is no call to give: no grant, a reused key, `in_progress` or `already_made`.
    */
   async make(scope: Scope, given: DirectCall): Promise<Call> {
     demand(scope.caller, `call:${given.tool.name}`);
     const call = { ...given, input: given.tool.coerce(given.input) };
-    if (call.tool.effect !== "read" || call.sessionId !== undefined) return makeInLog(scope, call);
-    const made = await readInRoom(() => this.#makeHere(scope, call));
-    return made ?? makeInLog(scope, call, { needsApproval: true });
+    const isPlainRead = call.tool.effect === "read" && call.sessionId === undefined;
+    if (isPlainRead && !canWait(call.tool))
+      return readInRoom(() => this.#makeHere(scope, call, unloggedId())) as Promise<Call>;
+
+    const request = requestOf(scope, call);
+    if (isPlainRead) {
+      // Its hooks are shown the ID that it will keep if it needs approval and moves to a log.
+      const callId = newCallId(request.origin.log, JOB_BY_KEY);
+      const made = await readInRoom(() => this.#makeHere(scope, call, callId));
+      if (made) return made;
+      Object.assign(request.call, { callId, needsApproval: true });
+    }
+    const refused = isPlainRead ? undefined : await this.#refuseInvalid(scope, call, request);
+    return this.#orFirstCall(scope, refused ?? (await makeInLog(scope.env, call, request)));
   }
 
   /** Marks calls as one batch, in which identical ones are distinct. A gap keeps its position. */
   batch(calls: (DirectCall | undefined)[]): void {
-    const id = randomHex(16);
-    const seen = new Map<string, number>();
+    // A batch that is sent again with its key is the same batch.
+    const key = calls.find(Boolean)?.idempotencyKey;
+    const id = key === undefined ? randomHex(16) : digestOf(key);
     calls.forEach((call, position) => {
-      if (!call) return;
-      const same = canWait(call.tool) ? fingerprintOf(call.tool, call.tool.coerce(call.input)) : "";
-      call.batch = { id, position, occurrence: seen.get(same) ?? 0 };
-      seen.set(same, call.batch.occurrence + 1);
+      if (call) call.batch = { id, position };
     });
   }
 
   /** Makes a read in the Worker, with no Durable Object. Gives nothing if it needs approval. */
-  async #makeHere(scope: Scope, call: DirectCall): Promise<Call | undefined> {
+  async #makeHere(scope: Scope, call: DirectCall, callId: string): Promise<Call | undefined> {
     const { tool, input, batch, meta, connection: cancel, onProgress: progress } = call;
-    const callId = `call_${randomHex(16)}`;
-    const { traceId } = scope.trace;
     const startedAt = Date.now();
     // Reading `request.signal` costs CPU, so only a call that had to queue in its batch does.
     const hasQueued = batch !== undefined && batch.position >= this.#runtime.limits.concurrency;
-    if (hasQueued && cancel?.signal.aborted) {
-      return { callId, tool: tool.name, status: "error", error: CANCELLED, traceId };
-    }
     const mcp = tool.definition.mcp ? call.mcp : undefined;
-    const options = { tool, input, callId, meta, cancel, progress, mcp };
-    const result = await runPipeline(newInvocation(this.#runtime, scope, options), input);
+    const invocation = newInvocation(this.#runtime, scope, {
+      tool,
+input,
+      callId,
+      meta,
+      cancel,
+      progress,
+      mcp,
+    });
+    const result =
+      hasQueued && cancel?.signal.aborted
+        ? ({ status: "refused", error: CANCELLED } as const)
+        : await runPipeline(invocation, input);
     if (result.status === "pending") return undefined;
-    const made: Call = { callId, tool: tool.name, ...(result as Outcome), traceId };
-    logCall(made, scope.caller.id, startedAt);
-    return made;
+    const outcome = result.status === "refused" ? { ...result, status: "error" } : result;
+    return unlogged(invocation, outcome as Outcome, startedAt);
+  }
+
+  /** An invalid input is answered from here, so that nothing of it is stored. */
+  async #refuseInvalid(
+    scope: Scope,
+    { tool, input }: DirectCall,
+    request: CallRequest,
+  ): Promise<Call | undefined> {
+    const startedAt = Date.now();
+    const invocation = newInvocation(this.#runtime, scope, { tool, input, callId: unloggedId() });
+    const { refusal } = await validate(invocation, input);
+    if (!refusal) return undefined;
+    // It may have been valid when its key was first used, before a deploy.
+    const { origin, key, fingerprint } = request;
+    const asked = { key, fingerprint, request: request.request };
+    const earlier = origin.key && (await askLog(scope.env, origin.log, "callWithKey", asked));
+    return earlier || unlogged(invocation, { status: "error", error: refusal }, startedAt);
+  }
+
+  /** What a direct caller gets in place of a call that was stopped as a repeat. */
+  async #orFirstCall(scope: Scope, call: Call): Promise<Call> {
+    const { code = "", message = "", callId } = call.error ?? {};
+    if (call.status !== "error" || callId === undefined) return call;
+    if (code === "in_progress") throw new ApiError(code, message, { callId });
+    const first = withoutDetail(await this.read(scope, callId));
+    if (code === "already_made") throw new ApiError(code, message, { callId, call: first });
+    return first;
   }
 
   async read({ caller, env }: Scope, callId: string): Promise<CallDetail> {
@@ -134,38 +181,69 @@ export class Calls {
   }
 }
 
-/** What identical calls have in common. `input` has been coerced. */
-function fingerprintOf({ name }: CatalogTool, input: unknown): string {
-  return digestOf([name, input]);
+function unloggedId(): string {
+  return `call_${randomHex(16)}`;
 }
 
-function makeInLog(
-  { caller, env, trace }: Scope,
-  call: DirectCall,
-  { needsApproval = false } = {},
-): Promise<Call> {
-  const { tool, input, idempotencyKey, batch, meta, onProgress } = call;
+function unlogged({ ctx }: Invocation, outcome: Outcome, startedAt: number): Call {
+  const call = { callId: ctx.callId, tool: ctx.tool, ...outcome, traceId: ctx.traceId };
+  logCall(call, ctx.caller.id, startedAt);
+  return call;
+}
+
+function withoutDetail(detail: CallDetail): Call {
+  const { input, owner, createdAt, expiresAt, decision, decisions, evidence, ...call } = detail;
+  return call;
+}
+
+function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
+  const { tool, input, batch, meta, onProgress } = call;
   const sessionId =
     call.sessionId === undefined ? undefined : checkId("The session ID", call.sessionId);
-  const fingerprint = fingerprintOf(tool, input);
   const given =
-    idempotencyKey === undefined
+    call.idempotencyKey === undefined
       ? undefined
-      : digestOf([checkId("The idempotency key", idempotencyKey), batch?.position]);
+      : checkId("The idempotency key", call.idempotencyKey);
+  const keyDigest = given && digestOf([given, batch?.position]);
+  const fingerprint = fingerprintOf(tool.name, input);
   const log =
     sessionId === undefined
-      ? callerLog(caller.id, given ?? fingerprint)
+      ? callerLog(caller.id, keyDigest ?? fingerprint)
       : sessionLog(caller.id, sessionId);
-  return askLog(env, log, "call", {
-    origin: { log, owner: caller, sessionId, trace, meta },
+  const key =
+    given === undefined ? undefined : given.startsWith(RETRY_KEY_PREFIX) ? "retries" : "chosen";
+  const request = randomHex(16);
+  return {
+    origin: { log, owner: caller, sessionId, key, batch: batch?.id, trace, meta },
     call: { tool: tool.name, digest: tool.digest(), input },
-    isRead: tool.effect === "read",
-    needsApproval,
     fingerprint,
-    key: `key:${given ?? randomHex(16)}`,
-    isKeyed: given !== undefined,
-    requestId: batch?.id ?? randomHex(16),
-    occurrence: batch?.occurrence ?? 0,
+    key: `key:${keyDigest ?? request}`,
+    request,
     onProgress: onProgress && (async (update) => onProgress(update)),
-  });
+  };
+}
+
+/** The log is told if the caller of a `write` goes, since it may then send the same again. */
+function makeInLog(
+  env: Env,
+  { tool, connection }: DirectCall,
+  request: CallRequest,
+): Promise<Call> {
+  const { origin, key } = request;
+  const answer = askLog(env, origin.log, "call", request);
+  if (!connection || tool.effect !== "write" || origin.key === "chosen") return answer;
+
+  const tell = (): Promise<boolean> =>
+    askLog(env, origin.log, "callerLeft", { key, request: request.request });
+  // This news can overtake the call itself.
+  const onLeft = (): void =>
+    waitUntil(
+      tell()
+        .then((isKnown) => isKnown || answer.then(tell))
+        .catch(() => {}),
+    );
+  const { signal } = connection;
+  if (signal.aborted) onLeft();
+  signal.addEventListener("abort", onLeft);
+  return answer.finally(() => signal.removeEventListener("abort", onLeft));
 }

@@ -1,17 +1,23 @@
 // The one door. All that a caller can ask is an operation here, and each checks its own grants.
 // Adapters only translate to and from these.
 
-import type { DurableObject } from "cloudflare:workers";
+import { type DurableObject, waitUntil } from "cloudflare:workers";
 import { LIMIT_NAMES, type Limits, resolveLimits } from "../api/limits.ts";
 import { type Auth, type AuthOptions, createAuth } from "../auth/auth.ts";
+import { keyringOf } from "../auth/keys.ts";
+import { claimVersionOf } from "../calls/repeats.ts";
 import type { Catalog } from "../catalog/catalog.ts";
+import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
+import type { Scope } from "../catalog/context.ts";
 import { WORKER_HOOKS, type WorkerHooks } from "../catalog/hooks.ts";
+import { CatchUp } from "../directory/catch-up.ts";
 import { DirectoryObject } from "../directory/object.ts";
 import { createModels } from "../models/models.ts";
 import type { Provider } from "../models/provider.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
+import { sha256 } from "../util/hash.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { ownerRechecker } from "./access.ts";
 import { Calls } from "./calls.ts";
@@ -49,6 +55,8 @@ export interface Executor {
   /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
   served(service?: string): Served;
   readonly serviceNames: string[];
+  /** The gate calls this for each request that it lets in. */
+  welcome(scope: Scope): void;
   /** These three are for the gate, which lets a request in and names its caller. */
   readonly auth: Auth;
   readonly origins: string[];
@@ -68,12 +76,14 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     throw new Error("retention must be { days }, with a positive number of days.");
   }
   const auth = createAuth(options.auth, issuerNumberer());
+  const retentionMs = options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000);
   const runtime: Runtime = {
     catalog,
     limits,
     hooks: options.hooks ?? {},
     models: createModels(options.providers, limits),
-    retentionMs: options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000),
+    retentionMs,
+    catchUp: catchUpFor(catalog, retentionMs),
     recheckOwner: ownerRechecker(auth, limits),
   };
   const served = new Map<string | undefined, Served>();
@@ -82,6 +92,9 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     runs: new Runs(runtime),
     sessions: new Sessions(),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
+    welcome({ env, caller }) {
+      if (retentionMs) waitUntil(runtime.catchUp.see(env, caller.id));
+    },
     serviceNames: [...catalog.services.keys()],
     auth,
     origins: (options.origins ?? []).map(readOrigin),
@@ -89,6 +102,22 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   };
   runtimes.set(executor, runtime);
   return executor;
+}
+
+function catchUpFor({ tools, agents }: Catalog, retentionMs: number | undefined): CatchUp {
+  const all = new Set([...tools, ...agents.values().flatMap((agent) => agent.tools.values())]);
+  const waiting = [...all].filter(canWait);
+  const describe = (tool: CatalogTool): unknown => [
+    tool.name,
+    claimVersionOf(tool),
+    !tool.definition.reconcile,
+  ];
+  return new CatchUp({
+    hasRetention: retentionMs !== undefined,
+    hasReconcile: waiting.some((tool) => tool.definition.reconcile),
+    signature: () => sha256(JSON.stringify([retentionMs, waiting.map(describe)])),
+    ownersOfKeys: (env) => Array.from(keyringOf(env).values(), ({ id }) => id),
+  });
 }
 
 export function runtimeOf(executor: Executor): Runtime {

@@ -1,5 +1,6 @@
 import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
+import { sessionIdOfRun } from "../api/repeats.ts";
 import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
 import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
@@ -7,7 +8,7 @@ import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
-import { digestOf, randomHex } from "../util/hash.ts";
+import { randomHex } from "../util/hash.ts";
 import { actionsFor, demand, demandTurns, sightOf } from "./access.ts";
 import { logOfSession, type SessionAddress } from "./sessions.ts";
 
@@ -60,7 +61,7 @@ export class Runs {
     demandTurns(caller, run.maxTurns, agent.definition.maxTurns ?? this.#runtime.limits.maxTurns);
 
     const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
-    const sessionId = givenSessionId ?? `session_${digestOf(runId).slice(0, 24)}`;
+    const sessionId = givenSessionId ?? sessionIdOfRun(runId);
     const log = logOfSession(scope, { sessionId }, "change");
     const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
     const request = { ...work, origin };

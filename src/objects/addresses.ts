@@ -5,6 +5,7 @@ import { randomHex, sha256 } from "../util/hash.ts";
 
 const LOGS_PER_CALLER = 16;
 export const DIRECTORY_SHARDS = 8;
+export const SHARDS = Array.from({ length: DIRECTORY_SHARDS }, (_, shard) => shard);
 
 const CALL_ID = /^call_([\da-f]{32})_([\da-z]{1,6})_[\da-f]{12}$/;
 
@@ -27,6 +28,10 @@ export function subjectLog(sub: string): string {
   return logName("owner", `jwt:${sub}`);
 }
 
+export function callerLogs(owner: string): string[] {
+  return Array.from({ length: LOGS_PER_CALLER }, (_, number) => logName("caller", owner, number));
+}
+
 export function directoryShard(log: string): number {
   return bucket(log, DIRECTORY_SHARDS);
 }
@@ -43,6 +48,9 @@ export function callIdPrefix(log: string): string {
 export function newCallId(log: string, job: number): string {
   return `${callIdPrefix(log)}${job.toString(36)}_${randomHex(6)}`;
 }
+
+/** In place of a job's number, in the ID of a call that had it before its job was made. */
+export const JOB_BY_KEY = 0;
 
 export function locateCall(callId: string): { log: string; job: number } {
   const [, log, job] = CALL_ID.exec(callId) ?? [];

@@ -1,12 +1,12 @@
 import type { CallRuntime } from "../calls/invocation.ts";
-import type { Job } from "../calls/job.ts";
+import type { ClaimingJob } from "../calls/repeats.ts";
 import type { ToolContract } from "../catalog/agent.ts";
 import type { Models } from "../models/provider.ts";
 import type { Window } from "./history/window.ts";
 import type { RunState, StoredRunEvent } from "./state.ts";
 
 /** All that the agent loop knows of the world. `sessions/jobs/job.ts` has the class behind it. */
-export interface RunJob extends Job {
+export interface RunJob extends ClaimingJob {
   readonly state: RunState;
   readonly runtime: CallRuntime & { models: Models };
   append(...events: StoredRunEvent[]): void;

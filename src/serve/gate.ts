@@ -38,6 +38,7 @@ export function guarded(
       scope.caller = await auth.identify(request, env, mcp);
       await countRequest(scope.caller, request, env);
       room.enter();
+      executor.welcome(scope);
       response = await handle(c, scope);
     } catch (error) {
       response = errorResponse(error, env, scope.trace.traceId);

@@ -39,7 +39,7 @@ export const PARAMETERS = {
   uri: query("The one to read, instead of the list."),
   argument: required(query("The argument to complete.", { minLength: 1 })),
   value: query("What has been typed of it."),
-  "Idempotency-Key": header("The same key gives the same call, once."),
+  "Idempotency-Key": header("The same key gives the same call or run, once."),
   "X-Session-Id": header("Records the call in this session."),
   "Last-Event-ID": header("Resume after this event.", {
     type: "integer",

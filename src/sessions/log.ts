@@ -10,8 +10,8 @@ import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import { type Awaitable, backoffMs } from "../util/time.ts";
 import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
-import { type FirstEvent, type JobEvents, stateOf } from "./jobs/state.ts";
-import { Agenda, SESSION_EXPIRY } from "./storage/agenda.ts";
+import { type FirstEvent, type JobEvents, keysOf, stateOf } from "./jobs/state.ts";
+import { Agenda, RETENTION_ENTRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
 import { JOB_RANGES, Store } from "./storage/store.ts";
 
@@ -25,15 +25,18 @@ type Work<State extends JobState, T> = (job: LiveJob<State>) => Awaitable<T>;
  * a second copy of it, so a check and an append with no `await` between them cannot be raced.
  */
 export class Log {
+  readonly env: Env;
   readonly runtime: Runtime;
   readonly store: Store;
   readonly agenda: Agenda;
   readonly conversation: Conversation;
   readonly #shared: Shared;
   readonly #jobs = new Map<number, LiveJob>();
+  #isRevisited = false;
 
   /** Throws if the object was written by a newer release. */
-  constructor(ctx: DurableObjectState, env: Env, runtime: Runtime) {
+  constructor(ctx: DurableObjectState, env: Env, runtime: Runtime, claimsFor: Shared["claimsFor"]) {
+    this.env = env;
     this.runtime = runtime;
     this.store = new Store(ctx.storage);
     this.agenda = new Agenda(this.store, ctx.storage);
@@ -47,11 +50,11 @@ export class Log {
       agenda,
       conversation,
       history: new History(conversation),
+      claimsFor,
       onLeave: (job) => this.#jobs.get(job.number) === job && this.#jobs.delete(job.number),
       // The alarm is left as it is while others work, since each change to it is a billed row.
       onStop: () => this.#jobs.values().some((job) => job.isActive) || agenda.syncAlarm(),
     };
-    this.#adoptIntoRetention();
   }
 
   /** Stores a new job, in one commit with `alongside`, starts it, and hands it to `work`. */
@@ -108,13 +111,13 @@ export class Log {
    * Starts what is due and returns without waiting for it. Alarms never overlap, so one that waited
    * for a long run would hold up every expiry and recovery behind it.
    */
-  async onAlarm(): Promise<void> {
+  async onAlarm(applyRetention: () => Promise<void>): Promise<void> {
     const { agenda, store } = this;
     const slice = new Slice();
     // Each job that wakes also writes to the directory, so a crowd of them takes several alarms.
     for (const number of agenda.onAlarm(SLICE_STEPS / 2)) {
       try {
-        if (number === SESSION_EXPIRY) await this.#expireSession();
+        if (number === RETENTION_ENTRY) await applyRetention();
         else await this.#wake(number, slice);
       } catch (error) {
         if (isBusy(error)) {
@@ -122,7 +125,7 @@ export class Log {
           store.commit(() => agenda.set(number, due, agenda.entry(number)));
           continue;
         }
-        logException(error, this.#shared.env, {});
+        logException(error, this.env, {});
         const due = Date.now() + this.runtime.limits.recoveryMs;
         store.commit(() => agenda.set(number, due, { busy: true }));
       }
@@ -161,25 +164,30 @@ export class Log {
     });
   }
 
-  /** Gives a date to a session that was last used before `retention` was set. */
-  #adoptIntoRetention(): void {
-    const { store, agenda } = this;
-    if (!this.runtime.retentionMs || agenda.entry(SESSION_EXPIRY)) return;
-    if (this.latestJobs()[0]?.origin.sessionId === undefined || agenda.jobs().length > 0) return;
-    store.commit(() => agenda.wakeAt(SESSION_EXPIRY, this.#expiresAt()));
+  /** Erases one finished job. */
+  eraseJob(number: number): void {
+    const [first] = this.store.readJob<JobEvents>(number) as JobEvents;
+    this.store.commit(() => {
+      this.store.deleteJob(number);
+      for (const key of keysOf(first)) this.store.deleteKey(key);
+    });
+    this.#jobs.get(number)?.abandon(new ApiError("not_found", "The call was erased."));
   }
 
-  /** Erases the session if its time has come. A job that is still open sets a new date when it ends. */
-  async #expireSession(): Promise<void> {
+  /** Brings what was stored under an earlier deploy in line with this one. See `directory/sweep.ts`. */
+  async revisit(): Promise<void> {
     const { store, agenda } = this;
-    const due = agenda.jobs().length > 0 ? Infinity : this.#expiresAt();
-    if (due === Infinity) store.commit(() => agenda.remove(SESSION_EXPIRY));
-    else if (due > Date.now()) store.commit(() => agenda.set(SESSION_EXPIRY, due));
-    else await this.erase();
+    const { retentionMs } = this.runtime;
+    const due = agenda.entry(RETENTION_ENTRY)?.due ?? Infinity;
+    if (retentionMs && due > Date.now() && this.latestJobs().length > 0) {
+      store.commit(() => agenda.wakeAt(RETENTION_ENTRY, Date.now()));
+    }
+    for (const number of agenda.jobs()) await this.#load(number)?.use((job) => job.revisit());
+    this.#isRevisited = true;
   }
 
-  #expiresAt(): number {
-    const lastUsed = Math.max(...this.latestJobs().map((state) => state.updatedAt));
-    return lastUsed + (this.runtime.retentionMs ?? Infinity);
+  /** The directory may not yet list a call that the last release was making when it was replaced. */
+  async revisitIfMigrated(): Promise<void> {
+    if (this.store.wasMigrated && !this.#isRevisited) await this.revisit();
   }
 }

@@ -8,9 +8,12 @@ import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { callOperations } from "./operations/calls.ts";
 import { issuerOperations } from "./operations/issuers.ts";
+import { claimOperations, claimsFor } from "./operations/claims.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { unheardOperations } from "./operations/unheard.ts";
+import { upkeepOperations } from "./operations/upkeep.ts";
+import { applyRetention } from "./retention.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
@@ -19,6 +22,8 @@ const operations = {
   ...issuerOperations,
   ...runOperations,
   ...sessionOperations,
+  ...claimOperations,
+  ...upkeepOperations,
   ...unheardOperations,
 };
 
@@ -37,7 +42,12 @@ export class SessionObject extends DurableObject {
   }
 
   #open(): Log {
-    this.#log ??= new Log(this.ctx, this.env, this.#runtime);
+    if (!this.#log) {
+      this.#log = new Log(this.ctx, this.env, this.#runtime, (origin) =>
+        claimsFor(this.#open(), origin),
+      );
+      this.ctx.waitUntil(this.#runtime.catchUp.start(this.env));
+    }
     return this.#log;
   }
 
@@ -47,7 +57,8 @@ export class SessionObject extends DurableObject {
 
   override async alarm(): Promise<void> {
     try {
-      await this.#open().onAlarm();
+      const log = this.#open();
+      await log.onAlarm(() => applyRetention(log));
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "newer_format")) throw error;
       // After a rollback the work must still be there for the newer release, when it returns.

@@ -97,7 +97,7 @@ export const inboxOf = async (worker, query = "") => (await read(worker, `calls$
 
 export const inSession = (sessionId, work) => inLog(sessionLog("admin", sessionId), work);
 export const inLogOf = (callId, work) => inLog(locateCall(callId).log, work);
-const inLog = (name, work) =>
+export const inLog = (name, work) =>
   runInDurableObject(env.SESSIONS.getByName(name), (_, ctx) => work(ctx.storage));
 
 /** Each call is followed by its result, in order, and no result stands alone. */

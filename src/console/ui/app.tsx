@@ -6,7 +6,7 @@ import { Loading } from "./parts/states.tsx";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
 import { forgetKey, storedKey, storeKey } from "./stored-key.ts";
-import { forgetChange } from "./tools/send.ts";
+import { forgetUnanswered } from "./tools/send.ts";
 
 /** `onRefused` is called whenever the Worker does not accept the key, now or later. */
 async function connect(key: string | undefined, onRefused: () => void): Promise<Access> {
@@ -47,7 +47,7 @@ export function App(): VNode {
 
   function leave(error?: string): void {
     forgetKey();
-    forgetChange();
+    forgetUnanswered();
     setState({ error });
   }
 

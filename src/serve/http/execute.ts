@@ -6,6 +6,7 @@ import type { Context } from "hono";
 import { ApiError, libraryCodeOf } from "../../api/errors.ts";
 import type { Call, Failure } from "../../api/types.ts";
 import type { WaitingStatus } from "../../api/waiting.ts";
+import { countRequest } from "../../auth/rate-limits.ts";
 import { withoutOutput } from "../../calls/outcome.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { DirectCall } from "../../executor/calls.ts";
@@ -79,7 +80,14 @@ export async function answerJsonRpc(
     return new JsonText(failure(null, INVALID_REQUEST, message), 400);
   }
 
-  const batch = answerBatch(executor, scope, body.map(entryOf));
+  // The gate has counted one.
+  await Promise.all(body.slice(1).map(() => countRequest(scope.caller, c.req.raw, scope.env)));
+  const batch = answerBatch(
+    executor,
+    scope,
+    c.req.raw.signal,
+    body.map(entryOf),
+  );
   // Changes that have not had their turn yet must go on if the caller leaves.
   waitUntil(batch);
   const answers = (await batch).filter((text) => text !== undefined);
@@ -134,6 +142,7 @@ function readEntry(
 async function answerBatch(
   executor: Executor,
   scope: Scope,
+  signal: AbortSignal,
   entries: Entry[],
 ): Promise<(string | undefined)[]> {
   const { concurrency, batchOutputBytes } = executor.limits;
@@ -158,7 +167,15 @@ async function answerBatch(
   const work = async (): Promise<void> => {
     for (const [index, entry] of queue) answers[index] = await answer(executor, scope, entry, keep);
   };
-  await Promise.all(Array.from({ length: Math.min(concurrency, entries.length) }, work));
+  const startWorkers = (count: number): Promise<unknown> =>
+    Promise.all(Array.from({ length: count }, work));
+  // A Worker outlives its caller by only 30 s, so the remaining changes then go to their logs at once.
+  let rest: Promise<unknown> | undefined;
+  signal.addEventListener("abort", () => {
+    rest = startWorkers(entries.length);
+  });
+  await startWorkers(signal.aborted ? entries.length : Math.min(concurrency, entries.length));
+  await rest;
   return answers;
 }
 

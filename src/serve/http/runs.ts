@@ -4,7 +4,7 @@ import type { Run } from "../../api/types.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { NewRun, RunAddress } from "../../executor/runs.ts";
 import { readBody } from "../body.ts";
-import { lastEventId, sessionOf } from "../parameters.ts";
+import { lastEventId, type Parameter, sessionOf } from "../parameters.ts";
 import { eventStream, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 
@@ -13,6 +13,7 @@ const RUN = "/sessions/:sessionId/runs/:runId";
 export const runRoutes: RouteTable = ({ runs, limits }) => {
   const start = {
     method: "POST",
+    parameters: ["Idempotency-Key"] as Parameter[],
     body: RunRequest,
     answer: "Run",
     events: "RunEvent",
@@ -20,6 +21,7 @@ export const runRoutes: RouteTable = ({ runs, limits }) => {
       const { mode, ...request } = await readBody(c, limits, RunRequest);
       const run = runs.prepare(scope, {
         ...request,
+        runId: request.runId ?? c.req.header("idempotency-key"),
         sessionId: c.req.param("sessionId"),
       } as NewRun);
       if (mode === "stream") return eventStream(await run.stream(lastEventId(c)));

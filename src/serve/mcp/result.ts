@@ -103,10 +103,17 @@ export function explain({ callId, tool, status, error, outputError }: Call): str
   }
 }
 
-/** The executor made no call. A repeat of one that is in progress names that call. */
+/** The executor made no call. A repeat names the call that is in progress, or that was made. */
 export function refusalOf({ code, message, details }: ApiError): CallToolResult {
   const callId = details?.callId;
   if (!callId) return { content: [text(`${code}: ${message}`)], isError: true };
+  if (details?.call) {
+    const made = [
+      text(`${code}: ${message} Its output follows.`),
+      ...outputOf(details.call).blocks,
+    ];
+    return { content: made, isError: true, _meta: metaOf(details.call) };
+  }
   const advice = `Do not repeat it. To learn its outcome, use ${CALLS_GET} with {"callId":"${callId}"}.`;
   return {
     content: [text(`${code}: ${message} ${advice}`)],

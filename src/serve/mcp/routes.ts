@@ -17,7 +17,7 @@ import { JsonText, type Outgoing } from "../responses.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { wellFormed } from "./message.ts";
-import { asStream, takesOnlyStreams } from "./streams.ts";
+import { asStream, streamIfSlow, takesOnlyStreams, takesStreams } from "./streams.ts";
 
 /**
  * The MCP server: every service at `/mcp`, and each one alone at `/mcp/{service}`.
@@ -62,8 +62,11 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outg
     scope.trace = continueTrace(traceparent);
 
   const request = c.req.raw;
-  const response = await (answerDirectly(endpoint, scope, request, body) ??
-    import("./sdk.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body)));
+  const answer =
+    answerDirectly(endpoint, scope, request, body) ??
+    import("./sdk.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body));
+  const mayStream = answer instanceof Promise && takesStreams(request.headers);
+  const response = await (mayStream ? streamIfSlow(answer) : answer);
   return takesOnlyStreams(request.headers) ? asStream(response) : response;
 }
 

@@ -4,6 +4,8 @@ import type { Notification } from "@modelcontextprotocol/server";
 import type { Progress } from "../../api/types.ts";
 import { eventStream, JsonText, type Outgoing } from "../responses.ts";
 
+const STREAM_AFTER_MS = 2000;
+
 export function takesStreams(headers: Headers): boolean {
   return /text\/event-stream/i.test(headers.get("accept") ?? "");
 }
@@ -39,12 +41,37 @@ export function respondAfter(
   return promise;
 }
 
+/**
+ * An answer that is not ready soon becomes a stream. Its keep-alives hold the connection open, and
+ * are how the Worker notices a client that has given up.
+ */
+export function streamIfSlow(answer: Promise<Outgoing>): Promise<Outgoing> {
+  const { promise, resolve, reject } = Promise.withResolvers<Outgoing>();
+  const timer = setTimeout(() => {
+    const { readable, writable } = new TransformStream<Uint8Array>();
+    resolve(eventStream(readable));
+    answer.then(async (late) => (await eventsOf(late)).pipeTo(writable)).catch(ignoreHangUp);
+  }, STREAM_AFTER_MS);
+  answer.then(resolve, reject).finally(() => clearTimeout(timer));
+  return promise;
+}
+
 /** A successful JSON answer as a stream of one event. */
 export async function asStream(answer: Outgoing): Promise<Outgoing> {
-  const isText = !(answer instanceof Response);
-  const isJson = isText || answer.headers.get("content-type")?.includes("json");
-  if (answer.status !== 200 || !isJson) return answer;
-  return eventStream(new Blob([eventOf(isText ? answer.text : await answer.text())]).stream());
+  return answer.status === 200 && isJson(answer) ? eventStream(await eventsOf(answer)) : answer;
+}
+
+function isJson(answer: Outgoing): boolean {
+  return (
+    answer instanceof JsonText || Boolean(answer.headers.get("content-type")?.includes("json"))
+  );
+}
+
+async function eventsOf(answer: Outgoing): Promise<ReadableStream<Uint8Array>> {
+  if (answer instanceof Response && !isJson(answer)) return answer.body ?? new Blob().stream();
+  return new Blob([
+    eventOf(answer instanceof JsonText ? answer.text : await answer.text()),
+  ]).stream();
 }
 
 /** A caller that has left does not stop a change. */

@@ -1,14 +1,21 @@
 // A job in memory. It owns its events and their state, does the work that the state calls for, and
 // keeps its own entry on the agenda. docs/architecture.md has a diagram of its life.
 
-import { ApiError } from "../../api/errors.ts";
 import type { Progress } from "../../api/types.ts";
 import type { Caller } from "../../auth/grants.ts";
 import { advanceCalls, dueAt } from "../../calls/advance.ts";
 import type { CallRuntime } from "../../calls/invocation.ts";
 import { type Job, type JobState, Slice } from "../../calls/job.ts";
-import { type CallRecord, haltsCall, type Stamped, viewCall } from "../../calls/state.ts";
+import { type ClaimingJob, type Claims, renewClaims } from "../../calls/repeats.ts";
+import {
+  type CallRecord,
+  haltsCall,
+  type Origin,
+  type Stamped,
+  viewCall,
+} from "../../calls/state.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
+import type { CatchUp } from "../../directory/catch-up.ts";
 import type { Models } from "../../models/provider.ts";
 import { newCallId } from "../../objects/addresses.ts";
 import { busy, Hold, isBusy, SMALL, takeRoom } from "../../room/room.ts";
@@ -24,7 +31,7 @@ import type { Env } from "../../util/env.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { type Awaitable, nextTryAt } from "../../util/time.ts";
 import { weigh, weighJson } from "../../util/weigh.ts";
-import { type Agenda, SESSION_EXPIRY } from "../storage/agenda.ts";
+import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
 import { firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
@@ -34,6 +41,7 @@ import {
   hasWorkLeft,
   type JobEvent,
   type JobEvents,
+  keysOf,
   MAX_UNSTORED_DELTAS,
   onlyCall,
   recoveryEvents,
@@ -60,6 +68,7 @@ const LEFT_MEMORY = new Error("A job was used after it had left memory.");
 export interface Runtime extends CallRuntime {
   models: Models;
   retentionMs?: number;
+  catchUp: CatchUp;
   /** The owner as it is now, if it may still run this agent and call these tools. */
   recheckOwner(
     owner: Caller,
@@ -77,17 +86,19 @@ export interface Shared {
   agenda: Agenda;
   conversation: Conversation;
   history: History;
+  claimsFor(origin: Origin): Claims;
   /** Hears that a job has stopped working and sending. */
   onStop(): void;
   /** Hears that a job's copy in memory is dead. */
   onLeave(job: LiveJob): void;
 }
 
-export class LiveJob<State extends JobState = JobState> implements Job {
+export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   readonly number: number;
   readonly state: State;
   readonly env: Env;
   readonly runtime: Runtime;
+  readonly claims: Claims;
   readonly #shared: Shared;
   readonly #events: JobEvents;
   readonly #work: SerialTask;
@@ -119,6 +130,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     this.#room = hasEnded(this.state) ? new Hold("job", bytes) : takeRoom("job", bytes);
     this.env = shared.env;
     this.runtime = shared.runtime;
+    this.claims = shared.claimsFor(this.state.origin);
     this.#shared = shared;
     this.#events = events;
     this.#work = new SerialTask(
@@ -140,7 +152,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     this.#failOnError(() =>
       this.#commit(() => {
         store.write(firstRowOf(this.number), first.type, first);
-        store.setKey(first.key, this.number);
+        for (const key of keysOf(first)) store.setKey(key, this.number);
         alongside?.();
       }),
     );
@@ -169,6 +181,13 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     this.beginSlice(slice);
     this.#work.start(this.#shared.ctx);
     this.#outbox.send();
+  }
+
+  /** After a deploy: renews its claims, and wakes it if new code, such as a `reconcile`, is due sooner. */
+  async revisit(): Promise<void> {
+    await renewClaims(this);
+    const scheduled = this.#shared.agenda.entry(this.number)?.due ?? Infinity;
+    if (!this.isActive && this.#workDueAt() < scheduled) this.wake(new Slice());
   }
 
   /** A new request or alarm carries the job on, so its owner is checked again too. */
@@ -215,10 +234,20 @@ export class LiveJob<State extends JobState = JobState> implements Job {
         row = store.write(this.#storeLargeOutput(event, row), event.type, event);
         if (event.type !== "text") this.#room.grow(weigh(event));
         if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.number);
+        if (event.type === "call.ended" && event.refused) this.#forgetInput();
       }
       return row;
     });
     this.#unstored = undefined;
+  }
+
+  /** Takes a direct call's input out of storage. A run's stays in its model's own message. */
+  #forgetInput(): void {
+    const [first] = this.#events;
+    if (first.type !== "call.opened") return;
+    const origin = { ...first.origin, meta: undefined };
+    const emptied = { ...first, origin, call: { ...first.call, input: null } };
+    this.#shared.store.replace(firstRowOf(this.number), first.type, emptied);
   }
 
   /**
@@ -248,11 +277,21 @@ export class LiveJob<State extends JobState = JobState> implements Job {
     return this.#change.promise;
   }
 
-  /** Rejects if the job dies before `isDone` holds. */
-  async until(isDone: () => boolean): Promise<void> {
-    while (!isDone()) {
-      if (this.#closedWith) throw this.#closedWith;
-      await this.changed();
+  /** Resolves when `isDone` holds, or after `ms`. Rejects if this copy of the job dies first. */
+  async until(isDone: () => boolean, ms?: number): Promise<void> {
+    let isLate = false;
+    const giveUp = (): void => {
+      isLate = true;
+      this.#notify();
+    };
+    const timer = ms === undefined ? undefined : setTimeout(giveUp, ms);
+    try {
+      while (!isDone() && !isLate) {
+        if (this.#closedWith) throw this.#closedWith;
+        await this.changed();
+      }
+    } finally {
+      clearTimeout(timer);
     }
   }
 
@@ -402,7 +441,7 @@ export class LiveJob<State extends JobState = JobState> implements Job {
       if (this.#outbox.isSending) {
         this.#watch(due);
       } else {
-        this.#shared.store.commit(() => this.#schedule(Math.min(due, this.#outbox.retryAt)));
+        this.#shared.store.commit(() => this.#schedule(Math.min(due, this.#outbox.dueAt)));
         this.#watchdogAt = Infinity;
         this.#leaveIfIdle();
         this.#shared.onStop();
@@ -424,28 +463,17 @@ export class LiveJob<State extends JobState = JobState> implements Job {
 
   /** Part of a commit. The job waits for `due`, or, if nothing is left, is finished. */
   #schedule(due: number): void {
-    const { store, agenda } = this.#shared;
-    const { retentionMs = Infinity } = this.runtime;
-    const { origin, open, updatedAt } = this.state;
-    const isInSession = origin.sessionId !== undefined;
-    if (isInSession && retentionMs < Infinity)
-      agenda.wakeAt(SESSION_EXPIRY, Date.now() + retentionMs);
-    if (due < Infinity || open.size > 0) {
-      agenda.wakeAt(this.number, due);
-      return;
+    const { agenda } = this.#shared;
+    const { retentionMs } = this.runtime;
+    if (due < Infinity || this.state.open.size > 0) agenda.wakeAt(this.number, due);
+    else agenda.remove(this.number);
+    // Each use puts off a session's erasure. Outside a session, older calls come first.
+    if (
+      retentionMs &&
+      (this.state.origin.sessionId !== undefined || !agenda.entry(RETENTION_ENTRY))
+    ) {
+      agenda.wakeAt(RETENTION_ENTRY, Date.now() + retentionMs);
     }
-
-    const [first] = this.#events;
-    if (first.type === "call.opened" && first.repeatKey) store.deleteKey(first.repeatKey);
-    // Under `retention`, a direct call outside a session is erased by itself.
-    const eraseAt = isInSession ? Infinity : updatedAt + retentionMs;
-    if (eraseAt <= Date.now()) {
-      store.deleteJob(this.number);
-      store.deleteKey(first.key);
-      this.abandon(new ApiError("not_found", "The call was erased."));
-    }
-    if (this.#closedWith || eraseAt === Infinity) agenda.remove(this.number);
-    else agenda.wakeAt(this.number, eraseAt);
   }
 
   // Leaving memory

@@ -3,7 +3,8 @@
 // arrives at least once, also after a crash, and no request waits for it.
 
 import type { Session } from "../../api/types.ts";
-import type { Job, JobState } from "../../calls/job.ts";
+import type { JobState } from "../../calls/job.ts";
+import { type ClaimingJob, claimsOf, renewClaims, unheardUntil } from "../../calls/repeats.ts";
 import { type CallRecord, detailCall, haltsCall, isWaiting } from "../../calls/state.ts";
 import { askDirectory, type CallListing } from "../../directory/object.ts";
 import { directoryShard } from "../../objects/addresses.ts";
@@ -17,7 +18,7 @@ import type { JobEvent } from "./state.ts";
 const PREVIEW_CHARS = 120;
 
 /** A job, as its recipients know it. */
-interface Sender extends Job {
+interface Sender extends ClaimingJob {
   /** Whether it is the newest run of its session. */
   isLatestRun(): boolean;
   /** Throws `busy` if the job should leave memory, and send its news later. */
@@ -29,6 +30,8 @@ interface Recipient {
   isNews(state: JobState, event: JobEvent): boolean;
   /** Must be safe to repeat. If it throws, it is tried again with exponential backoff. */
   deliver(job: Sender): Promise<void>;
+  /** When time alone will bring it news, if ever. */
+  nextAt?(state: JobState): number;
 }
 
 /** The directory, which lists sessions and the calls that wait. */
@@ -74,7 +77,40 @@ const onWaiting: Recipient = {
   },
 };
 
-const RECIPIENTS = [directory, onWaiting];
+/** Calls that this copy of their job has released, so that a long run does not release them again. */
+const released = new WeakSet<CallRecord>();
+
+/** The owner's claims: a call keeps them for as long as it can stop an identical one. */
+const claims: Recipient = {
+  isNews: (state, event) =>
+    (event.type === "call.ended" || event.type === "call.left" || event.type === "call.told") &&
+    state.calls.get(event.callId)?.claimed !== undefined,
+
+  async deliver(job) {
+    const { state } = job;
+    await renewClaims(job);
+    const { unheard = [], done = [] } = Object.groupBy(
+      state.calls.values().filter((call) => call.outcome),
+      (call) => (unheardUntil(call) > Date.now() ? "unheard" : "done"),
+    );
+    // Its caller may have been seen to go only after its claims were released.
+    for (const call of unheard) released.delete(call);
+    await Promise.all(unheard.flatMap((call) => claimsOf(state, call)).map(job.claims.hold));
+    const owed = done.filter((call) => !released.has(call));
+    await job.claims.release(owed.flatMap((call) => claimsOf(state, call)));
+    for (const call of owed) released.add(call);
+  },
+
+  nextAt: ({ calls }) =>
+    Math.min(
+      ...calls
+        .values()
+        .map(unheardUntil)
+        .filter((time) => time > Date.now()),
+    ),
+};
+
+const RECIPIENTS = [directory, onWaiting, claims];
 
 /** One job's deliveries. Each recipient has a task of its own, so a slow one holds up nothing. */
 export class Outbox {
@@ -96,9 +132,10 @@ export class Outbox {
     return this.#tasks.values().some((task) => task.isActive);
   }
 
-  /** When a failed delivery should be tried again. Infinity if none has failed. */
-  get retryAt(): number {
-    return Math.min(...this.#retryAt.values());
+  /** When there is next something to send, such as a delivery that failed. Infinity if never. */
+  get dueAt(): number {
+    const later = RECIPIENTS.map((recipient) => recipient.nextAt?.(this.#job.state) ?? Infinity);
+    return Math.min(...this.#retryAt.values(), ...later);
   }
 
   /** For a new job. One that was loaded from storage may still owe any recipient a delivery. */

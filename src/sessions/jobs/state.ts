@@ -10,6 +10,7 @@ import {
   type Stamped,
   stopEvent,
 } from "../../calls/state.ts";
+import { JOB_BY_KEY, locateCall } from "../../objects/addresses.ts";
 import {
   applyRunEvent,
   endingEvents,
@@ -32,10 +33,8 @@ export interface CallOpened {
   type: "call.opened";
   origin: Origin;
   call: CallSpec;
-  /** Of the tool and the input. */
+  /** Of the tool and the input as it was sent. A reused key must come with the same. */
   fingerprint: string;
-  /** Finds the job by its fingerprint, until it is finished. */
-  repeatKey?: string;
 }
 
 /** `key` finds the job again: it is made from a run's ID, or from an idempotency key. */
@@ -43,6 +42,13 @@ export type FirstEvent = (CallOpened | RunStarted) & { key: string };
 
 /** A direct call's job has only the events of its call, and `recovered`. */
 export type JobEvent = StoredRunEvent;
+
+/** The rows of `keys` that point to a job. */
+export function keysOf(first: FirstEvent): string[] {
+  const isFoundByKey =
+    first.type === "call.opened" && locateCall(first.call.callId).job === JOB_BY_KEY;
+  return isFoundByKey ? [first.key, first.call.callId] : [first.key];
+}
 
 export type JobEvents = [Stamped<FirstEvent>, ...Stamped<JobEvent>[]];
 

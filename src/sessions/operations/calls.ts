@@ -3,48 +3,66 @@
 import { ApiError } from "../../api/errors.ts";
 import type { Call, CallDetail, Progress } from "../../api/types.ts";
 import { type DecisionRequest, decide } from "../../calls/decide.ts";
-import type { JobState } from "../../calls/job.ts";
+import { unheardUntil } from "../../calls/repeats.ts";
 import {
   type CallRecord,
   type CallSpec,
   detailCall,
-  holdEvent,
   isRunning,
   isWaiting,
   type Origin,
   viewCall,
 } from "../../calls/state.ts";
-import { locateCall, newCallId, noSuchCall } from "../../objects/addresses.ts";
+import { JOB_BY_KEY, locateCall, newCallId, noSuchCall } from "../../objects/addresses.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import type { Awaitable } from "../../util/time.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type CallOpened, onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
-import { JOB_RANGES } from "../storage/store.ts";
+import { firstRowOf, JOB_RANGES } from "../storage/store.ts";
 
 export interface CallRequest {
   origin: Origin;
-  call: Omit<CallSpec, "callId">;
-  isRead: boolean;
-  /** A read that the Worker has already found to need approval. */
-  needsApproval: boolean;
+  /** It has a `callId` only if that has already been shown to the user's code. */
+  call: Omit<CallSpec, "callId"> & { callId?: string };
   /** Of the tool and the input. */
   fingerprint: string;
-  /** The caller's idempotency key, or else one for this request, so that the Worker may ask again. */
+  /** From the caller's idempotency key, or else from `request`, so that the Worker may ask again. */
   key: string;
-  isKeyed: boolean;
-  /** The same for all calls of one batch. */
-  requestId: string;
-  /** How many identical calls stand before this one in its batch. */
-  occurrence: number;
+  /** Names this request, among those that share a key. */
+  request: string;
   onProgress?(update: Progress): Promise<void>;
 }
 
 export const callOperations = {
-  /** Makes a direct call, or finds the one that it repeats. Answers when that waits or has ended. */
+  /** Makes a direct call, or finds the one with its key. Answers when that waits or has ended. */
   call(log: Log, request: CallRequest): Promise<Call> {
-    const earlier = findEarlier(log, request);
-    return earlier === undefined ? begin(log, request) : log.use(earlier, answerWhenHalted);
+    const earlier = findByKey(log, request);
+    if (earlier === undefined) return begin(log, request);
+    return log.use(earlier, (job) => answerWhenHalted(job, request));
+  },
+
+  /** For an input that is invalid today: the call that had its key, if there is one. */
+  callWithKey(
+    log: Log,
+    request: Pick<CallRequest, "key" | "fingerprint" | "request">,
+  ): Promise<Call> | null {
+    const earlier = findByKey(log, request);
+    return earlier === undefined ? null : log.use(earlier, (job) => answerWhenHalted(job, request));
+  },
+
+  /** The request's connection has closed. Gives false if its call has not arrived. */
+  async callerLeft(
+    log: Log,
+    { key, request }: Pick<CallRequest, "key" | "request">,
+  ): Promise<boolean> {
+    const number = log.store.getKey(key);
+    if (number === undefined) return false;
+    await log.use(number, (job) => {
+      const { callId, goneRequests } = onlyCall(job.state);
+      if (!goneRequests?.includes(request)) job.append({ type: "call.left", callId, request });
+    });
+    return true;
   },
 
   readCall: (log: Log, callId: string): Promise<CallDetail> =>
@@ -68,7 +86,7 @@ export const callOperations = {
 
   /** Those of the calls that still wait. */
   readWaiting(log: Log, callIds: string[]): CallDetail[] {
-    const byJob = Map.groupBy(callIds, (callId) => locateCall(callId).job);
+    const byJob = Map.groupBy(callIds, (callId) => jobOfCall(log, callId) ?? 0);
     return [...byJob].flatMap(([number, ids]) => {
       const state = log.peek(number);
       return ids.flatMap((callId) => {
@@ -79,30 +97,47 @@ export const callOperations = {
   },
 };
 
+function findByKey(
+  log: Log,
+  { key, fingerprint }: Pick<CallRequest, "key" | "fingerprint">,
+): number | undefined {
+  const number = log.store.getKey(key);
+  if (number === undefined) return undefined;
+  const first = log.store.readValue<CallOpened>(firstRowOf(number));
+  if (first.fingerprint === fingerprint) return number;
+  const message = "This idempotency key was used with another tool or input.";
+  throw new ApiError("idempotency_conflict", message);
+}
+
 function begin(log: Log, request: CallRequest): Promise<Call> {
-  const { origin, call, needsApproval, fingerprint, key, onProgress } = request;
-  if (log.runtime.catalog.find(call.tool)?.digest() !== call.digest) throw stillDeploying();
+  const { origin, fingerprint, key, onProgress } = request;
+  if (log.runtime.catalog.find(request.call.tool)?.digest() !== request.call.digest)
+    throw stillDeploying();
   const number = log.store.nextJob(JOB_RANGES.calls);
-  const callId = newCallId(origin.log, number);
-  const repeatKey = repeatKeyOf(request, number);
-  const first = { origin, key, repeatKey, fingerprint, call: { ...call, callId } };
-  const alongside = (): unknown => repeatKey && log.store.setKey(repeatKey, number);
-  return log.create({ number, first: { type: "call.opened", ...first }, alongside }, (job) => {
-    if (needsApproval) job.append(holdEvent(callId, log.runtime.limits));
+  const call = { ...request.call, callId: request.call.callId ?? newCallId(origin.log, number) };
+  const first = { type: "call.opened", origin, key, fingerprint, call } as const;
+  return log.create({ number, first }, (job) => {
     // The caller may have gone, and that must not disturb the call.
     job.sendProgressTo(onProgress && ((update) => void onProgress(update).catch(() => {})));
-    return answerWhenHalted(job);
+    return answerWhenHalted(job, request);
   });
 }
 
-async function answerWhenHalted(job: LiveJob): Promise<Call> {
+async function answerWhenHalted(job: LiveJob, { request }: { request: string }): Promise<Call> {
   const call = onlyCall(job.state);
   await job.until(() => !isRunning(call));
   job.sendProgressTo(undefined);
+  const isHeardNow = unheardUntil(call) > Date.now() && !call.goneRequests?.includes(request);
+  if (isHeardNow) job.append({ type: "call.told", callId: call.callId, to: request });
   return viewCall(call, job.state.origin);
 }
 
-function useCall<T>(
+export function jobOfCall({ store }: Log, callId: string): number | undefined {
+  const { job } = locateCall(callId);
+  return job === JOB_BY_KEY ? store.getKey(callId) : job;
+}
+
+export function useCall<T>(
   log: Log,
   callId: string,
   work: (job: LiveJob, call: CallRecord) => Awaitable<T>,
@@ -112,45 +147,11 @@ function useCall<T>(
     if (!call) throw noSuchCall();
     return work(job, call);
   };
-  return log.use(locateCall(callId).job, withCall, noSuchCall);
+  return log.use(jobOfCall(log, callId), withCall, noSuchCall);
 }
 
 function wholeCall({ store }: Log, { state }: LiveJob, call: CallRecord): CallDetail {
   const row = call.outcome?.aside?.output;
   const detail = detailCall(call, state.origin);
   return row === undefined ? detail : { ...detail, output: store.readValue(row) };
-}
-
-/** The job of the call that this request repeats. Throws if the repeat cannot be given that call. */
-function findEarlier(log: Log, request: CallRequest): number | undefined {
-  const number = log.store.getKey(request.key);
-  if (number === undefined) return request.isKeyed ? undefined : findRepeated(log, request);
-  const [first] = log.store.readJob<[CallOpened]>(number) ?? [];
-  if (first?.fingerprint === request.fingerprint) return number;
-  const message = "This idempotency key was used with another tool or input.";
-  throw new ApiError("idempotency_conflict", message);
-}
-
-/** Without a key, the nth identical call of a request repeats the nth that is still open. */
-function findRepeated(log: Log, request: CallRequest): number | undefined {
-  const { fingerprint, requestId, occurrence, isRead } = request;
-  let passed = 0;
-  for (const [key, number] of log.store.keysStartingWith(`same:${fingerprint}:`)) {
-    if (key.includes(requestId)) continue;
-    const call = onlyCall(log.current(number) as JobState);
-    const counts = isWaiting(call) || (isRunning(call) && !isRead);
-    if (!counts || passed++ < occurrence) continue;
-    if (isWaiting(call)) return number;
-    const message = `The same call is running as ${call.callId}. To make another on purpose, give it an idempotency key.`;
-    throw new ApiError("in_progress", message, { callId: call.callId });
-  }
-  return undefined;
-}
-
-/** The key under which a repeat without an idempotency key finds the new call, while it is open. */
-function repeatKeyOf(request: CallRequest, job: number): string | undefined {
-  const { origin, isKeyed, fingerprint, requestId } = request;
-  // Outside a session, a keyed call is in another log than such a repeat would look in.
-  if (isKeyed && origin.sessionId === undefined) return undefined;
-  return `same:${fingerprint}:${requestId}:${job}`;
 }

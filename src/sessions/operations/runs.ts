@@ -8,6 +8,7 @@ import { stillDeploying } from "../../objects/rpc.ts";
 import type { Listener } from "../../runs/feed.ts";
 import { spansOf } from "../../runs/spans.ts";
 import { endingEvents, isAtRest, type RunStart, type RunState, viewRun } from "../../runs/state.ts";
+import { canonicalJson } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import type { FirstEvent } from "../jobs/state.ts";
@@ -76,13 +77,23 @@ export function demandNoActiveRun(log: Log): void {
   throw new ApiError("session_busy", message, { runId });
 }
 
+function askedOf({ agent, input, history }: Pick<RunStart, "agent" | "input" | "history">): string {
+  return canonicalJson([agent, input, history ?? []]);
+}
+
 /** Hands `work` a new run, or the one that already has this `runId`. */
 function start<T>(log: Log, request: StartRequest, work: Work<T>): Promise<T> {
   const { store, runtime, conversation } = log;
   const { origin, input, history, instructions, maxTurns } = request;
   const key = `run:${origin.runId}`;
   const earlier = store.getKey(key);
-  if (earlier !== undefined) return log.use(earlier, work);
+  if (earlier !== undefined) {
+    return log.use<RunState, T>(earlier, (job) => {
+      if (askedOf(job.state) === askedOf(request)) return work(job);
+      const message = "This runId or idempotency key was used with another agent or input.";
+      throw new ApiError("idempotency_conflict", message);
+    });
+  }
   demandNoActiveRun(log);
 
   const agent = runtime.catalog.agents.get(request.agent);

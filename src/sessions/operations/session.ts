@@ -6,7 +6,7 @@ import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../../ap
 import type { JobState } from "../../calls/job.ts";
 import { detailCall, statusOfCall } from "../../calls/state.ts";
 import { messagesOf, publicMessage } from "../../runs/history/messages.ts";
-import { type Position, type RunState, viewRun } from "../../runs/state.ts";
+import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { describeSession } from "../jobs/outbox.ts";
@@ -108,9 +108,17 @@ function newestFirst<Item>(
   const pager = createPager<Item>(limit);
   const newest = log.store.lastJob(range, from + 1) ?? range;
   for (let job = newest; job > range && !pager.nextCursor; job--) {
-    pager.offer([job], () => view(log.peek(job) as JobState));
+    const state = log.peek(job) as JobState;
+    if (!isRepeat(state)) pager.offer([job], () => view(state));
   }
   return pager;
+}
+
+/** A direct call that was answered with the call that it repeats. Its caller never saw its own ID. */
+function isRepeat(state: JobState): boolean {
+  if (isRun(state)) return false;
+  const { outcome, hasWaited } = onlyCall(state);
+  return !hasWaited && outcome?.status === "error" && outcome.error.callId !== undefined;
 }
 
 function demandErasable(log: Log): void {

@@ -1,7 +1,7 @@
 import type { Store } from "./store.ts";
 
-/** Not a job's number: this entry is when `retention` erases the whole session. */
-export const SESSION_EXPIRY = 0;
+/** Not a job's number: this entry is when `retention` next has something to erase. */
+export const RETENTION_ENTRY = 0;
 
 /**
  * The jobs that are not finished, when each is next due, and the object's one alarm, which follows
@@ -35,9 +35,12 @@ export class Agenda {
     this.#store.query("DELETE FROM agenda WHERE job = ?", job);
   }
 
-  entry(job: number): { busy: boolean } | undefined {
-    const [row] = this.#store.query<[number]>("SELECT busy FROM agenda WHERE job = ?", job);
-    return row && { busy: row[0] === 1 };
+  entry(job: number): { busy: boolean; due: number } | undefined {
+    const [row] = this.#store.query<[number, number | null]>(
+      "SELECT busy, due FROM agenda WHERE job = ?",
+      job,
+    );
+    return row && { busy: row[0] === 1, due: row[1] ?? Infinity };
   }
 
   jobs(): number[] {

@@ -1,5 +1,5 @@
 // A log's tables. `events` is append-only: a row's ID is its job's number, then its place in that
-// job, so a job is one range of the table and needs no index. `keys` maps names to job numbers.
+// job, so a job is one range of the table and needs no index. `keys` maps names to numbers, mostly of jobs.
 
 import { type Migrations, migrate, storedVersion } from "../../objects/format.ts";
 
@@ -10,6 +10,8 @@ export const LOG_FORMAT: Migrations = [
       CREATE TABLE agenda (job INTEGER PRIMARY KEY, due INTEGER, busy INTEGER NOT NULL);
       CREATE INDEX agenda_by_due ON agenda (due);
     `),
+  // Claims replace these keys. An open call gets its claims when its log is next revisited.
+  (sql) => sql.exec("DELETE FROM keys WHERE key >= 'same:' AND key < 'same;'"),
 ];
 
 const ROWS_PER_JOB = 2 ** 24;
@@ -30,6 +32,8 @@ export function firstRowOf(job: number): number {
 
 export class Store {
   readonly #storage: DurableObjectStorage;
+  /** It held an older format when it was opened. */
+  readonly wasMigrated: boolean;
   #hasTables: boolean;
 
   /** Throws if the object was written by a newer release. Writes nothing to an empty object. */
@@ -37,6 +41,7 @@ export class Store {
     this.#storage = storage;
     const version = storedVersion(storage.sql);
     this.#hasTables = version > 0;
+    this.wasMigrated = this.#hasTables && version < LOG_FORMAT.length;
     if (this.#hasTables) migrate(storage, LOG_FORMAT, version);
   }
 
@@ -70,6 +75,13 @@ export class Store {
       this.query("INSERT INTO events VALUES (?, ?, ?, ?)", row + index, type, more, chunk);
     });
     return row + chunks.length;
+  }
+
+  /** Puts a smaller value in the place of the one at `row`. Only a refused input is ever removed so. */
+  replace(row: number, type: string, value: unknown): void {
+    const end = "SELECT id FROM events WHERE id >= ?1 AND NOT more LIMIT 1";
+    this.query(`DELETE FROM events WHERE id >= ?1 AND id <= (${end})`, row);
+    this.write(row, type, value);
   }
 
   readValue<T>(row: number): T {
@@ -125,6 +137,16 @@ export class Store {
     return row && Math.floor(row[0] / ROWS_PER_JOB);
   }
 
+  /** The next direct call's job that has not been erased. */
+  jobAfter(job: number): number | undefined {
+    const [row] = this.query<[number]>(
+      "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id LIMIT 1",
+      firstRowOf(job + 1),
+      firstRowOf(JOB_RANGES.notes),
+    );
+    return row && Math.floor(row[0] / ROWS_PER_JOB);
+  }
+
   nextJob(range: number): number {
     return (this.lastJob(range) ?? range) + 1;
   }
@@ -137,14 +159,14 @@ export class Store {
     return this.query<[number]>("SELECT value FROM keys WHERE key = ?", key)[0]?.[0];
   }
 
-  /** Oldest job first. */
-  keysStartingWith(prefix: string): [key: string, job: number][] {
+  /** Lowest value first. */
+  keysStartingWith(prefix: string): [key: string, value: number][] {
     const statement = "SELECT key, value FROM keys WHERE key >= ? AND key < ? ORDER BY value";
     return this.query(statement, prefix, `${prefix}~`);
   }
 
-  setKey(key: string, job: number): void {
-    this.query("INSERT OR REPLACE INTO keys VALUES (?, ?)", key, job);
+  setKey(key: string, value: number): void {
+    this.query("INSERT OR REPLACE INTO keys VALUES (?, ?)", key, value);
   }
 
   deleteKey(key: string): void {

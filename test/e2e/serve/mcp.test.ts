@@ -1,4 +1,5 @@
 // What only a real connection shows, with the clients as they run in Node.
+import { setTimeout } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as TransportV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -92,4 +93,29 @@ test("the library reaches the MCP SDK only through import()", async () => {
   }
   expect(loaded).toContain("src/serve/mcp/direct.ts");
   expect([...loaded].filter((path) => path.startsWith("@modelcontextprotocol"))).toEqual([]);
+});
+
+test("a client that gave up on a slow write, and sends it again, is told that it was made", async () => {
+  const connect = async () => {
+    const client = new ClientV1({ name: "test", version: "1" });
+    const requestInit = { headers: { authorization: `Bearer ${ADMIN_KEY}` } };
+    await client.connect(new TransportV1(new URL("/mcp", worker.url), { requestInit }));
+    onTestFinished(() => client.close());
+    return client;
+  };
+  const params = { name: "jobs_move", arguments: { job: "slow" } };
+  const impatient = await connect();
+  await expect(impatient.callTool(params, undefined, { timeout: 2500 })).rejects.toThrow("timed out");
+  await impatient.close();
+
+  const client = await connect();
+  expect((await client.callTool(params)).content[0].text).toMatch(/^in_progress/);
+  await setTimeout(Number(process.env.W));
+  await worker.api("tools/jobs.release", { job: "slow" });
+  await expect.poll(() => stateOf("slow"), PATIENT).toBe("finished");
+  const again = await client.callTool(params, undefined, {timeout: 3000});
+  expect(again.content.map(({ text }) => text)).toEqual([
+    expect.stringMatching(/^already_made.*The change was made/),
+    '{"job":"slow"}',
+  ]);
 });

@@ -246,6 +246,14 @@ describe("rate limits", () => {
     }
   });
 
+  test("a batch counts by its size, and none of it runs past the rate", async () => {
+    const { worker, seen } = await start({}, { env: { RATE_LIMIT: limiter(5) } });
+    const batch = [1, 2, 3].map((id) => ({ jsonrpc: "2.0", id, method: "lab.read" }));
+    expect((await worker.api("execute", batch)).status).toBe(200);
+    expect((await worker.api("execute", batch)).status).toBe(429);
+    expect(seen.calls).toBe(3);
+  });
+
   test("an open Worker counts by address", async () => {
     const { worker } = await start({}, { auth: "none", env: { RATE_LIMIT: limiter(1) } });
     const status = async (ip) => (await worker.api("me", undefined, { headers: from(ip) })).status;

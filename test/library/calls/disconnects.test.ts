@@ -57,3 +57,27 @@ describe("a caller's disconnect", () => {
     expect([look.mock.calls.length, pay.mock.calls.length]).toEqual([1, 1]);
   });
 });
+
+test("when a batch's caller goes, its remaining changes are all stored at once", async () => {
+  const gate = gateOfTest();
+  const worker = await testWorker(withTools({ pay: { effect: "write", run: gate.pass } }));
+  const batch = Array.from({ length: 20 }, (_, id) => ({
+    jsonrpc: "2.0",
+    id,
+    method: "s.pay",
+    params: { id },
+  }));
+  const connection = new AbortController();
+  const answer = worker.fetch("/agents/api/v1/execute", {
+    method: "POST",
+    headers: { authorization: `Bearer ${worker.key}` },
+    body: JSON.stringify(batch),
+    signal: connection.signal,
+  });
+  await gate.reached(6);
+  expect(gate.waiting).toBe(6);
+  connection.abort();
+  await gate.reached(20);
+  gate.open();
+  await answer;
+});

@@ -151,8 +151,9 @@ async function ownersWork(input = "Pay") {
 }
 
 beforeAll(async () => {
-  const calls = { Pay: [["orders.pay"]], Lose: [["orders.lose"]] };
-  const model = scriptedModel(({ messages }) => calls[messages.at(-1).content] ?? "Hi.");
+  // Each loss is another change, since one that is unknown stops its repeats.
+  const calls = () => ({ Pay: [["orders.pay"]], Lose: [["orders.lose", { n: model.requests.length }]] });
+  const model = scriptedModel(({ messages }) => calls()[messages.at(-1).content] ?? "Hi.");
   worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(GRANTS) } });
   const { access_token } = await oauthSteps(worker).signIn(worker.key);
   callers = [undefined, "wrong", ...Object.keys(GRANTS).map(keyOf), worker.key, access_token];

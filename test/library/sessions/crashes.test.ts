@@ -5,6 +5,7 @@ import { interceptCommits } from "../../../src/testing/objects.ts";
 import {
   agentOf,
   bank,
+  crash,
   expectPaired,
   inboxOf,
   inSession,
@@ -13,6 +14,7 @@ import {
   outside,
   QUICK,
   read,
+  startRun,
   statusOf,
   withTools,
 } from "../support.ts";
@@ -218,8 +220,8 @@ test.each([
       mode: "background",
       maxTurns: 100,
     });
-    for (let crash = 1; crash <= crashes; crash++) {
-      await expect.poll(() => stuck).toBe(crash);
+    for (let count = 1; count <= crashes; count++) {
+      await expect.poll(() => stuck).toBe(count);
       await worker.redeploy();
     }
     await statusOf(worker, RUN).toBe("failed");
@@ -268,3 +270,20 @@ test("a caller that is waiting on a run still gets its answer after a crash", as
   expect((await answer).body).toMatchObject({ status: "completed", text: "Done." });
   expect(crashed()).toBe(true);
 });
+
+test.each(["write", "idempotent"])(
+  "with a crash at any step, a lost %s is not made by a run and a direct call that race for it",
+  async (effect) => {
+    let made;
+    const run = (_, { callId }) => made.add(callId) && crash();
+    const pay = { effect, run, retry: { attempts: effect === "write" ? 1 : 2 } };
+    const options = withTools({ pay }, { model: scriptedModel([[["s.pay"]], "Done."]) });
+    const crashes = await forEachCrash(options, async (worker) => {
+      made = new Set();
+      const idempotencyKey = "retry:1";
+      await Promise.all([startRun(worker), worker.client.tryCall("s.pay", {}, { idempotencyKey })]);
+      expect(made.size).toBeLessThan(2);
+    });
+    expect(crashes).toBeGreaterThan(15);
+  },
+);

@@ -87,6 +87,10 @@ test.each(Object.keys(files))("%s opens whole, and its work goes on", async (pat
     });
   }
 
+  // Before anything has opened the session, and from outside it.
+  const repeat = await worker.api("tools/bank.pay", { id: "lost" });
+  expect([repeat.status, repeat.body.runId]).toEqual([424, "waiting"]);
+
   expect((await read(worker, "sessions")).sessions).toMatchObject([
     { sessionId: "s", status: "waiting" },
   ]);

@@ -1,40 +1,29 @@
-import { type Call, paginate, type ToolInfo } from "../../../client/index.ts";
-import { randomId } from "../../../client/transport.ts";
+import { retryKey } from "../../../client/calls.ts";
+import type { Call, ToolInfo } from "../../../client/index.ts";
+import { canonicalJson } from "../../../util/json.ts";
 import type { Access } from "../context.ts";
-import { sameJson } from "../text.ts";
 
-/** The tab's latest change and its idempotency key. It outlives a reload. */
-const ITEM = "toolpost.change";
+/** The key of each change that this tab has sent and had no answer to. They outlive a reload. */
+const ITEM = "toolpost.unanswered";
 
-export interface Sent {
-  call: Call;
-  /** The same input had been sent before, and `call` is that call. */
-  earlier: boolean;
-}
-
-/** Makes the next change a new one, whatever its input. */
-export function forgetChange(): void {
+export function forgetUnanswered(): void {
   sessionStorage.removeItem(ITEM);
 }
 
-/** Calls a tool. A change that is the tab's latest, or that waits in the inbox, is not repeated. */
-export async function send({ client, me }: Access, tool: ToolInfo, input: unknown): Promise<Sent> {
-  if (tool.effect === "read") {
-    const call = await client.tryCall(tool.name, input, { idempotencyKey: null });
-    return { call, earlier: false };
-  }
-  const change = [me.id, tool.name, input];
-  const latest = JSON.parse(sessionStorage.getItem(ITEM) ?? "{}");
-  const earlier = sameJson(latest.change, change);
-  if (!earlier) {
-    // The Worker takes a new key for a new call, even while an identical one waits.
-    for await (const call of paginate("calls", client.inbox)) {
-      if (sameJson([call.owner, call.tool, call.input], change)) return { call, earlier: true };
-    }
-  }
-  const idempotencyKey = earlier ? latest.idempotencyKey : randomId();
-  sessionStorage.setItem(ITEM, JSON.stringify({ change, idempotencyKey }));
-  const call = await client.tryCall(tool.name, input, { idempotencyKey });
-  if (call.status === "error") forgetChange();
-  return { call, earlier };
+/** Calls a tool. A change whose answer was lost goes out with its first key, so it is one call. */
+export async function send({ client, me }: Access, tool: ToolInfo, input: unknown): Promise<Call> {
+  if (tool.effect === "read") return client.tryCall(tool.name, input, { idempotencyKey: null });
+  const change = canonicalJson([me.id, tool.name, input]);
+  const unanswered = (): Record<string, string> => JSON.parse(sessionStorage.getItem(ITEM) ?? "{}");
+  const remember = (key: string | undefined): void =>
+    sessionStorage.setItem(ITEM, JSON.stringify({ ...unanswered(), [change]: key }));
+
+  const idempotencyKey = unanswered()[change] ?? retryKey();
+  remember(idempotencyKey);
+  const call = await client.tryCall(tool.name, input, { idempotencyKey }).catch((error) => {
+    if (error.code !== "already_made") throw error;
+    return error.call as Call;
+  });
+  remember(undefined);
+  return call;
 }

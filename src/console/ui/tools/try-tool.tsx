@@ -11,10 +11,10 @@ import { Form, JsonInput, type TextBox } from "../parts/form.tsx";
 import { Card, Facts } from "../parts/layout.tsx";
 import { Badge, Loading, Notice, Problem } from "../parts/states.tsx";
 import { link } from "../route.ts";
-import { formatDuration } from "../text.ts";
+import { formatDuration, sameJson } from "../text.ts";
 import { ObjectFields } from "./fields.tsx";
 import type { Schema } from "./schema.ts";
-import { forgetChange, type Sent, send } from "./send.ts";
+import { send } from "./send.ts";
 
 interface Props {
   tool: ToolInfo;
@@ -49,7 +49,9 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
   const access = useConsole();
   const takesNothing = !schema.properties && tool.parameters.additionalProperties === false;
   const [mode, setMode] = useState(schema.properties || takesNothing ? "Form" : "JSON");
-  const [result, setResult] = useState<Sent & { input: unknown; ms: number }>();
+  const [result, setResult] = useState<{ call: Call; input: unknown; ms: number }>();
+  /** Run was pressed for the change whose success is on the screen. */
+  const [isTwice, setIsTwice] = useState(false);
   const { busy, error, run } = useAction();
   const form = useRef<HTMLFormElement>(null);
   const outcome = useRef<HTMLSpanElement>(null);
@@ -60,16 +62,15 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
 
   async function call(): Promise<void> {
     setResult(undefined);
+    setIsTwice(false);
     const start = performance.now();
-    const sent = await send(access, tool, input);
-    setResult({ ...sent, input, ms: performance.now() - start });
-    if (isWaitingStatus(sent.call.status)) access.inbox.notice();
+    const made = await send(access, tool, input);
+    setResult({ call: made, input, ms: performance.now() - start });
+    if (isWaitingStatus(made.status)) access.inbox.notice();
   }
 
-  function again(): void {
-    forgetChange();
-    form.current?.requestSubmit();
-  }
+  const isJustMade =
+    tool.effect !== "read" && result?.call.status === "ok" && sameJson(result.input, input);
 
   /** Text that does not parse would be lost in the switch, so it must be put right first. */
   function switchTo(next: string): void {
@@ -89,7 +90,7 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
           <Choice label="Input as" options={["Form", "JSON"]} value={mode} onChange={switchTo} />
         }
       >
-        <Form formRef={form} onSubmit={() => run(call)}>
+        <Form formRef={form} onSubmit={() => (isJustMade ? setIsTwice(true) : run(call))}>
           {mode === "Form" && isObject(input) ? (
             <ObjectFields schema={schema} value={input} required onChange={onInput} />
           ) : (
@@ -130,14 +131,14 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
           </Notice>
         )}
         {busy && <Loading>Running…</Loading>}
-        {result?.earlier && (
-          <Notice tone="plain">This input was sent before, so the call was not repeated.</Notice>
+        {isJustMade && isTwice && (
+          <Notice tone="plain">This change has just been made, so it was not repeated.</Notice>
         )}
         {result && <Answer call={result.call} />}
-        {result?.earlier && result.input === input && !isWaitingStatus(result.call.status) && (
+        {isJustMade && isTwice && (
           <div>
-            <Button busy={busy} onClick={again}>
-              {result.call.status === "ok" ? "Make this change again" : "Make a new call"}
+            <Button busy={busy} onClick={() => run(call)}>
+              Make this change again
             </Button>
           </div>
         )}

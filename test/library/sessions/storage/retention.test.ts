@@ -1,5 +1,6 @@
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test } from "vitest";
+import { apiKeys, keyOf } from "../../auth/fixtures.ts";
 import {
   dumpSession,
   dumpTables,
@@ -43,13 +44,37 @@ describe("retention", () => {
     expect((await worker.api(`calls/${callId}`)).body).toMatchObject({ status: "unknown" });
   });
 
-  test("a deploy that switches it on also erases the sessions from before", async () => {
+  test("a deploy that switches it on erases the sessions from before, though nobody opens them", async () => {
     const worker = await testWorker(withTools({}, { model: scriptedModel(["Done."]) }));
     await startRun(worker);
     await expect.poll(() => inSession("s", (storage) => storage.getAlarm())).toBeNull();
     await worker.redeploy({ retention: days(50) });
-    await read(worker, "sessions");
-    await read(worker, "sessions/s");
+    await read(worker, "me");
     await expect.poll(async () => Object.keys(await dumpSession("s"))).toEqual([]);
   });
+});
+
+test("retention reaches the older direct calls of owners who are known or seen again", async () => {
+  const identify = (request) => ({ id: request.headers.get("x-user"), grants: ["*"] });
+  const tools = { pay: { effect: "write", run: () => 1 }, ask: { approval: true, run: () => 1 } };
+  const env = { API_KEYS: apiKeys({ ci: ["*"] }) };
+  const worker = await testWorker(withTools(tools, { auth: identify, env }));
+  const as = (user, headers) => ({ key: "none", headers: { "x-user": user, ...headers } });
+  const call = async (tool, options) =>
+    (await worker.api(`tools/s.${tool}`, {}, options)).body.callId;
+  const isStored = async (callId) =>
+    JSON.stringify((await inLogOf(callId, dumpTables)).events).includes(callId);
+
+  await call("pay", as("with-session", { "x-session-id": "s" }));
+  const known = [await call("pay", { key: keyOf("ci") }), await call("pay", as("with-session"))];
+  const [away, waiting] = [await call("pay", as("away")), await call("ask")];
+  await expect
+    .poll(async () => (await read(worker, "sessions?owner=custom:with-session")).sessions)
+    .toHaveLength(1);
+  await worker.redeploy({ retention: days(50) });
+  await read(worker, "me");
+  for (const callId of known) await expect.poll(() => isStored(callId)).toBe(false);
+  expect([await isStored(away), await isStored(waiting)]).toEqual([true, true]);
+  await worker.api("me", undefined, as("away"));
+  await expect.poll(() => isStored(away)).toBe(false);
 });

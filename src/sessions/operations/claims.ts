@@ -1,0 +1,107 @@
+// The storage behind `calls/repeats.ts`. A claim is one row of `keys`, whose value is its place in
+// the queue of its fingerprint.
+
+import { type Claim, type Claims, type Rival, unheardUntil } from "../../calls/repeats.ts";
+import { isRunning, type Origin, statusOfCall } from "../../calls/state.ts";
+import { callerLog, locateCall } from "../../objects/addresses.ts";
+import { asker } from "../../objects/rpc.ts";
+import type { Log } from "../log.ts";
+import { jobOfCall, useCall } from "./calls.ts";
+
+/** A watcher then looks at its queue again, where the order may have changed. */
+const WATCH_MS = 5000;
+
+export const claimOperations = {
+  holdClaim({ store }: Log, claim: Claim): void {
+    if (store.getKey(keyOf(claim)) !== 0) store.commit(() => store.setKey(keyOf(claim), 0));
+  },
+
+  joinClaims(log: Log, claim: Claim): string[] {
+    const last = log.store.keysStartingWith(prefixOf(claim)).at(-1)?.[1] ?? 0;
+    log.store.commit(() => log.store.setKey(keyOf(claim), last + 1));
+    return callsAhead(log, claim);
+  },
+
+  claimsAhead(log: Log, { claim, ended }: { claim: Claim; ended?: string }): string[] {
+    if (ended) releaseClaims(log, [{ ...claim, callId: ended }]);
+    return callsAhead(log, claim);
+  },
+
+  releaseClaims,
+
+  async watchCall(
+    log: Log,
+    { callId, group, untilStarted }: { callId: string; group: string; untilStarted: boolean },
+  ): Promise<Rival | null> {
+    if (!log.current(jobOfCall(log, callId))?.calls.has(callId)) return null;
+    return useCall(log, callId, async (job, call) => {
+      const hasStarted = (): boolean => call.attempts > 0;
+      await job.until(() => !isRunning(call) || (untilStarted && hasStarted()), WATCH_MS);
+      if (unheardUntil(call) > Date.now()) job.append({ type: "call.told", callId, to: group });
+      return {
+        status: statusOfCall(call),
+        hasStarted: hasStarted(),
+        sessionId: job.state.origin.sessionId,
+        isUnheard: call.toldTo === group,
+      };
+    });
+  },
+};
+
+function releaseClaims({ store }: Log, claims: Claim[]): void {
+  const keys = claims.flatMap((claim) =>
+    store.keysStartingWith(`${prefixOf(claim)}${claim.callId}:`),
+  );
+  if (keys.length === 0) return;
+  store.commit(() => {
+    for (const [key] of keys) store.deleteKey(key);
+  });
+}
+
+/** Nearest first, without those of the claim's own group. */
+function callsAhead({ store }: Log, claim: Claim): string[] {
+  const place = store.getKey(keyOf(claim)) ?? Infinity;
+  return store
+    .keysStartingWith(prefixOf(claim))
+    .filter(([key, other]) => other < place && !key.endsWith(`:${claim.group}`))
+    .map(([key]) => key.split(":")[2] as string)
+    .reverse();
+}
+
+function prefixOf({ fingerprint }: Claim): string {
+  return `claim:${fingerprint}:`;
+}
+
+function keyOf(claim: Claim): string {
+  return `${prefixOf(claim)}${claim.callId}:${claim.group}`;
+}
+
+const askOther = asker<typeof claimOperations>("SESSIONS");
+
+/** The claims of a log's owner, as that log's jobs reach them. What is in the log itself costs no request. */
+export function claimsFor(log: Log, { log: self, owner }: Origin): Claims {
+  const ask: typeof askOther = (env, address, operation, argument) =>
+    address === self
+      ? (Promise.try<unknown, []>(() =>
+          claimOperations[operation](log, argument as never),
+        ) as never)
+      : askOther(env, address, operation, argument);
+  const { env } = log;
+  const homeOf = (claim: Claim): string => callerLog(owner.id, claim.fingerprint);
+  return {
+    hold: (claim) => ask(env, homeOf(claim), "holdClaim", claim),
+    join: (claim) => ask(env, homeOf(claim), "joinClaims", claim),
+    ahead: (claim, ended) => ask(env, homeOf(claim), "claimsAhead", { claim, ended }),
+    async release(claims) {
+      const byHome = Map.groupBy(claims, homeOf);
+      await Promise.all(
+        Array.from(byHome, ([home, some]) => ask(env, home, "releaseClaims", some)),
+      );
+    },
+    watch: (callId, asking) => ask(env, locateCall(callId).log, "watchCall", { callId, ...asking }),
+    async ready() {
+      await log.revisitIfMigrated();
+      await log.runtime.catchUp.for(env, owner.id);
+    },
+  };
+}
