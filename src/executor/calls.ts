@@ -22,9 +22,11 @@ import { withinSight } from "../runs/shown.ts";
 import { askLog } from "../sessions/object.ts";
 import type { CallRequest } from "../sessions/operations/calls.ts";
 import { logCall, logException } from "../telemetry/log.ts";
-import type { Env } from "../util/env.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
 import { demand, demandDecider, demandVisible, sightOf, visibleCalls } from "./access.ts";
+
+/** Listening for a cancel costs a request, which a quicker write is spared. */
+const LISTEN_AFTER_MS = 250;
 
 /** A call that a caller makes itself, not through an agent. */
 export interface DirectCall {
@@ -38,6 +40,8 @@ export interface DirectCall {
   meta?: JsonObject;
   /** The caller's connection. Its closing cancels only a read that runs outside a log. */
   connection?: Cancellable;
+  /** The ID by which the caller can say, in another request, that it has given up. */
+  requestId?: unknown;
   onProgress?(update: Progress): void;
   mcp?: ServerContext;
 }
@@ -69,7 +73,7 @@ export class Calls {
       Object.assign(request.call, { callId, needsApproval: true });
     }
     const refused = isPlainRead ? undefined : await this.#refuseInvalid(scope, call, request);
-    return this.#orFirstCall(scope, refused ?? (await makeInLog(scope.env, call, request)));
+    return this.#orFirstCall(scope, refused ?? (await makeInLog(scope, call, request)));
   }
 
   /** Marks calls as one batch, in which identical ones are distinct. A gap keeps its position. */
@@ -91,7 +95,7 @@ export class Calls {
     const mcp = tool.definition.mcp ? call.mcp : undefined;
     const invocation = newInvocation(this.#runtime, scope, {
       tool,
-input,
+      input,
       callId,
       meta,
       cancel,
@@ -132,6 +136,12 @@ input,
     const first = withoutDetail(await this.read(scope, callId));
     if (code === "already_made") throw new ApiError(code, message, { callId, call: first });
     return first;
+  }
+
+  /** The caller no longer waits for the request with this ID. A change that it began goes on. */
+  giveUp({ caller, env }: Scope, requestId: unknown): Promise<void> {
+    const name = digestOf(requestId ?? null);
+    return askLog(env, callerLog(caller.id, name), "cancel", name);
   }
 
   async read({ caller, env }: Scope, callId: string): Promise<CallDetail> {
@@ -224,11 +234,8 @@ function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
 }
 
 /** The log is told if the caller of a `write` goes, since it may then send the same again. */
-function makeInLog(
-  env: Env,
-  { tool, connection }: DirectCall,
-  request: CallRequest,
-): Promise<Call> {
+function makeInLog({ caller, env }: Scope, call: DirectCall, request: CallRequest): Promise<Call> {
+  const { tool, connection, requestId } = call;
   const { origin, key } = request;
   const answer = askLog(env, origin.log, "call", request);
   if (!connection || tool.effect !== "write" || origin.key === "chosen") return answer;
@@ -242,8 +249,22 @@ function makeInLog(
         .then((isKnown) => isKnown || answer.then(tell))
         .catch(() => {}),
     );
+
+  function listenForCancel(): void {
+    const name = digestOf(requestId);
+    const answered = async (): Promise<void> => void (await Promise.allSettled([answer]));
+    askLog(env, callerLog(caller.id, name), "awaitCancel", { name, answered }).then(
+      (isCancelled) => isCancelled && onLeft(),
+      () => {},
+    );
+  }
+
   const { signal } = connection;
   if (signal.aborted) onLeft();
   signal.addEventListener("abort", onLeft);
-  return answer.finally(() => signal.removeEventListener("abort", onLeft));
+  const timer = requestId === undefined ? undefined : setTimeout(listenForCancel, LISTEN_AFTER_MS);
+  return answer.finally(() => {
+    signal.removeEventListener("abort", onLeft);
+    clearTimeout(timer);
+  });
 }

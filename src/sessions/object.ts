@@ -7,8 +7,9 @@ import type { Env } from "../util/env.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { callOperations } from "./operations/calls.ts";
-import { issuerOperations } from "./operations/issuers.ts";
+import { cancelOperations } from "./operations/cancels.ts";
 import { claimOperations, claimsFor } from "./operations/claims.ts";
+import { issuerOperations } from "./operations/issuers.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { unheardOperations } from "./operations/unheard.ts";
@@ -23,6 +24,7 @@ const operations = {
   ...runOperations,
   ...sessionOperations,
   ...claimOperations,
+  ...cancelOperations,
   ...upkeepOperations,
   ...unheardOperations,
 };

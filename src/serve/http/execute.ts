@@ -82,12 +82,7 @@ export async function answerJsonRpc(
 
   // The gate has counted one.
   await Promise.all(body.slice(1).map(() => countRequest(scope.caller, c.req.raw, scope.env)));
-  const batch = answerBatch(
-    executor,
-    scope,
-    c.req.raw.signal,
-    body.map(entryOf),
-  );
+  const batch = answerBatch(executor, scope, c.req.raw.signal, body.map(entryOf));
   // Changes that have not had their turn yet must go on if the caller leaves.
   waitUntil(batch);
   const answers = (await batch).filter((text) => text !== undefined);

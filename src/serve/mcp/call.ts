@@ -12,7 +12,8 @@ import type { Era } from "./protocol.ts";
 import { explain, metaOf, outputOf, refusalOf, resultOf, text, textBeyond } from "./result.ts";
 import type { McpTool } from "./tools.ts";
 
-export interface ToolRequest extends Pick<DirectCall, "connection" | "onProgress" | "mcp"> {
+export interface ToolRequest
+  extends Pick<DirectCall, "connection" | "requestId" | "onProgress" | "mcp"> {
   /** Left out for `calls_get`. */
   served?: McpTool;
   params: { arguments?: Record<string, unknown>; _meta?: Record<string, unknown> };
@@ -24,7 +25,7 @@ export interface ToolRequest extends Pick<DirectCall, "connection" | "onProgress
 export async function callTool(
   executor: Executor,
   scope: Scope,
-  { served, params, era, headers, connection, onProgress, mcp }: ToolRequest,
+  { served, params, era, headers, connection, requestId, onProgress, mcp }: ToolRequest,
 ): Promise<CallToolResult | InputRequiredResult> {
   const meta = params._meta as JsonObject | undefined;
   try {
@@ -37,6 +38,8 @@ export async function callTool(
       sessionId: meta?.["toolpost/sessionId"] ?? headers?.get("x-session-id") ?? undefined,
       meta: meta && forwardable(meta),
       connection,
+      // Only the 2025 revisions cancel by ID. Later ones close the connection.
+      requestId: era === "legacy" ? requestId : undefined,
       onProgress,
       mcp,
     });

@@ -72,7 +72,7 @@ export function answerDirectly(
   if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
 
   const answer = async (onProgress?: DirectCall["onProgress"]): Promise<string> => {
-    const request = { served, params, era, headers, connection, onProgress };
+    const request = { served, params, era, headers, connection, requestId: id, onProgress };
     const result = await callTool(endpoint.executor, scope, request);
     if (era === "modern") {
       result.resultType = "complete";

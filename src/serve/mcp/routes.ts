@@ -29,7 +29,11 @@ export function mcpRoutes(executor: Executor): Hono {
   return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
 }
 
-type Message = { id?: unknown; params?: { _meta?: { traceparent?: unknown } } };
+type Message = {
+  id?: unknown;
+  method?: unknown;
+  params?: { requestId?: unknown; _meta?: { traceparent?: unknown } };
+};
 
 async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outgoing> {
   const endpoint = endpointOf(executor, c.req.param("service"));
@@ -60,6 +64,10 @@ async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outg
   const traceparent = body?.params?._meta?.traceparent;
   if (typeof traceparent === "string" && traceIdOf(traceparent))
     scope.trace = continueTrace(traceparent);
+
+  if (body?.method === "notifications/cancelled") {
+    await executor.calls.giveUp(scope, body.params?.requestId);
+  }
 
   const request = c.req.raw;
   const answer =

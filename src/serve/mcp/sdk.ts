@@ -68,6 +68,7 @@ export function buildServer(
         era: era(),
         headers: ctx.http?.req?.headers,
         connection: ctx.mcpReq,
+        requestId: ctx.mcpReq.id,
         onProgress: progressTo(
           (notification) => ctx.mcpReq.notify(notification).catch(ignoreHangUp),
           params._meta?.progressToken,

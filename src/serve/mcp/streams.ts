@@ -2,6 +2,7 @@
 
 import type { Notification } from "@modelcontextprotocol/server";
 import type { Progress } from "../../api/types.ts";
+import { pause } from "../../util/time.ts";
 import { eventStream, JsonText, type Outgoing } from "../responses.ts";
 
 const STREAM_AFTER_MS = 2000;
@@ -50,10 +51,20 @@ export function streamIfSlow(answer: Promise<Outgoing>): Promise<Outgoing> {
   const timer = setTimeout(() => {
     const { readable, writable } = new TransformStream<Uint8Array>();
     resolve(eventStream(readable));
-    answer.then(async (late) => (await eventsOf(late)).pipeTo(writable)).catch(ignoreHangUp);
+    writeWhenReady(answer, writable).catch(ignoreHangUp);
   }, STREAM_AFTER_MS);
   answer.then(resolve, reject).finally(() => clearTimeout(timer));
   return promise;
+}
+
+async function writeWhenReady(answer: Promise<Outgoing>, stream: WritableStream): Promise<void> {
+  // A closed connection shows only at the second write to it. The headers were the first.
+  await pause(50);
+  await new Blob([": working\n\n"]).stream().pipeTo(stream, { preventClose: true });
+  await answer.then(eventsOf).then(
+    (events) => events.pipeTo(stream),
+    (error: unknown) => stream.abort(error),
+  );
 }
 
 /** A successful JSON answer as a stream of one event. */

@@ -33,6 +33,22 @@ describe.each(["auto", "legacy", "v1"])("a client of kind %s", (kind) => {
     return { client, call };
   }
 
+  test("is told that a slow write on which it gave up was made, when it sends it again", async () => {
+    const { call } = await connect();
+    const job = `slow-${kind}`;
+    const params = { name: "jobs_move", arguments: { job } };
+    await expect(call(params, { timeout: 1000 })).rejects.toThrow(/timed out/i);
+    // By then the answer has become a stream, which is how a closed connection is noticed.
+    await setTimeout(2000);
+    expect((await call(params)).content[0].text).toMatch(/^in_progress/);
+    await worker.api("tools/jobs.release", { job });
+    await expect.poll(() => stateOf(job), PATIENT).toBe("finished");
+    expect((await call(params, { timeout: 5000 })).content.map(({ text }) => text)).toEqual([
+      expect.stringMatching(/^already_made.*The change was made/),
+      JSON.stringify({ job }),
+    ]);
+  });
+
   /** Starts a call, and hangs up once it has reported progress. */
   async function abandon(params) {
     const { client, call } = await connect();
@@ -93,29 +109,4 @@ test("the library reaches the MCP SDK only through import()", async () => {
   }
   expect(loaded).toContain("src/serve/mcp/direct.ts");
   expect([...loaded].filter((path) => path.startsWith("@modelcontextprotocol"))).toEqual([]);
-});
-
-test("a client that gave up on a slow write, and sends it again, is told that it was made", async () => {
-  const connect = async () => {
-    const client = new ClientV1({ name: "test", version: "1" });
-    const requestInit = { headers: { authorization: `Bearer ${ADMIN_KEY}` } };
-    await client.connect(new TransportV1(new URL("/mcp", worker.url), { requestInit }));
-    onTestFinished(() => client.close());
-    return client;
-  };
-  const params = { name: "jobs_move", arguments: { job: "slow" } };
-  const impatient = await connect();
-  await expect(impatient.callTool(params, undefined, { timeout: 2500 })).rejects.toThrow("timed out");
-  await impatient.close();
-
-  const client = await connect();
-  expect((await client.callTool(params)).content[0].text).toMatch(/^in_progress/);
-  await setTimeout(Number(process.env.W));
-  await worker.api("tools/jobs.release", { job: "slow" });
-  await expect.poll(() => stateOf("slow"), PATIENT).toBe("finished");
-  const again = await client.callTool(params, undefined, {timeout: 3000});
-  expect(again.content.map(({ text }) => text)).toEqual([
-    expect.stringMatching(/^already_made.*The change was made/),
-    '{"job":"slow"}',
-  ]);
 });

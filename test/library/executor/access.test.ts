@@ -152,7 +152,10 @@ async function ownersWork(input = "Pay") {
 
 beforeAll(async () => {
   // Each loss is another change, since one that is unknown stops its repeats.
-  const calls = () => ({ Pay: [["orders.pay"]], Lose: [["orders.lose", { n: model.requests.length }]] });
+  const calls = () => ({
+    Pay: [["orders.pay"]],
+    Lose: [["orders.lose", { n: model.requests.length }]],
+  });
   const model = scriptedModel(({ messages }) => calls()[messages.at(-1).content] ?? "Hi.");
   worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(GRANTS) } });
   const { access_token } = await oauthSteps(worker).signIn(worker.key);
