@@ -5,7 +5,7 @@ import type { ToolContext } from "../catalog/context.ts";
 import type { Tool } from "../catalog/tool.ts";
 import { logException } from "../telemetry/log.ts";
 import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
-import { copyJson } from "../util/json.ts";
+import { copyJson, isObject } from "../util/json.ts";
 import { backoffMs, pause, within } from "../util/time.ts";
 import { type Invocation, runToolCode } from "./invocation.ts";
 import { conclude, type Outcome } from "./outcome.ts";
@@ -129,6 +129,8 @@ async function runBeforeHooks(
   const planned = { tool: tool.name, effect: tool.effect, input: args };
   for (const level of hooks) {
     const verdict = await level.beforeToolCall?.(planned, ctx);
+    // A slip of the pen must not let through a call that the hook meant to stop.
+    if (isObject(verdict) && "blocked" in verdict) throw new Error("A hook blocks with { block }.");
     if (verdict?.block !== undefined) {
       return { refusal: { code: "blocked", message: String(verdict.block) } };
     }

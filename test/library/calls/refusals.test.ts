@@ -86,3 +86,10 @@ test("a read that needs approval has one callId, in its hooks, its rule and its 
   expect((await worker.api(`calls/${callId}/approve`, {})).body.status).toBe("ok");
   expect([...seen]).toEqual([callId]);
 });
+
+test("a hook that returns { blocked } stops the call too", async () => {
+  const run = vi.fn();
+  const hooks = { beforeToolCall: () => ({ blocked: "No." }) };
+  const { api } = await testWorker(withTools({ look: { run } }, { hooks }));
+  expect([(await api("tools/s.look", {})).status, run.mock.calls]).toEqual([403, []]);
+});
