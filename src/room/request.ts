@@ -3,7 +3,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
 import { TimeoutError, within } from "../util/time.ts";
-import { weighJson, weighText } from "../util/weigh.ts";
+import { weighDecoded, weighJson, weighText } from "../util/weigh.ts";
 import { Hold, SMALL, takeRoom, waitForRoom } from "./room.ts";
 import { chunksOf, whileRead } from "./streams.ts";
 
@@ -71,13 +71,14 @@ class RequestRoom {
 
   /** Resolves when there is room to parse the body. Refuses one for which there never would be. */
   parse(json: string, { parsedBytes }: Limits): Promise<void> | undefined {
-    const bytes = weighJson(json);
-    if (bytes > parsedBytes) {
+    // A string that only might be decoded is given room, but is no reason to refuse.
+    const bytes = weighDecoded(json);
+    if (bytes > parsedBytes && weighJson(json) > parsedBytes) {
       const message = `The request body has so many objects and values that, parsed, it is larger than the limit of ${parsedBytes} bytes.`;
       throw new ApiError("too_large", message);
     }
     if (bytes <= INCLUDED_BYTES && !this.#body) return undefined;
-    return waitForRoom("body", bytes).then((hold) => {
+    return waitForRoom("body", Math.min(bytes, parsedBytes)).then((hold) => {
       this.#body?.release();
       this.#body = hold;
     });

@@ -21,6 +21,9 @@ const GAP = 6 * COPIES;
 const LOW_START = 1024;
 const LOW_END = 5000;
 
+/** Deeper than any JSON that is let in. Weighing must not itself take much memory. */
+const MAX_OPEN = 1000;
+
 const WIDE = /[^\0-\xff]/;
 
 /** An object that the text has opened and not yet closed. */
@@ -42,8 +45,11 @@ export function weigh(value: unknown): number {
   return weighJson(JSON.stringify(value) ?? "");
 }
 
-/** The same, found without parsing. Check the text's depth first. It need not be valid. */
-export function weighJson(json: string): number {
+/**
+ * The same, found without parsing. The text need not be valid. Strings that spell JSON count as
+ * what they spell, down to `levels` of that.
+ */
+export function weighJson(json: string, levels = 0): number {
   const shapes = new Set<number>();
   const open: Open[] = [];
   let bytes = weighText(json);
@@ -54,7 +60,7 @@ export function weighJson(json: string): number {
       case '"':
         stringStart = index;
         stringEnd = index = endOfString(json, index);
-        bytes += STRING;
+        bytes += STRING + (levels > 0 ? weighSpelt(json.slice(stringStart + 1, index), levels) : 0);
         break;
       case ":": {
         const object = open.at(-1);
@@ -64,7 +70,7 @@ export function weighJson(json: string): number {
         break;
       }
       case "{":
-        open.push({ shape: 0, keys: 0, lowest: Infinity, highest: 0 });
+        if (open.length < MAX_OPEN) open.push({ shape: 0, keys: 0, lowest: Infinity, highest: 0 });
         bytes += CONTAINER;
         break;
       case "}": {
@@ -85,14 +91,9 @@ export function weighJson(json: string): number {
   return bytes;
 }
 
-/** The limits on a body cannot see into its strings, so these hold for JSON that arrives as one. */
-export const MAX_EMBEDDED_DEPTH = 64;
-const MAX_EMBEDDED_BYTES = 24 * 1024 * 1024;
-
-/** The value that a string in a request spells, or the string if it cannot be parsed safely and exactly. */
-export function parseEmbedded(text: string, maxDepth = MAX_EMBEDDED_DEPTH): unknown {
-  const isTooMuch = isDeeperThan(text, maxDepth) || weighJson(text) > MAX_EMBEDDED_BYTES;
-  return isTooMuch ? text : parseOr(text, text, parseExact);
+function weighSpelt(escaped: string, levels: number): number {
+  if (!/^\s*[[{]./.test(escaped)) return 0;
+  return weighJson(escaped.replaceAll('\\"', '"').replaceAll("\\\\", "\\"), levels - 1);
 }
 
 /** `key` is as it is written, escapes and all. */
@@ -113,4 +114,19 @@ function weighKey(key: string, object: Open, shapes: Set<number>): number {
   if (shapes.has(shape)) return 0;
   if (shapes.size < REMEMBERED_SHAPES) shapes.add(shape);
   return NEW_SHAPE;
+}
+
+/** The limits on a body cannot see into its strings, so these hold for JSON that arrives as one. */
+export const MAX_EMBEDDED_DEPTH = 64;
+export const MAX_EMBEDDED_BYTES = 24 * 1024 * 1024;
+
+/** The value that a string in a request spells, or the string if it cannot be parsed safely and exactly. */
+export function parseEmbedded(text: string, maxDepth = MAX_EMBEDDED_DEPTH): unknown {
+  const isTooMuch = isDeeperThan(text, maxDepth) || weighJson(text) > MAX_EMBEDDED_BYTES;
+  return isTooMuch ? text : parseOr(text, text, parseExact);
+}
+
+/** What a text takes once `parseEmbedded` has been over it: for MCP's arguments, then their fields. */
+export function weighDecoded(json: string): number {
+  return weighJson(json, /"\s*[[{]/.test(json) ? 2 : 0);
 }
