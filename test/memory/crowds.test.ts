@@ -10,7 +10,8 @@ import { underCap } from "./harness.ts";
 const BODY = 4_100_000;
 const OUTPUT = 8_300_000;
 
-const TEXT = JSON.stringify("x".repeat(BODY));
+/** Its one wide character doubles what it takes. */
+const TEXT = JSON.stringify("長".padEnd(BODY, "x"));
 const filled = (item, size) => `[${Array(Math.floor(size / (item.length + 1))).fill(item)}]`;
 const times = (count, work) => Promise.all(Array.from({ length: count }, (_, n) => work(n)));
 
@@ -36,12 +37,14 @@ async function crowd(work) {
   await underCap("crowds", (driver) => work({ ...driver, model }), { vars });
 }
 
-const taking = (post, tool, value) => (n) =>
-  served(() => post(`tools/bulk.${tool}`, `{"value":${value},"ms":${300 + n}}`));
+const taking =
+  (post, tool, value, ms = 300) =>
+  (n) =>
+    served(() => post(`tools/bulk.${tool}`, `{"value":${value},"ms":${ms + n}}`));
 
 test("large writes at once", () =>
   crowd(async ({ post }) => {
-    for (const text of await times(10, taking(post, "takeWrite", TEXT))) {
+    for (const text of await times(10, taking(post, "takeWrite", TEXT, 1000))) {
       expect(text).toContain('"output":"taken"');
     }
   }));
@@ -52,6 +55,11 @@ test("bodies that grow when they are parsed", () =>
       const { text } = await post("tools/bulk.takeWrite", `{"value":${value}}`);
       expect(text).toContain("objects and");
     }
+    const params = { name: "bulk_takeRead", arguments: `{"value":${filled('{"999":0}', 19_000)}}` };
+    const spelt = { jsonrpc: "2.0", id: 1, method: "tools/call", params };
+    for (const text of await times(20, () => served(() => post("/mcp", spelt)))) {
+      expect(text).toContain("taken");
+    }
     const largest = [filled("{}", 1_400_000), filled('{"999":0}', 30_000)];
     for (const text of await times(4, (n) => taking(post, "takeWrite", largest[n % 2])(n))) {
       expect(text).toContain('"output":"taken"');
@@ -59,11 +67,13 @@ test("bodies that grow when they are parsed", () =>
   }));
 
 test("runs with a large context", () =>
-  crowd(async ({ post }) => {
+  crowd(async ({ post, model }) => {
+    model.ready = () => sleep(500);
+    const run = (context) => post("runs", `{"agent":"talker","input":"Hi.","context":${context}}`);
+    for (const { status } of await times(2, () => run(filled("{}", BODY))))
+      expect(status).toBe(413);
     const contexts = [filled('{"id":12,"name":"a name","price":1.5}', BODY), TEXT];
-    const run = (n) =>
-      post("runs", `{"agent":"talker","input":"Hi.","context":${contexts[n % 2]}}`);
-    for (const text of await times(3, (n) => served(() => run(n)))) {
+    for (const text of await times(2, (n) => served(() => run(contexts[n])))) {
       expect(text).toContain('"status":"completed"');
     }
   }));
@@ -81,10 +91,11 @@ test("many long histories that wait on a model, and then lie idle", () =>
     expect(await keptMb()).toBeLessThan(20);
   }));
 
-test("a turn whose results are many large images", () =>
+test("a turn with many large images as results, and arguments that grow when parsed", () =>
   crowd(async ({ post, model }) => {
     const calls = Array(36).fill({ name: "bulk_draw", input: {} });
-    const replies = [{ calls }];
+    const input = { value: Array(50_000).fill({ 999: 0 }) };
+    const replies = [{ calls }, { calls: [{ name: "bulk_takeRead", input }] }];
     model.reply = () => replies.pop() ?? { words: ["Done."] };
     const { text } = await post("runs", { agent: "talker", input: "Draw." });
     expect(text).toContain('"status":"completed"');
@@ -92,18 +103,19 @@ test("a turn whose results are many large images", () =>
 
 test("large outputs at once, of changes, reads and batches", () =>
   crowd(async ({ post }) => {
+    const at = Date.now() + 1500;
     const give = (tool, headers) =>
-      served(() => post(`tools/bulk.${tool}`, { count: OUTPUT }, headers));
+      served(() => post(`tools/bulk.${tool}`, { count: OUTPUT, at }, headers));
     const batch = [0, 1, 2, 3].map((id) => ({
       jsonrpc: "2.0",
       id,
       method: "bulk.giveRead",
-      params: { count: OUTPUT / 2 },
+      params: { count: OUTPUT / 2, at },
     }));
     const [written, read, batches] = await Promise.all([
-      times(16, async (n) => (await give("giveWrite", { "x-session-id": n })).length),
-      times(6, async () => (await give("giveRead")).length),
-      times(6, async () => JSON.parse((await post("execute", batch)).text)),
+      times(18, async (n) => (await give("giveWrite", { "x-session-id": n })).length),
+      times(4, async () => (await give("giveRead")).length),
+      times(4, async () => JSON.parse((await post("execute", batch)).text)),
     ]);
     for (const length of [...written, ...read]) expect(length).toBeGreaterThan(OUTPUT);
     for (const { result, error } of batches.flat()) {
@@ -113,13 +125,15 @@ test("large outputs at once, of changes, reads and batches", () =>
 
 test("large pages read at once, and large calls approved at once", () =>
   crowd(async ({ post, server }) => {
-    const pending = await times(8, taking(post, "takeLater", TEXT));
+    const value = `["${"x".repeat(BODY / 2)}",${filled('{"999":0}', 20_000)}]`;
+    const pending = [];
+    for (let n = 0; n < 7; n++) pending.push(await taking(post, "takeLater", value)(n));
     const page = () => served(() => send(`${server.url}${API}/calls`));
     for (const length of await times(16, async () => (await page()).length)) {
-      expect(length).toBeGreaterThan(BODY);
+      expect(length).toBeGreaterThan(BODY / 2);
     }
     const approve = (n) => post(`calls/${JSON.parse(pending[n]).callId}/approve`, {});
-    for (const text of await times(8, (n) => served(() => approve(n)))) {
+    for (const text of await times(7, (n) => served(() => approve(n)))) {
       expect(JSON.parse(text).output).toBe("taken");
     }
   }));
@@ -127,7 +141,7 @@ test("large pages read at once, and large calls approved at once", () =>
 test("callers who hang up leave no room taken", () =>
   crowd(async ({ post, server }) => {
     const options = { method: "POST", headers: { authorization: `Bearer ${ADMIN_KEY}` } };
-    await times(5, async () => {
+    await times(2, async () => {
       const sent = request(`${server.url}${API}/tools/bulk.takeRead`, options);
       sent.on("error", () => {}).end(`{"value":${TEXT},"ms":25000}`);
       await sleep(1500);

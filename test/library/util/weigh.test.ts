@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { weighJson } from "../../../src/util/weigh.ts";
+import { weighDecoded, weighJson } from "../../../src/util/weigh.ts";
 
 const COUNT = 20_000;
 const list = (item) => `[${Array.from({ length: COUNT }, (_, n) => item(n.toString(36), n))}]`;
@@ -25,4 +25,12 @@ test("what is inside a string weighs only its characters", () => {
   const json = JSON.stringify(text);
   expect(weighJson(json) - json.length).toBeLessThan(100);
   expect(weighJson(`"長${json.slice(1)}`)).toBeGreaterThan(2 * json.length);
+});
+
+test("JSON that may be decoded from a string weighs what it spells, even encoded twice", () => {
+  const text = list(() => '{"999":0}');
+  const once = JSON.stringify({ value: text });
+  for (const json of [once, JSON.stringify({ arguments: once })]) {
+    expect(weighDecoded(json)).toBeGreaterThan(weighJson(text));
+  }
 });

@@ -9,9 +9,9 @@ const take = async (args) => {
   return args.value === undefined ? "nothing" : "taken";
 };
 
-async function give({ item, count }) {
-  await scheduler.wait(200);
-  return item === undefined ? "x".repeat(count) : Array(count).fill(item);
+async function give({ count, at }) {
+  await scheduler.wait(Math.max(at - Date.now(), 0));
+  return "x".repeat(count);
 }
 
 const draw = () => content([{ type: "image", mimeType: "image/png", data: "A".repeat(4e6) }]);
