@@ -9,8 +9,10 @@ const MAX_STEPS = 24_000_000;
 const WORTH_KEEPING = 24;
 /** What keeping a result costs, so that the budget bounds memory too. */
 const STEPS_TO_KEEP = 16;
+const MAX_HELD = 200_000;
+const STEPS_TO_HOLD = 8;
 
-export class OverBudget extends Error {}
+class OverBudget extends Error {}
 
 /** The work that is left for one walk over one value. A step is about one keyword on one value. */
 export class Budget {
@@ -19,6 +21,7 @@ export class Budget {
   #spent = 0;
   /** The part of `#spent` that went into results that are kept. */
   #saved = 0;
+  #held = 0;
   #kept: Map<unknown, Map<unknown, unknown>> | undefined;
 
   constructor(value: unknown) {
@@ -34,6 +37,13 @@ export class Budget {
       this.#limit = Math.min(BASE_STEPS + STEPS_PER_CHARACTER * sizeOf(this.#value), MAX_STEPS);
     }
     if (this.#spent > this.#limit) throw new OverBudget();
+  }
+
+  /** Counts an object that may stay in memory until the walk ends, by how many small ones it is worth. */
+  hold(size: number): void {
+    this.#held += size;
+    if (this.#held > MAX_HELD) throw new OverBudget();
+    this.spend(STEPS_TO_HOLD);
   }
 
   /**

@@ -19,9 +19,15 @@ export interface CompiledSchema {
 export interface Problem {
   path: Path;
   message: string;
-  /** The value is of another type, or is not one of the constants that are allowed. */
-  kind?: "type" | "constant";
+  /** The value is of another type, is not an allowed constant, or fits no branch of a union. */
+  kind?: keyof typeof NEARNESS;
 }
+
+/**
+ * How close a branch came, beside how deep its problem lies. A wrong constant, such as a `kind` field,
+ * shows that the branch was not meant. Failing at a further union shows that it got that far.
+ */
+const NEARNESS = { constant: -0.5, type: 0, union: 0.25 };
 
 /** A check stops once it has found more than this. */
 export const MAX_PROBLEMS = 10;
@@ -44,9 +50,8 @@ export function tooComplex(error: unknown): Checked {
 
 /** What is wrong with a value that fits no branch of a union: the branches that came closest. */
 export function closest(branches: Problem[][]): Problem[] {
-  // A wrong constant, such as `kind`, says more against a branch than another problem beside it.
   const depths = branches.map((problems) =>
-    Math.min(...problems.map(({ path, kind }) => path.length - (kind === "constant" ? 0.5 : 0))),
+    Math.min(...problems.map(({ path, kind }) => path.length + NEARNESS[kind ?? "type"])),
   );
   const deepest = Math.max(...depths);
   const nearest = branches.filter((_, index) => depths[index] === deepest);
@@ -66,7 +71,7 @@ export function closest(branches: Problem[][]): Problem[] {
     ),
   );
   const message = `(${[...options].join(") or (")})`.slice(0, MAX_MESSAGE_CHARS);
-  return [{ path: [], message, kind: first[0]?.kind === "type" ? "type" : undefined }];
+  return [{ path: [], message, kind: first[0]?.kind === "constant" ? "constant" : "union" }];
 }
 
 function isSame(one: Problem, other: Problem): boolean {

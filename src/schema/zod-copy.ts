@@ -3,8 +3,8 @@
 // each part that repeats work. For an input, the copy also refuses unknown fields.
 import * as z from "zod";
 import { $constructor, $ZodType, clone, util } from "zod/v4/core";
-import { describeInexact, isExact } from "../util/json.ts";
-import { Budget, OverBudget } from "./budget.ts";
+import { describeInexact, isExact, isObject } from "../util/json.ts";
+import { Budget } from "./budget.ts";
 import { closest, MAX_PROBLEMS, type Problem } from "./checked.ts";
 
 type Zod = z.core.$ZodType;
@@ -17,8 +17,6 @@ export class Parse {
   readonly budget: Budget;
   /** The issues of the array or record whose members are being parsed. */
   listIssues: RawIssue[] = [];
-  /** How many members wait for an async refinement. zod starts them all at once. */
-  waiting = 0;
   isInIntersection = false;
 
   constructor(value: unknown) {
@@ -29,7 +27,8 @@ export class Parse {
 /** Stands in for a schema, and decides whether and how `run` parses a value with it. */
 type Guard = (payload: Payload, parse: Parse, run: (payload: Payload) => Parsed) => Parsed;
 
-const MAX_WAITING = 20_000;
+/** zod starts every async refinement at once, and each holds a chain of promises. */
+const SIZE_OF_WAITING = 10;
 /** An intersection forgives a record the keys that its other side takes, so those count for less. */
 const MAX_BAD_KEYS = 256;
 const STEPS_PER_BRANCH = 3;
@@ -90,7 +89,9 @@ export function guardedCopy(root: Zod, refusesUnknown: boolean): Zod {
     if (Object.keys(changes).length === 0) return schema;
 
     const copy = clone(schema, util.mergeDefs(def, changes));
-    if (isList) return guarded(() => copy, list);
+    const hasNumberKeys = def.type === "record" && def.keyType._zod.def.type === "number";
+    const exact = hasNumberKeys ? guarded(() => copy, keepDigits) : copy;
+    if (isList) return guarded(() => exact, list);
     if (def.type === "intersection") return guarded(() => copy, intersection);
     if (def.type !== "union") return copy;
     return guarded(() => copy, union("discriminator" in def ? 1 : def.options.length));
@@ -138,9 +139,10 @@ const member: Guard = (payload, parse, run) => {
   if (hasEnough(parse.listIssues)) return payload;
   parse.budget.spend(1);
   const result = run(payload);
-  if (result instanceof Promise && ++parse.waiting > MAX_WAITING) {
+  if (result instanceof Promise) {
+    // If the budget ends the parse here, nobody else will listen.
     result.catch(() => {});
-    throw new OverBudget();
+    parse.budget.hold(SIZE_OF_WAITING);
   }
   return result;
 };
@@ -201,12 +203,13 @@ function onceEach(schema: Zod): Guard {
   };
 }
 
-/** `z.coerce.number()` would round a long number that is sent as text. */
+/** `z.coerce.number()` makes a number of text, and so does a record whose keys are numbers. */
 const keepDigits: Guard = (payload, _parse, run) => {
   const { value } = payload;
-  if (typeof value !== "string" || Number.isNaN(Number(value)) || isExact(value))
-    return run(payload);
-  payload.issues.push({ code: "custom", input: value, message: describeInexact(value) });
+  const texts = isObject(value) ? Object.keys(value) : typeof value === "string" ? [value] : [];
+  const inexact = texts.find((text) => !Number.isNaN(Number(text)) && !isExact(text));
+  if (inexact === undefined) return run(payload);
+  payload.issues.push({ code: "custom", input: value, message: describeInexact(inexact) });
   return payload;
 };
 

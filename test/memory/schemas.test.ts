@@ -3,7 +3,8 @@ import { underCap } from "./harness.ts";
 
 /** Just under the limit on a body. */
 const FULL = 4_100_000;
-const MAX_CPU_MS = 2000;
+/** Parsing and copying the widest body takes over a second by itself. */
+const MAX_CPU_MS = 4000;
 
 const nest = (depth, leaf, wrap) => Array.from({ length: depth }).reduce(wrap, leaf);
 const filled = (item, size = FULL) => `[${Array(Math.floor(size / (item.length + 1))).fill(item)}]`;
@@ -67,7 +68,7 @@ const CASES = [
     either(OK, /unknown field/, TOO_MUCH),
   ],
   ["rows to coerce", "rows", () => filled('{"id":"1"}'), either(OK, /v\[0\]\.id: /)],
-  ["empty rows", "rows", () => filled("{}"), either(OK, TOO_MANY)],
+  ["empty rows", "rows", () => filled("{}"), TOO_MANY],
   ["as many rows as are allowed", "rows", () => filled("{}".padEnd(8)), OK],
   [
     "sparse keys as text",
@@ -91,7 +92,7 @@ const CASES = [
     /v\[\d+\]: /,
   ],
   ["two million scalars under a union", "scalars", () => filled("1"), OK],
-  ["any JSON, nested", "json", () => filled(nest(60, "", (t) => `[${t}]`)), either(OK, TOO_MANY)],
+  ["any JSON, nested", "json", () => filled(nest(60, "", (t) => `[${t}]`)), TOO_MANY],
   [
     "any JSON, with many shapes",
     "json",
@@ -104,15 +105,11 @@ const CASES = [
 const letters = (count) => "a".repeat(count);
 const PLAIN_CASES = [
   ["a pattern that backtracks", "sentence", () => `"${letters(40)}!"`, /v: must match/],
-  [
-    "the same on a full body",
-    "sentence",
-    () => `"${letters(FULL)}!"`,
-    either(/must match/, TOO_MUCH),
-  ],
+  ["the same on a full body", "sentence", () => `"${letters(FULL)}!"`, /v: must match/],
   ["a lookahead that backtracks", "password", () => `"${letters(5000)}!"`, /v: must match/],
   ["a file in base64", "base64", () => `"${letters(FULL)}"`, OK],
   ["nested counts", "counted", () => `"${letters(5000)}"`, TOO_MUCH],
+  ["many long counts", "manyCounted", () => `"${letters(FULL)}"`, TOO_MUCH],
   ["a long host", "formats", () => `{"url":"http://${letters(60)}:8080/x"}`, OK],
   ["a file as a URI", "formats", () => `{"uri":"data:image/png;base64,${letters(FULL)}"}`, OK],
   ["many unique items", "unique", () => `[${Array.from({ length: 500_000 }, (_, n) => n)}]`, OK],
@@ -160,6 +157,23 @@ test("no format is slow on any of the texts that trouble one", () =>
       }
     }
   }));
+
+test.each([
+  ["plain.diamonds", 1],
+  ["plain.counted", letters(30_000)],
+])("a full batch of calls to %s that each use up their budget", (method, v) =>
+  underCap("schemas", async ({ post }) => {
+    const batch = Array.from({ length: 128 }, (_, id) => ({
+      jsonrpc: "2.0",
+      id,
+      method,
+      params: { v },
+    }));
+    const { text, cpuMs } = await post("execute", batch);
+    expect(JSON.parse(text).filter(({ error }) => TOO_MUCH.test(error.message))).toHaveLength(128);
+    expect(cpuMs).toBeLessThan(MAX_CPU_MS);
+  }),
+);
 
 test("trees of ever new shapes leave nothing behind", () =>
   underCap("schemas", async ({ post, keptMb }) => {

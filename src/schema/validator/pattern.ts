@@ -2,7 +2,7 @@
 // `^(\w+\s?)*$` would never finish on 40 letters and a "!". Here it only tests single characters,
 // and a Thompson automaton follows every way through the pattern at once. RE2 does the same, but
 // lacks lookaheads and counts above 1,000, and real schemas have both.
-import { type Budget, OverBudget } from "../budget.ts";
+import type { Budget } from "../budget.ts";
 
 export type Matcher = (text: string, budget: Budget) => boolean;
 
@@ -21,8 +21,6 @@ interface State {
   reachedAt: number;
 }
 
-const MAX_STATES = 100_000;
-const STEPS_PER_STATE = 8;
 const VISITS_PER_STEP = 2;
 
 const ESCAPE = String.raw`\\(?:[pPu]\{[^}]*\}|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u\w{4}|x\w\w|c\w|.)`;
@@ -129,7 +127,6 @@ class Automaton {
   readonly #isAnchored: boolean;
   /** Each lookaround's own automaton, innermost first. A lookahead's reads backwards. */
   readonly #looks = new Map<Node & { kind: "look" }, State>();
-  #states = 0;
   #clock = 0;
 
   constructor(tree: Node, textLength: number, budget: Budget) {
@@ -153,8 +150,7 @@ class Automaton {
   }
 
   #state(next: State[], test?: Node): State {
-    if (++this.#states > MAX_STATES) throw new OverBudget();
-    this.#budget.spend(STEPS_PER_STATE);
+    this.#budget.hold(1);
     return { test, next, reachedAt: 0 };
   }
 

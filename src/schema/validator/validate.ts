@@ -155,7 +155,8 @@ function requiredCheck(keys: string[]): Check {
 
 function itemChecks(schema: JsonSchema, checkOf: CheckOf): Check[] {
   const checks: Check[] = [];
-  const leading = listOf(schema.prefixItems).map((item) => checkOf(item));
+  // A schema under a keyword that JSON Schema lacks has not been upgraded, and may be a draft-7 tuple.
+  const leading = listOf(schema.prefixItems ?? schema.items).map((item) => checkOf(item));
   const rest = isGiven(schema.items) ? checkOf(schema.items) : undefined;
   if (leading.length > 0 || rest) {
     checks.push((value, pass, evaluated) => {

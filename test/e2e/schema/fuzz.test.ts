@@ -1,4 +1,4 @@
-// Quick and seeded by default. For a long run: FUZZ_RUNS=20000 FUZZ_SEED=2 npx vitest run schema/fuzz
+// Quick and seeded by default. For a long run: FUZZ_RUNS=4000 FUZZ_SEED=2 npx vitest run schema/fuzz
 
 import { Validator } from "@cfworker/json-schema";
 import Ajv from "ajv";

@@ -116,6 +116,14 @@ test.each([
   expect(body.error.message).toContain(refusalAt("v"));
 });
 
+test("nor is a record's key", async () => {
+  const { api } = await serve({ input: z.object({ v: z.record(z.number(), z.int()) }) });
+  expect((await api("tools/s.t", { v: { 7: 1 } })).body.output).toEqual({ v: { 7: 1 } });
+  expect((await api("tools/s.t", { v: { [LONG]: 1 } })).body.error.message).toContain(
+    refusalAt("v"),
+  );
+});
+
 test("nor is a prompt's argument, and a resource does not serve NaN as null", async () => {
   const input = z.object({ id: z.number() });
   const help = service("help", {

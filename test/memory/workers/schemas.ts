@@ -61,6 +61,9 @@ const plain = {
   password: text({ pattern: "^(?=(.*a)+$)(?!.*\\.\\.).{8,}$" }),
   base64: text({ pattern: "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$" }),
   counted: text({ pattern: "(a{1,900}){1,900}b" }),
+  manyCounted: {
+    allOf: Array.from({ length: 50 }, (_, n) => ({ pattern: `a|b{1,${40_000 + n}}` })),
+  },
   formats: {
     properties: Object.fromEntries(
       FORMATS.split(/\s+/).map((format) => [format, text({ format })]),
