@@ -173,10 +173,18 @@ test("the client sends no NaN, and its toolset no rounded number", async () => {
   expect(seen).toEqual([]);
 });
 
-test.each([
-  ["structured content", { ...say("paid"), structuredContent: { sum: long } }],
-  ["JSON text", say(`{"sum":${LONG}}`)],
-])("in a remote server's %s, it becomes a string of its digits", async (_name, result) => {
-  const { call } = await startBank({ "tools/call": () => result });
-  expect((await call("sum")).output.metadata).toEqual({ sum: LONG });
+describe.each([
+  ["structured content", (data) => ({ ...say("paid"), structuredContent: data })],
+  ["JSON text", (data) => say(JSON.stringify(data))],
+])("in a remote server's %s", (_name, resultOf) => {
+  const answering = async (data) =>
+    (await startBank({ "tools/call": () => resultOf(data) })).call("sum");
+
+  test("it becomes a string of its digits", async () => {
+    expect((await answering({ sum: 1, id: long })).output.metadata).toEqual({ sum: 1, id: LONG });
+  });
+
+  test("it is refused where the schema demands a number", async () => {
+    expect((await answering({ sum: long })).outputError.message).toContain(refusalAt("sum"));
+  });
 });
