@@ -10,6 +10,7 @@ import {
   isLeftWaiting,
   pick,
   type Receipt,
+  random,
   record,
   someTool,
   type Told,
@@ -31,6 +32,7 @@ export async function keepWriting(origin: string, stop: AbortSignal): Promise<vo
   const client = { origin, session: randomUUID(), stop };
   while (!stop.aborted) {
     await runAgent(client);
+    if (chance(0.25)) await askAgainAndAgain(client);
     for (const write of [overHttp, overJsonRpc, overMcp]) {
       const headers: Record<string, string> = { "idempotency-key": randomUUID() };
       if (chance(0.5)) headers["x-session-id"] = client.session;
@@ -42,15 +44,47 @@ export async function keepWriting(origin: string, stop: AbortSignal): Promise<vo
   }
 }
 
+/** Asks for one lost write by several routes, some at once, and never as a new call on purpose. */
+async function askAgainAndAgain(client: Client): Promise<void> {
+  const { origin } = client;
+  const [name, input] = [pick(["bank_pay", "bank_save"]), { op: `lost/${randomUUID()}` }];
+  const said = `${name} ${input.op}`;
+  const post = (path: string, body: unknown, headers = {}) =>
+    send(`${origin}${API}/${path}`, body, { headers });
+  const ways = [
+    () => post(`tools/${name}`, input),
+    () => post(`tools/${name}`, input, { "x-session-id": randomUUID() }),
+    () => post(`tools/${name}`, input, { "idempotency-key": `retry:${randomUUID()}` }),
+    () => post("execute", { jsonrpc: "2.0", id: 1, method: name, params: input }),
+    () => askMcp(origin, pick(REVISIONS), "tools/call", { name, arguments: input }),
+    () => post("runs", { agent: "teller", input: said }),
+    () =>
+      post("chat/completions", { model: "teller", messages: [{ role: "user", content: said }] }),
+  ];
+  const ask = async (): Promise<void> => {
+    await pick<() => Promise<unknown>>(ways)().then(
+      () => count("requests for a lost write"),
+      noteUnlessCutOff,
+    );
+  };
+  if (chance(0.3)) {
+    // A chosen key makes a call on purpose. If it is cut off it may yet be made, after the others.
+    const keyed = post(`tools/${name}`, input, { "idempotency-key": randomUUID() });
+    if (!(await keyed.catch(noteUnlessCutOff))) return;
+  }
+  await Promise.all([ask(), ask()]);
+  await ask();
+}
+
 /** Tries until there is an answer, unless the client hangs up for good. */
 async function persist<T>({ stop }: Client, attempt: Attempt<T>): Promise<T | undefined> {
   while (!stop.aborted) {
-    const hangUp = chance(0.05) ? AbortSignal.timeout(Math.ceil(Math.random() * 300)) : undefined;
+    const hangUp = chance(0.05) ? AbortSignal.timeout(Math.ceil(random() * 300)) : undefined;
     const answer = await attempt(hangUp).catch(noteUnlessCutOff);
     if (answer !== undefined) return answer;
     if (hangUp?.aborted && chance(0.5)) return void count("clients that vanished");
     count("requests repeated");
-    await setTimeout(RETRY_MS * (1 + Math.random()));
+    await setTimeout(RETRY_MS * (1 + random()));
   }
   return undefined;
 }
@@ -125,7 +159,7 @@ async function runAgent(client: Client): Promise<void> {
     record.runs.set(path, run);
     if (run.status !== "running" && run.status !== "waiting") return;
     if (run.waitingOn.some(isLeftWaiting)) break;
-    await setTimeout(1000 * Math.random());
+    await setTimeout(1000 * random());
     const cancels = chance(0.01);
     run = await persist(client, (signal) =>
       ask<Run>(cancels ? `${path}/cancel` : path, cancels ? {} : undefined, { signal }),

@@ -3,13 +3,15 @@ import { setTimeout } from "node:timers/promises";
 import type { CallDetail } from "../../src/api/types.ts";
 import { API, readInbox, repeat, send } from "../harness/http.ts";
 import { noteUnlessCutOff } from "./clients.ts";
-import { chance, count, isLeftWaiting, record } from "./record.ts";
+import { chance, count, isLeftWaiting, isLost, record } from "./record.ts";
 import { settle } from "./stand-ins.ts";
 
 export async function keepDeciding(origin: string, stop: AbortSignal): Promise<void> {
   while (!stop.aborted) {
     const inbox = (await readInbox(origin).catch(noteUnlessCutOff)) ?? [];
-    const calls = inbox.filter(({ callId }) => !isLeftWaiting(callId));
+    const calls = inbox.filter(
+      ({ callId, input }) => !isLeftWaiting(callId) && !isLost((input as { op: string }).op),
+    );
     await repeat(calls.length, 64, async (index) => {
       // Now and then two people decide the same call at once.
       const people = chance(0.1) ? [1, 2] : [1];

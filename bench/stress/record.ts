@@ -1,4 +1,5 @@
 // What the world outside the Worker saw. The audit holds the Worker to it.
+import { hash } from "node:crypto";
 import type { Call, Run } from "../../src/api/types.ts";
 
 export interface Receipt {
@@ -15,6 +16,7 @@ export interface Effect extends Receipt {
 export type Told = Pick<Call, "callId" | "status" | "output">;
 
 export const record = {
+  seed: "",
   effects: [] as Effect[],
   told: [] as Told[],
   /** Every run that was asked for, by its path, with the last answer about it. */
@@ -29,16 +31,30 @@ export function count(what: string): void {
   record.tally.set(what, (record.tally.get(what) ?? 0) + 1);
 }
 
+let draws = 0;
+
+/** Every choice follows from the seed, though which client draws which number depends on timing. */
+export function random(): number {
+  return hash("sha256", `${record.seed} ${draws++}`, "buffer").readUInt32BE() / 2 ** 32;
+}
+
 export function chance(probability: number): boolean {
-  return Math.random() < probability;
+  return random() < probability;
 }
 
 export function pick<T>(choices: readonly T[]): T {
-  return choices[Math.floor(Math.random() * choices.length)] as T;
+  return choices[Math.floor(random() * choices.length)] as T;
 }
 
 export function someTool(): string {
-  return chance(0.08) ? "bank_payWithApproval" : pick(["bank_pay", "bank_payWithReconcile"]);
+  return chance(0.08)
+    ? "bank_payWithApproval"
+    : pick(["bank_pay", "bank_payWithReconcile", "bank_save"]);
+}
+
+/** A write whose answer is always lost and that nobody settles, so it must never be made again. */
+export function isLost(op: string): boolean {
+  return op.startsWith("lost/");
 }
 
 /** One waiting call in sixteen is never decided, so that the inbox has some to show at the end. */

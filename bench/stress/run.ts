@@ -15,11 +15,16 @@ const SHORT = { sessions: 30, writes: 800, kills: 5, limitMs: 180_000 };
 
 /** Long enough for the alarm, due two seconds after a crash, and a model's retries. */
 const QUIET_MS = 8000;
-/** HTTP, JSON-RPC, MCP and runs. */
-const INTERFACES = 4;
+/** HTTP, JSON-RPC, MCP and runs, and the writes that are lost on purpose. */
+const INTERFACES = 5;
 const FAULTS_SHOWN = 20;
 
-program.name("npm run stress --").option("--short", "a smaller load, for CI").parse();
+program
+  .name("npm run stress --")
+  .option("--short", "a smaller load, for CI")
+  .option("--seed <text>", "what every random choice follows from", "1")
+  .parse();
+record.seed = program.opts().seed;
 const { sessions, writes, kills, limitMs } = program.opts().short ? SHORT : FULL;
 
 process.on("SIGINT", () => process.exit(130));
@@ -70,6 +75,7 @@ function finish(): never {
     "Stress",
     ["what", "count"],
     [
+      ["seed", record.seed],
       ["concurrent sessions", sessions],
       ["writes", effects.length],
       ...Array.from(byInterface, ([name, { length }]) => [`writes by ${name}`, length]).sort(),

@@ -2,9 +2,12 @@
 import { setTimeout } from "node:timers/promises";
 import { type Listener, listen } from "../harness/http.ts";
 import { eventsOf, latestExchange, type Reply, stream } from "../harness/model.ts";
-import { chance, count, type Receipt, record, someTool } from "./record.ts";
+import { chance, count, isLost, type Receipt, random, record, someTool } from "./record.ts";
 
 const WRITES_PER_RUN = 4;
+
+/** Without a stated wait, a busy model is left alone for longer than the audit waits. */
+const WAIT = { "retry-after-ms": "250" };
 
 const receipts = new Map<string, Receipt>();
 const closed = new Set<string>();
@@ -15,19 +18,21 @@ export function settle(callId: string): Receipt | null {
   return receipts.get(callId) ?? null;
 }
 
-/** It applies a write as often as it is asked to: keeping that to once is Toolpost's job. */
+/** It applies a write as often as it is asked to, and a save once for each call ID. */
 export function startCounter(): Promise<Listener> {
   return listen(async (request, body, response) => {
     record.lastHeardAt = Date.now();
     const { op, callId } = JSON.parse(body);
     if (request.url === "/settle") return response.end(JSON.stringify(settle(callId)));
-    await setTimeout(Math.random() * 20);
+    await setTimeout(random() * 20);
+    const saved = request.url === "/save" && receipts.get(callId);
+    if (saved) return isLost(op) ? response.destroy() : response.end(JSON.stringify(saved));
     if (closed.has(callId) || chance(0.01)) return response.end("null");
     const receipt = { callId, serial: record.effects.length };
     receipts.set(callId, receipt);
     record.effects.push({ op, ...receipt });
-    await setTimeout(Math.random() * 20);
-    if (!chance(0.01)) return response.end(JSON.stringify(receipt));
+    await setTimeout(random() * 20);
+    if (!isLost(op) && !chance(0.01)) return response.end(JSON.stringify(receipt));
     count("answers that the counter dropped");
     return response.destroy();
   });
@@ -40,19 +45,21 @@ export function startFlakyModel(): Promise<Listener> {
     record.lastHeardAt = Date.now();
     const { said, results } = latestExchange(JSON.parse(body));
     // After a failed run, two inputs in a row arrive as one message.
-    const runId = said.split(/\s/).at(-1);
-    const calls = [0, 1].map((offset) => ({
-      name: someTool(),
-      input: { op: `${runId}/${results.length + offset}` },
-    }));
-    const reply: Reply =
-      results.length < WRITES_PER_RUN ? { calls } : { words: ["Paid ", "for ", `${runId}.`] };
+    const [runId = "", tool = ""] = said.split(/\s/).reverse();
+    const calls = isLost(runId)
+      ? [{ name: tool, input: { op: runId } }]
+      : [0, 1].map((offset) => ({
+          name: someTool(),
+          input: { op: `${runId}/${results.length + offset}` },
+        }));
+    const isDone = results.length >= (isLost(runId) ? 1 : WRITES_PER_RUN);
+    const reply: Reply = isDone ? { words: ["Paid ", "for ", `${runId}.`] } : { calls };
     const events = eventsOf(reply, body.length);
     const isFaulty = chance(0.15);
     if (isFaulty) count("model faults");
-    if (isFaulty && chance(0.5)) return response.writeHead(chance(0.5) ? 429 : 503).end("{}");
+    if (isFaulty && chance(0.5)) return response.writeHead(chance(0.5) ? 429 : 503, WAIT).end("{}");
     stream(response, events.slice(0, 2));
-    await setTimeout(Math.random() * 50);
+    await setTimeout(random() * 50);
     if (!isFaulty) return stream(response, events.slice(2)).end();
     // A proxy may turn a cut into a clean end. Two of those in a row count as the answer, by design.
     const turn = `${runId}/${results.length}`;

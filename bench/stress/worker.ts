@@ -1,4 +1,4 @@
-// Three writes, whose effects land at a counter outside the Worker.
+// Four changes, whose effects land at a counter outside the Worker.
 import { agent, createWorker, service, type ToolContext, ToolError, tool } from "toolpost";
 import * as z from "zod";
 
@@ -40,6 +40,15 @@ const bank = service("bank", {
   tools: {
     pay,
     payWithApproval: tool({ ...pay, approval: true }),
+    save: tool({
+      ...pay,
+      effect: "idempotent",
+      async run({ op }, ctx) {
+        const saved = await tell("save", op, ctx);
+        if (!saved) throw new ToolError("The payment was declined.");
+        return saved;
+      },
+    }),
     payWithReconcile: tool({
       ...pay,
       async reconcile({ op }, ctx) {

@@ -114,14 +114,15 @@ test("only the replaced result is stored, also when it comes late or from reconc
   }
 });
 
-test("a read that needs approval passes the before hooks once", async () => {
+test("a read that needs approval passes the before hooks once as it is asked for, and once as it starts", async () => {
   const beforeToolCall = vi.fn();
   const { api } = await testWorker(
     withTools({ t: { approval: () => true, run: () => 1 } }, { hooks: { beforeToolCall } }),
   );
   const { body } = await api("tools/s.t", {});
-  expect((await api(`calls/${body.callId}/approve`, {})).body.output).toBe(1);
   expect(beforeToolCall).toHaveBeenCalledOnce();
+  expect((await api(`calls/${body.callId}/approve`, {})).body.output).toBe(1);
+  expect(beforeToolCall).toHaveBeenCalledTimes(2);
 });
 
 const IMAGE = { type: "image", mimeType: "image/png", data: "AAAA" };
