@@ -25,6 +25,8 @@ test("every operation does as the document says", async () => {
   });
   const pay = async (to) => (await worker.api("tools/bank.pay", { to, cents: 5000 })).body.callId;
   const env = {
+    SCHEMATHESIS_HOOKS: `${import.meta.dirname}/hooks.py`,
+    PYTHONDONTWRITEBYTECODE: "1",
     RUN: started.runId,
     TO_APPROVE: await pay("ann"),
     TO_REJECT: await pay("bob"),

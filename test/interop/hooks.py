@@ -1,0 +1,10 @@
+import json
+import re
+
+import schemathesis
+
+
+@schemathesis.hook
+def filter_case(_context, case):
+    """Any JSON may be a run's context, but a number that would lose digits is rightly refused."""
+    return not re.search(r"(?<![\d.])\d{16,}(?![\d.])", json.dumps(case.body, default=str))
