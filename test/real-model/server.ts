@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
-import { setPriority } from "node:os";
+import { getPriority, setPriority } from "node:os";
 import { createInterface } from "node:readline";
 import { buffer } from "node:stream/consumers";
 import { SERVER, WEIGHTS } from "./install.ts";
@@ -19,13 +19,10 @@ export async function startLlama() {
     "--threads": 1,
     "--parallel": 1,
     "--temp": 0,
-    // Without it so small a model repeats itself until the context is full.
-    "--dry-multiplier": 0.8,
-    "--dry-penalty-last-n": 48,
   };
   const args = [...Object.entries(flags).flat().map(String), "--jinja", "--offline", "--no-webui"];
   const llama = spawn(SERVER, args, { stdio: ["ignore", "ignore", "pipe"] });
-  setPriority(llama.pid, 19);
+  setPriority(llama.pid, Math.max(getPriority(), 10));
   const origin = await originOf(llama);
 
   const exchanges = [];

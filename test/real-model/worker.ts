@@ -14,11 +14,18 @@ const orders = service("orders", {
   },
 });
 
+/** So small a model would go on until the context is full, in a summary too. */
+const ONE_SENTENCE = {
+  compatible: { stop: ["."] },
+  openai: { stop: ["."] },
+  anthropic: { stop_sequences: ["."] },
+};
+
 const agents = ["compatible", "openai", "anthropic"].flatMap((provider) => {
   const common = { instructions: "Be brief.", model: `${provider}/smollm2` };
   return [
     agent(`${provider}-refunds`, { ...common, tools: [orders] }),
-    agent(`${provider}-talk`, common),
+    agent(`${provider}-talk`, { ...common, settings: { providerOptions: ONE_SENTENCE } }),
     agent(`${provider}-terse`, { ...common, settings: { maxOutputTokens: 16 } }),
   ];
 });

@@ -41,7 +41,7 @@ export async function* summarize(
     const first = passages[0] as Passage;
     const piece = whole.map(({ text }) => text).join("") || first.text.slice(0, limit);
     try {
-      const reply = await askForNotes(model, notes, piece);
+      const reply = await askForNotes(model, notes, piece, room);
       if (reply.stopped) {
         yield { type: "attempt", ...reply.work, error: reply.stopped };
         const kind = reply.stopped === "length" ? "overflow" : "fatal";
@@ -61,12 +61,14 @@ export async function* summarize(
   }
 }
 
-function askForNotes(model: RunModel, notes: string, piece: string): Promise<Reply> {
+function askForNotes(model: RunModel, notes: string, piece: string, room: number): Promise<Reply> {
+  // Notes that fill a small context would leave no room for the next piece, or for the turn.
+  const words = Math.floor(Math.min(room / 6, model.limits.outputTokens / 2));
   const text = piece.trim().toWellFormed();
   const content = notes ? `Notes so far:\n${notes}\n\nWhat followed:\n${text}` : text;
   return model.ask({
     purpose: "summary",
-    instructions: SUMMARY_INSTRUCTIONS,
+    instructions: `${SUMMARY_INSTRUCTIONS} Use ${words} words at most.`,
     messages: [{ role: "user", content }],
     tools: [],
   });
