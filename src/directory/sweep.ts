@@ -12,7 +12,7 @@ const LOGS_PER_STEP = 20;
 
 const RETRY_MS = 10_000;
 
-interface Deploy {
+export interface Deploy {
   /** Changes whenever stored work needs to be looked at again. */
   signature: string;
   hasRetention: boolean;
