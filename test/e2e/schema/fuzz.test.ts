@@ -150,13 +150,14 @@ holds(
 
 holds(
   "a pattern matches what RegExp matches",
-  [regex, fc.array(subject, { minLength: 20 })],
-  (source, texts) => {
+  [regex, fc.constantFrom("", "", "i", "s", "m"), fc.array(subject, { minLength: 20 })],
+  (source, flags, texts) => {
     expect(toUnicodePattern(source)).toBe(source);
-    const matches = compilePattern(source);
+    const matches = compilePattern(flags ? `(?${flags}:${source})` : source);
     const budget = new Budget(texts);
-    // V8 also tries the middle of a surrogate pair, which the standard does not.
-    const native = new RegExp(`^[^]*?(?:${source})`, "u");
+    // V8 also tries the middle of a surrogate pair, which the standard does not. And it forgets a
+    // group's own flags in some repeats, so it gets them for the whole pattern.
+    const native = new RegExp(`^[^]*?(?:${source})`, `u${flags}`);
     for (const text of texts)
       expect([text, matches(text, budget)]).toEqual([text, native.test(text)]);
   },

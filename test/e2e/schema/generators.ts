@@ -99,7 +99,7 @@ export function schemaOf(draft, { odd = false } = {}) {
 }
 
 /** Regular expressions, in every form but backreferences. */
-const plainRegex = fc.letrec((tie) => {
+export const regex = fc.letrec((tie) => {
   const character = fc.constantFrom(
     ...String.raw`a b . \w \W \d \s [ab] [^a] [\]a-] \. 😀 \p{L} \u{1F600} \x61 \n [^] []`.split(
       " ",
@@ -137,11 +137,6 @@ const plainRegex = fc.letrec((tie) => {
     ).map((options) => options.join("|")),
   };
 }).either;
-
-/** V8 forgets a group's flags when it repeats the group, so they go only around the whole. */
-export const regex = fc
-  .tuple(fc.constantFrom("", "", "i", "s", "m", "i-s"), plainRegex)
-  .map(([flags, source]) => (flags ? `(?${flags}:${source})` : source));
 
 export const subject = fc.string({ unit: fc.constantFrom(..."aabA1 .]\né😀\0"), maxLength: 6 });
 
