@@ -62,7 +62,9 @@ export class Log {
     { number, first, alongside }: { number: number; first: FirstEvent; alongside?(): void },
     work: Work<State, T>,
   ): Promise<T> {
-    const job = new LiveJob<State>(this.#shared, number, [{ ...first, at: Date.now() }]);
+    const job = new LiveJob<State>(this.#shared, number, [{ ...first, at: Date.now() }], {
+      toWork: true,
+    });
     this.#jobs.set(number, job);
     job.start(alongside);
     return job.use(work);
@@ -94,14 +96,14 @@ export class Log {
     return job?.state;
   }
 
-  #load(number: number | undefined): LiveJob | undefined {
+  #load(number: number | undefined, { toWork = false } = {}): LiveJob | undefined {
     if (number === undefined || number >= JOB_RANGES.notes) return undefined;
     const live = this.#jobs.get(number);
     if (live) return live;
     const events = this.store.readJob<JobEvents>(number);
     if (!events) return undefined;
     const wasCutOff = this.agenda.entry(number)?.busy;
-    const job = new LiveJob(this.#shared, number, events);
+    const job = new LiveJob(this.#shared, number, events, { toWork });
     this.#jobs.set(number, job);
     if (wasCutOff) job.recover();
     return job;
@@ -134,7 +136,7 @@ export class Log {
   }
 
   async #wake(number: number, slice: Slice): Promise<void> {
-    const job = this.#load(number);
+    const job = this.#load(number, { toWork: true });
     if (job) await job.use(() => job.wake(slice));
     else this.store.commit(() => this.agenda.remove(number));
   }

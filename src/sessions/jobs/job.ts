@@ -37,7 +37,6 @@ import { firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
 import {
   applyEvent,
-  hasEnded,
   hasWorkLeft,
   type JobEvent,
   type JobEvents,
@@ -122,12 +121,16 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   /** Set when this copy leaves memory, for whatever reason. Appending to it then throws this. */
   #closedWith: unknown;
 
-  /** Throws `busy` if the job has not ended, and the isolate has no room for it. */
-  constructor(shared: Shared, number: number, events: JobEvents) {
+  /**
+   * Throws `busy` if there is no room for a job that is `toWork`, or a run that would go on. Any
+   * other is loaded whatever its size, since a job that has the room may be waiting to look at it.
+   */
+  constructor(shared: Shared, number: number, events: JobEvents, { toWork }: { toWork: boolean }) {
     this.number = number;
     this.state = stateOf(events) as State;
     const bytes = JOB_BYTES + weigh(events);
-    this.#room = hasEnded(this.state) ? new Hold("job", bytes) : takeRoom("job", bytes);
+    const mustFit = toWork || (isRun(this.state) && hasWorkLeft(this.state));
+    this.#room = mustFit ? takeRoom("job", bytes) : new Hold("job", bytes);
     this.env = shared.env;
     this.runtime = shared.runtime;
     this.claims = shared.claimsFor(this.state.origin);
@@ -478,9 +481,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   // Leaving memory
 
-  /** A job that has ended is loaded whatever its size, to be read. To stay longer, it must fit. */
+  /** Throws `busy` if the job is at rest, and there is no room to keep it beyond a look. */
   demandRoomToStay(): void {
-    if (hasEnded(this.state) && !this.#room.fits()) throw busy();
+    if (!hasWorkLeft(this.state) && !this.#room.fits()) throw busy();
   }
 
   /** A job between two slices stays, for the sake of those who wait on it. */

@@ -76,10 +76,6 @@ export function hasWorkLeft(state: JobState): boolean {
   return isRun(state) ? !isAtRest(state) : state.open.values().some(isRunning);
 }
 
-export function hasEnded(state: JobState): boolean {
-  return state.open.size === 0 && !hasWorkLeft(state);
-}
-
 /** What to store about a job that a crash cut off, before anything else is done with it. */
 export function recoveryEvents(state: JobState, events: JobEvents): JobEvent[] {
   if (!hasWorkLeft(state)) return [];

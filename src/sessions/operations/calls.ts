@@ -78,6 +78,7 @@ export const callOperations = {
     { callId, by, decision }: { callId: string; by: string; decision: DecisionRequest },
   ): Promise<CallDetail> =>
     useCall(log, callId, async (job, call) => {
+      job.demandRoomToStay();
       job.beginSlice();
       await decide(job, call, by, decision);
       await job.until(() => !isRunning(call) || job.slice.pausedUntil !== undefined);

@@ -138,6 +138,31 @@ test("a large call can wait for a small one that it makes", async () => {
   expect((await worker.api("tools/s.outer", largerThanItsShare)).body.output).toBe(1);
 });
 
+test("a call that fills the room can look at the waiting one that it repeats", async () => {
+  const { api } = await testWorker(
+    withTools({ pay: { effect: "write", approval: true, run() {} } }),
+  );
+  const input = { rows: Array.from({ length: 2000 }, () => ({ 999: 0 })) };
+  const first = (await api("tools/s.pay", input)).body;
+  expect((await api("tools/s.pay", input)).body).toMatchObject({
+    callId: first.callId,
+    status: "pending",
+  });
+});
+
+test("a waiting call can be read when there is no room, and its approval waits", async () => {
+  const run = vi.fn();
+  const { api } = await testWorker(withTools({ pay: { effect: "write", approval: true, run } }));
+  const { callId } = (await api("tools/s.pay", LARGE)).body;
+  await expect.poll(async () => (await api("calls")).body.calls).toHaveLength(1);
+  const free = fill("job");
+  expect((await api(`calls/${callId}`)).body.status).toBe("pending");
+  const approval = api(`calls/${callId}/approve`, {});
+  expect([await stillWaits(approval), run.mock.calls]).toEqual([true, []]);
+  free();
+  expect((await approval).body.status).toBe("ok");
+});
+
 describe("room is given back", () => {
   const context = "x".repeat(3 * MiB);
 
