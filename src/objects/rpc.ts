@@ -15,6 +15,7 @@ import {
 import { chunksOf, whileRead } from "../room/streams.ts";
 import { logException } from "../telemetry/log.ts";
 import { bindingOf, type Env } from "../util/env.ts";
+import { isObject } from "../util/json.ts";
 import { backoffMs, pause } from "../util/time.ts";
 import { weigh, weighJson, weighText } from "../util/weigh.ts";
 import { locationHintOf } from "./location.ts";
@@ -146,7 +147,7 @@ export async function carryOut<Subject>(
   try {
     const operation = version === RPC_VERSION && operations[name];
     if (!operation) throw stillDeploying();
-    const weight = weigh(argument);
+    const weight = weigh(isObject(argument) ? Object.values(argument).filter(isData) : argument);
     // Waiting here would keep the argument in memory, so it is the Worker that waits.
     using _hold = weight > SMALL ? takeRoom("argument", weight) : undefined;
     const run = async (): Promise<unknown> => operation(open(), argument as never);
@@ -162,6 +163,11 @@ export async function carryOut<Subject>(
     if (error instanceof ApiError) return { refusal: { ...error.toJSON() } };
     throw error;
   }
+}
+
+/** A callback arrives as a stub, which would send a request if JSON asked it for `toJSON`. */
+function isData(field: unknown): boolean {
+  return typeof field !== "function";
 }
 
 function replyWith(value: unknown, { mayWait }: { mayWait: boolean }): Reply | { needs: number } {
