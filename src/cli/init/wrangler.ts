@@ -41,7 +41,11 @@ const RATE_LIMITS = [
 const OLDEST_DATE = "2024-10-14";
 
 /** The flags that the library needs, and the date from which each is on by default. */
-const FLAGS = { nodejs_compat: "2026-08-04", enable_request_signal: "2026-12-01" };
+const FLAGS = {
+  nodejs_compat: "2026-08-04",
+  enable_request_signal: "2026-12-01",
+  enable_weak_ref: "2025-05-05",
+};
 
 /** The file that wrangler would use, if there is one. */
 export async function readWranglerConfig(): Promise<WranglerConfig | undefined> {
@@ -162,7 +166,7 @@ function classes({ migrations = [] }: Section, usesExports: boolean): Edit[] {
 function advice({ compatibility_flags = [], observability, assets, secrets }: Section): string[] {
   const isRecorded = observability?.enabled || observability?.traces?.enabled;
   return [
-    ...["no_nodejs_compat", "disable_request_signal"]
+    ...["no_nodejs_compat", "disable_request_signal", "disable_weak_ref"]
       .filter((flag) => compatibility_flags.includes(flag))
       .map((flag) => `remove the flag ${flag}: Toolpost needs what it switches off`),
     secrets?.required?.includes("ADMIN_KEY") === false &&

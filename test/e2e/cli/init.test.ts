@@ -149,7 +149,7 @@ A = "1" # last
     for (const env of [undefined, "staging"]) {
       const settings = asWranglerReads(name, env);
       expect(settings.compatibility_flags).toEqual(
-        expect.arrayContaining(["nodejs_compat", "enable_request_signal"]),
+        expect.arrayContaining(["nodejs_compat", "enable_request_signal", "enable_weak_ref"]),
       );
       const objects = settings.durable_objects.bindings.map((binding) => binding.name);
       expect(objects).toEqual([...(env ? [] : ["CARTS"]), "SESSIONS", "DIRECTORY"]);
