@@ -2,8 +2,8 @@
 //
 // Before a call may begin, it stores a claim on its fingerprint, in the one log of its owner that
 // the fingerprint names. Claims form a queue, and say only where to look: the log of each earlier
-// claimant is asked what became of that call. So a crash cannot leave a change unseen, and a claim
-// that is left over does no harm.
+// claimant is asked what became of that call. So a crash cannot leave a change unseen, and the
+// claim of a call that has ended stops nothing.
 
 import { ApiError } from "../api/errors.ts";
 import type { CallStatus, Failure } from "../api/types.ts";
@@ -37,8 +37,13 @@ export interface Rival {
   /** An attempt at it has begun. */
   hasStarted: boolean;
   sessionId?: string;
-  /** It succeeded unheard, and the group that asked is the one to be told so. */
+  /** It succeeded after its caller had gone, and no other group has been told so. */
   isUnheard: boolean;
+}
+
+export interface Watching {
+  group: string;
+  until: "now" | "started" | "halted";
 }
 
 /** One owner's claims, and the logs of their claimants. */
@@ -50,8 +55,10 @@ export interface Claims {
   /** The same list, later. `ended` is a call whose claim can go. */
   ahead(claim: Claim, ended?: string): Promise<string[]>;
   release(claims: Claim[]): Promise<void>;
-  /** Waits a few seconds at most for the call to halt, or only to start. Nothing if it is gone. */
-  watch(callId: string, asking: { group: string; untilStarted: boolean }): Promise<Rival | null>;
+  /** Waits a few seconds at most for the call to get as far as `until`. Nothing if it is gone. */
+  watch(callId: string, asking: Watching): Promise<Rival | null>;
+  /** Says whether the `already_made` that a group got about this call has reached its caller. */
+  tell(callId: string, news: { group: string; isHeard: boolean }): Promise<void>;
   /** Resolves once the owner's calls from before this deploy have their claims. */
   ready(): Promise<void>;
 }
@@ -73,13 +80,18 @@ export async function findRepeat(
     return { code: "blocked", message: "The tool's repeatKey failed, so the call was not made." };
   }
   if (!isRunning(call)) return CANCELLED;
+  let hasPlaces = call.claimed !== undefined;
   await storeClaimed(job, call, { fingerprints, version: claimVersionOf(invocation.tool) });
+  const claims = claimsOf(job.state, call);
 
   const deadline = Date.now() + MAX_WAIT_MS;
   for (let failures = 1; isRunning(call); failures++) {
     try {
-      for (const claim of claimsOf(job.state, call)) {
-        const repeat = await waitForTurn(job, call, claim, deadline);
+      // Two calls would wait for each other unless both take their queues afresh, in one order.
+      if (hasPlaces) await job.claims.release(claims.slice(1));
+      hasPlaces = true;
+      for (const claim of claims) {
+        const repeat = await waitForTurn(job, call, invocation.tool, claim, deadline);
         if (repeat) return repeat;
       }
       return undefined;
@@ -97,14 +109,17 @@ export async function findRepeat(
 async function waitForTurn(
   { claims, state }: ClaimingJob,
   call: CallRecord,
+  { effect, definition }: CatalogTool,
   claim: Claim,
   deadline: number,
 ): Promise<Failure | undefined> {
   const { key, sessionId, runId } = state.origin;
   // A new key that the caller chose makes a new call on purpose.
   if (key === "chosen") return void (await claims.hold(claim));
-  // A bare request may be a retry of the running call, so it must not be made after that has ended.
+  // A request with no key may be a retry of the running call, so must not be made after that ends.
   const mayBeRetry = key === undefined && runId === undefined && call.phase === "new";
+  // Reads may overlap. One waits only so that a person is not asked the same thing twice.
+  const mustWait = effect !== "read" || call.needsApproval || definition.approval === true;
 
   await claims.ready();
   const passed = new Set<string>();
@@ -114,19 +129,21 @@ async function waitForTurn(
   while (isRunning(call)) {
     const callId = ahead.find((id) => !passed.has(id));
     if (!callId) return undefined;
-    const untilStarted = mayBeRetry && started !== callId;
-    const rival = await claims.watch(callId, { group: claim.group, untilStarted });
-    const isNear = rival?.sessionId === sessionId;
+    const until = !mustWait ? "now" : mayBeRetry && started !== callId ? "started" : "halted";
+    const rival = await claims.watch(callId, { group: claim.group, until });
+    const isSameSession = rival?.sessionId === sessionId;
     let ended: string | undefined;
 
     if (rival?.isUnheard) return alreadyMade(callId);
     if (rival?.status === "unknown") return alreadyOpen(callId, rival.status);
-    if (rival?.status === "running") {
-      const isRetry = mayBeRetry && isNear && rival.hasStarted;
+    if (rival?.status === "running" && !mustWait) {
+      passed.add(callId);
+    } else if (rival?.status === "running") {
+      const isRetry = mayBeRetry && isSameSession && rival.hasStarted;
       if (isRetry || Date.now() > deadline) return inProgress(callId);
       if (rival.hasStarted) started = callId;
     } else if (rival && isWaitingStatus(rival.status)) {
-      if (isNear && call.phase === "new") return alreadyOpen(callId, rival.status);
+      if (isSameSession && call.phase === "new") return alreadyOpen(callId, rival.status);
       passed.add(callId);
     } else {
       ended = callId;
@@ -153,8 +170,8 @@ function inProgress(callId: string): Failure {
 
 /**
  * Calls are identical if they share a fingerprint. The input has one as the schema parses it, and
- * another as it was sent, since a schema may add something that differs each time. Nothing if the
- * tool's `repeatKey` fails.
+ * another as it was sent, since a schema may add something that differs each time. The second is
+ * marked, or 500 as sent would repeat a 5 that is parsed to 500. Nothing if `repeatKey` fails.
  */
 async function fingerprintsOf(
   invocation: Invocation,
@@ -163,8 +180,10 @@ async function fingerprintsOf(
 ): Promise<string[] | undefined> {
   const { name, definition } = invocation.tool;
   if (!definition.repeatKey) {
-    const forms = isData(args) ? [input, args] : [input];
-    return [...new Set(forms.map((form) => fingerprintOf(name, form)))];
+    const sent = fingerprintOf(name, input);
+    if (!isData(args)) return [`${sent}-sent`];
+    const parsed = fingerprintOf(name, args);
+    return parsed === sent ? [parsed] : [parsed, `${sent}-sent`].sort();
   }
   const copy = await validate(invocation, input);
   if (copy.refusal) return undefined;
@@ -224,6 +243,17 @@ export async function renewClaims(job: ClaimingJob): Promise<void> {
     const claimed = { fingerprints, version: claimVersionOf(tool) };
     await Promise.all(claimsOf(job.state, { ...call, claimed }).map(job.claims.hold));
     await storeClaimed(job, call, claimed);
+  }
+}
+
+/** Has each call that stopped one of this job's as `already_made` learn whether that was heard. */
+export async function tellUnheard({ claims, state }: ClaimingJob): Promise<void> {
+  for (const call of state.calls.values()) {
+    const error = call.outcome?.status === "error" ? call.outcome.error : undefined;
+    if (error?.code !== "already_made" || call.changedAt + UNHEARD_MS < Date.now()) continue;
+    const [claim] = claimsOf(state, call);
+    const news = claim && { group: claim.group, isHeard: !call.goneRequests };
+    if (news && error.callId) await claims.tell(error.callId, news);
   }
 }
 

@@ -11,6 +11,9 @@ const MAX_OWNERS = 10_000;
 /** An owner with more logs to revisit than this waits for the sweep to get through some. */
 const MAX_LOGS_AT_ONCE = 200;
 
+/** An owner with no calls, for whom the sweep is only started. */
+const NOBODY = "";
+
 interface Deployed {
   hasRetention: boolean;
   hasReconcile: boolean;
@@ -39,14 +42,14 @@ export class CatchUp {
     const { hasRetention, hasReconcile } = this.#deployed;
     if (this.#isStarted || !(hasRetention || hasReconcile)) return;
     this.#isStarted = true;
-    await this.for(env, "").catch((error: unknown) => {
+    await this.finishFor(env, NOBODY).catch((error: unknown) => {
       this.#isStarted = false;
       logException(error, env, {});
     });
   }
 
   /** Starts the sweep if need be. Resolves once the owner's waiting calls have been revisited. */
-  async for(env: Env, owner: string): Promise<void> {
+  async finishFor(env: Env, owner: string): Promise<void> {
     if (this.#isCaughtUp || this.#ready.has(owner)) return;
     const { hasRetention, ownersOfKeys } = this.#deployed;
     this.#signature ??= this.#deployed.signature();
@@ -57,10 +60,10 @@ export class CatchUp {
       const answers = await Promise.all(
         SHARDS.map((shard) => askDirectory(env, shard, "startSweep", asked)),
       );
-      const logs = answers.flatMap((some) => some ?? []);
+      const logs = [...new Set(answers.flatMap((some) => some ?? []))];
       if (logs.length > MAX_LOGS_AT_ONCE) throw stillDeploying();
       await Promise.all(logs.map((log) => askLogs(env, log, "revisit", undefined)));
-      if (hasRetention) await Promise.all(ownersOfKeys(env).map((id) => this.see(env, id)));
+      if (hasRetention) await Promise.all(ownersOfKeys(env).map((id) => this.noteOwner(env, id)));
       if (answers.some((some) => some !== null)) return remember(this.#ready, owner);
       await askDirectory(env, anyShard, "markCaughtUp", signature);
     }
@@ -68,7 +71,7 @@ export class CatchUp {
   }
 
   /** Under `retention`, an owner's older direct calls wait for this, as no list has them. Never rejects. */
-  async see(env: Env, owner: string): Promise<void> {
+  async noteOwner(env: Env, owner: string): Promise<void> {
     if (this.#seen.has(owner)) return;
     remember(this.#seen, owner);
     await Promise.all([this.start(env), revisitOwner(env, owner)]).catch((error: unknown) => {

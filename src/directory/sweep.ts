@@ -12,6 +12,10 @@ const LOGS_PER_STEP = 20;
 
 const RETRY_MS = 10_000;
 
+/** For this long after an upgrade, a write that it cut off may not have been recovered and listed. */
+const UPGRADE_MS = 10 * 60 * 1000;
+const RECENT_SESSIONS = 10;
+
 export interface Deploy {
   /** Changes whenever stored work needs to be looked at again. */
   signature: string;
@@ -60,13 +64,22 @@ export const sweepOperations = {
       storage.kv.put("sweep", sweep);
       if (sweep.at) storage.setAlarm(Date.now());
     }
-    if (sweep.at?.table !== "calls" && !sweep.hasMissed) return null;
+    const cutOff = logsCutOff(storage, owner);
+    if (sweep.at?.table !== "calls" && !sweep.hasMissed) return cutOff;
     const statement = "SELECT id FROM calls WHERE owner = ? AND id > ?";
     const after = sweep.hasMissed ? "" : sweep.at?.after;
     const rows = storage.sql.exec<{ id: string }>(statement, owner, after).toArray();
-    return [...new Set(rows.map(({ id }) => locateCall(id).log))];
+    return [...rows.map(({ id }) => locateCall(id).log), ...(cutOff ?? [])];
   },
 };
+
+/** Format 1 had no claims. Gives the logs in which its last writes may be, or `null` if that is over. */
+function logsCutOff({ kv, sql }: DurableObjectStorage, owner: string): string[] | null {
+  if (Date.now() > (kv.get<number>("upgradedAt") ?? 0) + UPGRADE_MS) return null;
+  const statement = "SELECT log FROM sessions WHERE owner = ? ORDER BY at DESC LIMIT ?";
+  const sessions = sql.exec<{ log: string }>(statement, owner, RECENT_SESSIONS).toArray();
+  return [...callerLogs(owner), ...sessions.map(({ log }) => log)];
+}
 
 /** One step, for the shard's alarm. */
 export async function continueSweep(storage: DurableObjectStorage, env: Env): Promise<void> {

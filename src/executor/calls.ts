@@ -36,7 +36,7 @@ export interface DirectCall {
   idempotencyKey?: unknown;
   sessionId?: unknown;
   /** Set by `Calls.batch`. */
-  batch?: { id: string; position: number };
+  batch?: { id: string; position: number; answered: Promise<void> };
   meta?: JsonObject;
   /** The caller's connection. Its closing cancels only a read that runs outside a log. */
   connection?: Cancellable;
@@ -76,14 +76,19 @@ export class Calls {
     return this.#orFirstCall(scope, refused ?? (await makeInLog(scope, call, request)));
   }
 
-  /** Marks calls as one batch, in which identical ones are distinct. A gap keeps its position. */
-  batch(calls: (DirectCall | undefined)[]): void {
+  /**
+   * Marks calls as one batch, in which identical ones are distinct. A gap keeps its position. Until
+   * the result is disposed of, their caller counts as having heard none of them.
+   */
+  batch(calls: (DirectCall | undefined)[]): Disposable {
     // A batch that is sent again with its key is the same batch.
     const key = calls.find(Boolean)?.idempotencyKey;
     const id = key === undefined ? randomHex(16) : digestOf(key);
+    const { promise: answered, resolve } = Promise.withResolvers<void>();
     calls.forEach((call, position) => {
-      if (call) call.batch = { id, position };
+      if (call) call.batch = { id, position, answered };
     });
+    return { [Symbol.dispose]: resolve };
   }
 
   /** Makes a read in the Worker, with no Durable Object. Gives nothing if it needs approval. */
@@ -235,7 +240,7 @@ function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
 
 /** The log is told if the caller of a `write` goes, since it may then send the same again. */
 function makeInLog({ caller, env }: Scope, call: DirectCall, request: CallRequest): Promise<Call> {
-  const { tool, connection, requestId } = call;
+  const { tool, connection, requestId, batch } = call;
   const { origin, key } = request;
   const answer = askLog(env, origin.log, "call", request);
   if (!connection || tool.effect !== "write" || origin.key === "chosen") return answer;
@@ -263,8 +268,10 @@ function makeInLog({ caller, env }: Scope, call: DirectCall, request: CallReques
   if (signal.aborted) onLeft();
   signal.addEventListener("abort", onLeft);
   const timer = requestId === undefined ? undefined : setTimeout(listenForCancel, LISTEN_AFTER_MS);
-  return answer.finally(() => {
+  const stopListening = (): void => {
     signal.removeEventListener("abort", onLeft);
     clearTimeout(timer);
-  });
+  };
+  (batch?.answered ?? answer).then(stopListening, stopListening);
+  return answer;
 }

@@ -93,7 +93,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     sessions: new Sessions(),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     welcome({ env, caller }) {
-      if (retentionMs) waitUntil(runtime.catchUp.see(env, caller.id));
+      if (retentionMs) waitUntil(runtime.catchUp.noteOwner(env, caller.id));
     },
     serviceNames: [...catalog.services.keys()],
     auth,

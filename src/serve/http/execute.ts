@@ -141,7 +141,7 @@ async function answerBatch(
   entries: Entry[],
 ): Promise<(string | undefined)[]> {
   const { concurrency, batchOutputBytes } = executor.limits;
-  executor.calls.batch(entries.map(({ call }) => call));
+  using _batch = executor.calls.batch(entries.map(({ call }) => call));
 
   let bytesLeft = batchOutputBytes;
   using room = new Hold("results", 0);

@@ -4,7 +4,13 @@
 
 import type { Session } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
-import { type ClaimingJob, claimsOf, renewClaims, unheardUntil } from "../../calls/repeats.ts";
+import {
+  type ClaimingJob,
+  claimsOf,
+  renewClaims,
+  tellUnheard,
+  unheardUntil,
+} from "../../calls/repeats.ts";
 import { type CallRecord, detailCall, haltsCall, isWaiting } from "../../calls/state.ts";
 import { askDirectory, type CallListing } from "../../directory/object.ts";
 import { directoryShard } from "../../objects/addresses.ts";
@@ -88,6 +94,7 @@ const claims: Recipient = {
 
   async deliver(job) {
     const { state } = job;
+    await tellUnheard(job);
     await renewClaims(job);
     const { unheard = [], done = [] } = Object.groupBy(
       state.calls.values().filter((call) => call.outcome),

@@ -1,7 +1,13 @@
 // The storage behind `calls/repeats.ts`. A claim is one row of `keys`, whose value is its place in
 // the queue of its fingerprint.
 
-import { type Claim, type Claims, type Rival, unheardUntil } from "../../calls/repeats.ts";
+import {
+  type Claim,
+  type Claims,
+  type Rival,
+  unheardUntil,
+  type Watching,
+} from "../../calls/repeats.ts";
 import { isRunning, type Origin, statusOfCall } from "../../calls/state.ts";
 import { callerLog, locateCall } from "../../objects/addresses.ts";
 import { asker } from "../../objects/rpc.ts";
@@ -31,22 +37,41 @@ export const claimOperations = {
 
   async watchCall(
     log: Log,
-    { callId, group, untilStarted }: { callId: string; group: string; untilStarted: boolean },
+    { callId, group, until }: Watching & { callId: string },
   ): Promise<Rival | null> {
-    if (!log.current(jobOfCall(log, callId))?.calls.has(callId)) return null;
+    if (!hasCall(log, callId)) return null;
     return useCall(log, callId, async (job, call) => {
       const hasStarted = (): boolean => call.attempts > 0;
-      await job.until(() => !isRunning(call) || (untilStarted && hasStarted()), WATCH_MS);
-      if (unheardUntil(call) > Date.now()) job.append({ type: "call.told", callId, to: group });
+      const isThere = (): boolean => !isRunning(call) || (until === "started" && hasStarted());
+      // A call that has just been approved is about to move to the end of its queue.
+      const ms = call.phase === "approved" ? 50 + Date.now() - call.changedAt : WATCH_MS;
+      if (until !== "now") await job.until(isThere, Math.min(ms, WATCH_MS));
       return {
         status: statusOfCall(call),
         hasStarted: hasStarted(),
         sessionId: job.state.origin.sessionId,
-        isUnheard: call.toldTo === group,
+        isUnheard: unheardUntil(call) > Date.now() || call.toldTo === group,
       };
     });
   },
+
+  async tellCall(
+    log: Log,
+    { callId, group, isHeard }: { callId: string; group: string; isHeard: boolean },
+  ): Promise<void> {
+    if (!hasCall(log, callId)) return;
+    await useCall(log, callId, (job, call) => {
+      if (isHeard && unheardUntil(call) > Date.now())
+        job.append({ type: "call.told", callId, to: group });
+      else if (!isHeard && call.toldTo === group)
+        job.append({ type: "call.left", callId, request: group });
+    });
+  },
 };
+
+function hasCall(log: Log, callId: string): boolean {
+  return log.current(jobOfCall(log, callId))?.calls.has(callId) ?? false;
+}
 
 function releaseClaims({ store }: Log, claims: Claim[]): void {
   const keys = claims.flatMap((claim) =>
@@ -99,9 +124,10 @@ export function claimsFor(log: Log, { log: self, owner }: Origin): Claims {
       );
     },
     watch: (callId, asking) => ask(env, locateCall(callId).log, "watchCall", { callId, ...asking }),
+    tell: (callId, news) => ask(env, locateCall(callId).log, "tellCall", { callId, ...news }),
     async ready() {
       await log.revisitIfMigrated();
-      await log.runtime.catchUp.for(env, owner.id);
+      await log.runtime.catchUp.finishFor(env, owner.id);
     },
   };
 }

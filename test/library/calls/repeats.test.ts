@@ -1,5 +1,5 @@
 import { ToolError } from "toolpost";
-import { scriptedModel, testWorker } from "toolpost/testing";
+import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
 import { callerLogs } from "../../../src/objects/addresses.ts";
@@ -99,6 +99,16 @@ describe("while a change is unknown", () => {
     const repeat = await pay(worker, { "x-session-id": "d" });
     expect([repeat.status, repeat.body]).toEqual([424, first.body]);
     expect((await read(worker, "sessions/d/calls")).calls).toEqual([]);
+  });
+
+  test("its repeat is answered even if the two do not fit in memory together", async () => {
+    const given = { rows: Array.from({ length: 240_000 }, (_, n) => ({ n: n % 10, s: 1 })) };
+    const worker = await start({ input: undefined, run: crash });
+    const first = await pay(worker, {}, given);
+    expect(await pay(worker, {}, given)).toMatchObject({
+      status: 424,
+      body: { callId: first.body.callId },
+    });
   });
 
   test("an idempotent change counts too", async () => {
@@ -234,7 +244,29 @@ describe("while a change is running", () => {
   });
 });
 
+test("identical reads that need no approval overlap", async () => {
+  const gate = gateOfTest();
+  const worker = await start({ effect: "read", approval: () => false, run: () => gate.pass() });
+  for (const session of "ab") void pay(worker, { "x-session-id": session });
+  await expect.poll(() => gate.waiting).toBe(2);
+});
+
 describe("while a change is pending", () => {
+  test("identical ones that are approved together are all made", async () => {
+    const handler = vi.fn();
+    const worker = await start({ approval: true, run: handler });
+    const held = await Promise.all([..."abc"].map((id) => pay(worker, { "x-session-id": id })));
+    await Promise.all(held.map(({ body }) => worker.api(`calls/${body.callId}/approve`, {})));
+    expect(handler).toHaveBeenCalledTimes(3);
+  });
+
+  test("an input as it was sent does not repeat another as it was parsed", async () => {
+    const input = z.object({ amount: z.number().transform((dollars) => dollars * 100) });
+    const worker = await start({ input, approval: true, run: vi.fn() });
+    const five = await pay(worker, {}, { amount: 5 });
+    expect((await pay(worker, {}, { amount: 500 })).body.callId).not.toBe(five.body.callId);
+  });
+
   test("it stops an identical one in its session, or among calls without one, and no other", async () => {
     const worker = await start({ approval: true, run: () => 1 });
     const idIn = async (session) =>
@@ -270,20 +302,29 @@ describe("identical calls in one batch or turn", () => {
 });
 
 describe("a write that succeeds after its caller has gone", () => {
+  /** Sends a request. `leave` closes its connection. */
+  function send(worker, headers, path = "tools/s.pay", body = INPUT) {
+    const connection = new AbortController();
+    const answer = worker.fetch(`/agents/api/v1/${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${worker.key}`, ...headers },
+      body: JSON.stringify(body),
+      signal: connection.signal,
+    });
+    const leave = () => {
+      connection.abort();
+      return scheduler.wait(100);
+    };
+    return { answer, leave };
+  }
+
   async function abandoned(headers) {
     const gate = gateOfTest();
     const handler = vi.fn(() => gate.pass().then(() => ({ receipt: 7 })));
     const worker = await start({ run: handler });
-    const connection = new AbortController();
-    const answer = worker.fetch("/agents/api/v1/tools/s.pay", {
-      method: "POST",
-      headers: { authorization: `Bearer ${worker.key}`, ...headers },
-      body: JSON.stringify(INPUT),
-      signal: connection.signal,
-    });
+    const { answer, leave } = send(worker, headers);
     await gate.reached();
-    connection.abort();
-    await scheduler.wait(100);
+    await leave();
     gate.open();
     return { worker, handler, first: await (await answer).json() };
   }
@@ -311,6 +352,62 @@ describe("a write that succeeds after its caller has gone", () => {
     const { worker, first } = await abandoned(headers);
     expect((await pay(worker, headers)).body).toEqual(first);
     expect((await pay(worker)).status).toBe(200);
+  });
+
+  test("is still reported after a retry has given up too", async () => {
+    const gate = gateOfTest();
+    const handler = vi.fn(() => gate.pass());
+    const worker = await start({ run: handler });
+    const first = send(worker, { "idempotency-key": "retry:1" });
+    await gate.reached();
+    await first.leave();
+    const second = send(worker, { "idempotency-key": "retry:2" });
+    await second.leave();
+    gate.open();
+    await Promise.all([first.answer, second.answer]);
+    expect((await pay(worker, { "idempotency-key": "retry:3" })).status).toBe(409);
+    expect(handler).toHaveBeenCalledOnce();
+  });
+
+  test("is reported wherever the log of the repeat crashes", async () => {
+    let leave;
+    let made;
+    await forEachCrash(
+      optionsFor({ run: () => leave().then(() => ++made) }),
+      async (worker, when) => {
+        const first = send(worker);
+        [leave, made] = [first.leave, 0];
+        const { status } = await (await first.answer).json();
+        await pay(worker, { "x-session-id": "d" });
+        if (status === "ok") expect(made, when).toBe(1);
+      },
+    );
+  }, 60_000);
+
+  test("includes one of a batch that had ended before its caller went", async () => {
+    const gate = gateOfTest();
+    const made = [];
+    const worker = await start({
+      async run({ id }) {
+        if (id === "SLOW") await gate.pass();
+        made.push(id);
+      },
+    });
+    const calls = ["QUICK", "SLOW"].map((id) => ({
+      jsonrpc: "2.0",
+      id,
+      method: "s.pay",
+      params: { id },
+    }));
+    const first = send(worker, {}, "execute", calls);
+    await gate.reached();
+    await expect.poll(() => made).toEqual(["QUICK"]);
+    await scheduler.wait(100);
+    await first.leave();
+    gate.open();
+    await first.answer;
+    await worker.api("execute", calls);
+    expect(made).toEqual(["QUICK", "SLOW"]);
   });
 
   test("is forgotten after ten minutes", async () => {

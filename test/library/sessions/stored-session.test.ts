@@ -5,7 +5,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
-import { directoryShard, sessionLog } from "../../../src/objects/addresses.ts";
+import { callerLogs, directoryShard, sessionLog } from "../../../src/objects/addresses.ts";
 import { LOG_FORMAT } from "../../../src/sessions/storage/store.ts";
 import {
   agentOf,
@@ -23,6 +23,8 @@ const log = sessionLog("admin", "s");
 const objects = () => ({
   session: env.SESSIONS.getByName(log),
   directory: env.DIRECTORY.getByName(String(directoryShard(log))),
+  // The owner's own logs, which hold its claims.
+  ...Object.fromEntries(callerLogs("admin").map((name) => [name, env.SESSIONS.getByName(name)])),
 });
 const keyed = { headers: { "idempotency-key": "k", "x-session-id": "s" } };
 
@@ -46,6 +48,18 @@ function options(world) {
     model,
     limits: { approvalMs: 100 * 365 * 86_400_000 },
   };
+}
+
+async function restore(dump) {
+  for (const [name, { schema, rows }] of Object.entries(dump)) {
+    await runInDurableObject(objects()[name], (_, { storage: { sql } }) => {
+      for (const statement of schema) sql.exec(statement);
+      for (const [table, list] of Object.entries(rows)) {
+        for (const row of list)
+          sql.exec(`INSERT INTO ${table} VALUES (${row.map(() => "?")})`, ...row);
+      }
+    });
+  }
 }
 
 test("the current format has a stored session", async () => {
@@ -76,16 +90,7 @@ test("the current format has a stored session", async () => {
 test.each(Object.keys(files))("%s opens whole, and its work goes on", async (path) => {
   const world = outside();
   const worker = await testWorker(options(world));
-  for (const [name, stub] of Object.entries(objects())) {
-    const { schema, rows } = files[path][name];
-    await runInDurableObject(stub, (_, { storage: { sql } }) => {
-      for (const statement of schema) sql.exec(statement);
-      for (const [table, list] of Object.entries(rows)) {
-        for (const row of list)
-          sql.exec(`INSERT INTO ${table} VALUES (${row.map(() => "?")})`, ...row);
-      }
-    });
-  }
+  await restore(files[path]);
 
   // Before anything has opened the session, and from outside it.
   const repeat = await worker.api("tools/bank.pay", { id: "lost" });
@@ -114,4 +119,13 @@ test.each(Object.keys(files))("%s opens whole, and its work goes on", async (pat
   expect((await read(worker, "sessions/s/runs/waiting")).text).toBe("That makes 9 messages.");
   expectPaired((await read(worker, "sessions/s/messages")).messages);
   expect(await world.counts()).toEqual({ held: 1 });
+});
+
+test("a write of format 1 that the directory does not list yet still stops its repeat", async () => {
+  const worker = await testWorker(options(outside()));
+  const dump = structuredClone(files["./stored/format-1.json"]);
+  dump.directory.rows.calls = [];
+  await restore(dump);
+  const repeat = await worker.api("tools/bank.pay", { id: "lost" });
+  expect([repeat.status, repeat.body.runId]).toEqual([424, "waiting"]);
 });
