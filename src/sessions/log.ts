@@ -147,6 +147,14 @@ export class Log {
     return ranges.flatMap((range) => this.peek(this.store.lastJob(range) ?? range) ?? []);
   }
 
+  /** Runs and then direct calls, each newest first, read one at a time. */
+  *allJobs(): Generator<JobState> {
+    for (const range of [JOB_RANGES.runs, JOB_RANGES.calls]) {
+      for (let job = this.store.lastJob(range); job; job = this.store.lastJob(range, job))
+        yield this.peek(job) as JobState;
+    }
+  }
+
   /** Resolves when no job is working or sending. */
   async idle(): Promise<void> {
     for (const job of this.#jobs.values()) await job.until(() => !job.isActive);

@@ -28,8 +28,11 @@ export async function applyRetention(log: Log): Promise<void> {
 
 async function expireSession(log: Log, retentionMs: number): Promise<number> {
   if (log.agenda.jobs().length > 0) return Infinity;
-  const due = Math.max(...log.latestJobs().map((state) => state.updatedAt)) + retentionMs;
-  if (due > Date.now()) return due;
+  // Any job may have changed last, since an old call can be settled late.
+  for (const state of log.allJobs()) {
+    const due = state.updatedAt + retentionMs;
+    if (due > Date.now()) return due;
+  }
   await log.erase();
   return Infinity;
 }
