@@ -124,12 +124,12 @@ const operations = {
   ): CallListing[] {
     const { filter, statuses, from, count } = query;
     let found: CallListing[] = [];
-    for (const [condition, ...values] of indexesFor(sql, filter)) {
+    for (const [index, condition, ...values] of indexesFor(sql, filter)) {
       for (const status of statuses) {
         // Once the page is full, only older calls can still join it.
         const until = found[count - 1]?.at ?? Number.MAX_SAFE_INTEGER;
         const rows = sql.exec<Required<CallListing>>(
-          `SELECT * FROM calls WHERE ${condition} AND status = ? AND (at, id) >= (?, ?) AND at <= ? ORDER BY at, id LIMIT ?`,
+          `SELECT * FROM calls INDEXED BY ${index} WHERE ${condition} AND status = ? AND (at, id) >= (?, ?) AND at <= ? ORDER BY at, id LIMIT ?`,
           ...values,
           status,
           ...from,
@@ -147,13 +147,13 @@ const operations = {
   },
 };
 
-/** Conditions that each have an index, and that together find what passes the filter and no more. */
-function indexesFor(sql: SqlStorage, { owner, othersTools }: CallFilter): [string, ...string[]][] {
-  if (othersTools.includes("*")) return [["TRUE"]];
+/** Indexes, each with a condition and its values, that together find what passes the filter and no more. */
+function indexesFor(sql: SqlStorage, { owner, othersTools }: CallFilter): string[][] {
+  if (othersTools.includes("*")) return [["calls_by_status", "TRUE"]];
   const tools = new Set(othersTools.flatMap((pattern) => toolsMatching(sql, pattern)));
   return [
-    ["owner = ?", owner],
-    ...Array.from(tools, (tool): [string, string] => ["tool = ?", tool]),
+    ["calls_by_owner", "owner = ?", owner],
+    ...Array.from(tools, (tool) => ["calls_by_tool", "tool = ?", tool]),
   ];
 }
 
@@ -180,7 +180,10 @@ export class DirectoryObject extends DurableObject {
 
   #open(): DurableObjectStorage {
     const { storage } = this.ctx;
-    if (!this.#isOpen) migrate(storage, DIRECTORY_FORMAT, storedVersion(storage.sql));
+    if (this.#isOpen) return storage;
+    const version = storedVersion(storage.sql);
+    migrate(storage, DIRECTORY_FORMAT, version);
+    if (version === 1) storage.kv.put("upgradedAt", Date.now());
     this.#isOpen = true;
     return storage;
   }
