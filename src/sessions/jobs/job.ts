@@ -21,7 +21,6 @@ import { newCallId } from "../../objects/addresses.ts";
 import { busy, Hold, isBusy, SMALL, takeRoom } from "../../room/room.ts";
 import { whileRead } from "../../room/streams.ts";
 import { type Listener, streamEvents } from "../../runs/feed.ts";
-import { showOutcome } from "../../runs/history/messages.ts";
 import type { History, Window } from "../../runs/history/window.ts";
 import { advanceRun } from "../../runs/loop.ts";
 import { isAtRest, isRun, type RunState, type StoredRun, viewRun } from "../../runs/state.ts";
@@ -30,17 +29,17 @@ import { runSpan, traced } from "../../telemetry/spans.ts";
 import type { Env } from "../../util/env.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { type Awaitable, nextTryAt } from "../../util/time.ts";
-import { weigh, weighJson } from "../../util/weigh.ts";
+import { weigh } from "../../util/weigh.ts";
 import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
-import { firstRowOf, JOB_RANGES, type Store } from "../storage/store.ts";
+import { JOB_RANGES, type Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
+import { JobRows } from "./rows.ts";
 import {
   applyEvent,
   hasWorkLeft,
   type JobEvent,
   type JobEvents,
-  keysOf,
   MAX_UNSTORED_DELTAS,
   onlyCall,
   recoveryEvents,
@@ -56,10 +55,6 @@ const LIST_RUNNING_AFTER_MS = 500;
 /** What a job takes in memory apart from its events, and a piece of text apart from its letters. */
 const JOB_BYTES = 24 * 1024;
 const DELTA_BYTES = 64;
-
-/** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
-const KEPT_BYTES = 4_000_000;
-const SMALL_CHARS = 500;
 
 const LEFT_MEMORY = new Error("A job was used after it had left memory.");
 
@@ -107,7 +102,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   /** The answer of `recheckOwner`, which holds for one slice. */
   #owner: ReturnType<Job["recheckOwner"]> | undefined;
   #contracts: ToolContract[] | undefined;
-  #nextRow: number | undefined;
+  readonly #rows: JobRows;
   readonly #room: Hold;
   /** Text that listeners may have seen. It is the last of `#events`, and not stored yet. */
   #unstored: Stamped<JobEvent & { type: "text" }> | undefined;
@@ -136,6 +131,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.claims = shared.claimsFor(this.state.origin);
     this.#shared = shared;
     this.#events = events;
+    this.#rows = new JobRows(shared, number, events[0], this.#room);
     this.#work = new SerialTask(
       () => this.#advance(),
       (error) => (error ? this.#fail(error) : this.#park()),
@@ -151,18 +147,16 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   /** Stores a new job's first event, in one commit with `alongside`, and starts its work. */
   start(alongside?: () => void): void {
     const [first] = this.#events;
-    const { store, ctx } = this.#shared;
     this.#failOnError(() =>
       this.#commit(() => {
-        store.write(firstRowOf(this.number), first.type, first);
-        for (const key of keysOf(first)) store.setKey(key, this.number);
+        this.#rows.begin();
         alongside?.();
       }),
     );
     // The request that began the job has only just been checked.
     this.#owner = Promise.resolve(first.origin.owner);
     this.#outbox.startEmpty();
-    this.#work.start(ctx);
+    this.#work.start(this.#shared.ctx);
   }
 
   /** Goes on after a crash. */
@@ -230,45 +224,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   #write(events: Stamped<JobEvent>[]): void {
     if (this.#closedWith) throw this.#closedWith;
-    const { store, conversation } = this.#shared;
-    this.#nextRow = this.#commit(() => {
-      let row = this.#nextRow ?? store.nextRowOf(this.number);
-      for (const event of this.#unstored ? [this.#unstored, ...events] : events) {
-        row = store.write(this.#storeLargeOutput(event, row), event.type, event);
-        if (event.type !== "text") this.#room.grow(weigh(event));
-        if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.number);
-        if (event.type === "call.ended" && event.refused) this.#forgetInput();
-      }
-      return row;
-    });
+    const all = this.#unstored ? [this.#unstored, ...events] : events;
+    this.#commit(() => this.#rows.append(all));
     this.#unstored = undefined;
-  }
-
-  /** Takes a direct call's input out of storage. A run's stays in its model's own message. */
-  #forgetInput(): void {
-    const [first] = this.#events;
-    if (first.type !== "call.opened") return;
-    const origin = { ...first.origin, meta: undefined };
-    const emptied = { ...first, origin, call: { ...first.call, input: null } };
-    this.#shared.store.replace(firstRowOf(this.number), first.type, emptied);
-  }
-
-  /**
-   * Moves a run's output out of its event and to `row`, if no model is shown it whole or the run
-   * holds too much. Returns the next free row.
-   */
-  #storeLargeOutput(event: Stamped<JobEvent>, row: number): number {
-    if (!isRun(this.state) || !("outcome" in event) || event.outcome.status !== "ok") return row;
-    const { store } = this.#shared;
-    const { resultChars } = this.runtime.limits;
-    const { output, ...rest } = event.outcome;
-    const json = JSON.stringify(output) ?? "";
-    const fits = json.length <= SMALL_CHARS || this.#room.bytes + weighJson(json) < KEPT_BYTES;
-    if (fits && json.length <= resultChars) return row;
-    const shown = showOutcome(event.outcome, resultChars);
-    const aside = { output: row, shown: store.write(row, "value", output) };
-    event.outcome = { ...rest, aside };
-    return store.write(aside.shown, "value", shown);
   }
 
   flush(): Promise<void> {

@@ -1,0 +1,83 @@
+// How one job's events become rows. Each method belongs inside a commit.
+
+import type { Limits } from "../../api/limits.ts";
+import type { Stamped } from "../../calls/state.ts";
+import type { Hold } from "../../room/room.ts";
+import { showOutcome } from "../../runs/history/messages.ts";
+import { weigh, weighJson } from "../../util/weigh.ts";
+import type { Conversation } from "../storage/conversation.ts";
+import { firstRowOf, type Store } from "../storage/store.ts";
+import { type JobEvent, type JobEvents, keysOf } from "./state.ts";
+
+/** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
+const KEPT_BYTES = 4_000_000;
+const SMALL_CHARS = 500;
+
+interface LogStorage {
+  store: Store;
+  conversation: Conversation;
+  runtime: { limits: Limits };
+}
+
+export class JobRows {
+  readonly #log: LogStorage;
+  readonly #number: number;
+  readonly #first: JobEvents[0];
+  readonly #room: Hold;
+  #next: number | undefined;
+
+  /** `room` is the job's, and grows by what stays in its events. */
+  constructor(log: LogStorage, number: number, first: JobEvents[0], room: Hold) {
+    this.#log = log;
+    this.#number = number;
+    this.#first = first;
+    this.#room = room;
+  }
+
+  /** Stores the first event, and the keys by which the job is found. */
+  begin(): void {
+    const { store } = this.#log;
+    store.write(firstRowOf(this.#number), this.#first.type, this.#first);
+    for (const key of keysOf(this.#first)) store.setKey(key, this.#number);
+  }
+
+  append(events: Stamped<JobEvent>[]): void {
+    const { store, conversation } = this.#log;
+    let row = this.#next ?? store.nextRowOf(this.#number);
+    for (const event of events) {
+      row = store.write(this.#storeLargeOutput(event, row), event.type, event);
+      if (event.type !== "text") this.#room.grow(weigh(event));
+      if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.#number);
+      if (event.type === "call.ended" && event.refused) this.#forgetInput();
+    }
+    this.#next = row;
+  }
+
+  /** Takes a direct call's input out of storage. A run's stays in its model's own message. */
+  #forgetInput(): void {
+    const first = this.#first;
+    if (first.type !== "call.opened") return;
+    const origin = { ...first.origin, meta: undefined };
+    const emptied = { ...first, origin, call: { ...first.call, input: null } };
+    this.#log.store.replace(firstRowOf(this.#number), first.type, emptied);
+  }
+
+  /**
+   * Moves a run's output out of its event and to `row`, if no model is shown it whole or the run
+   * holds too much. Returns the next free row.
+   */
+  #storeLargeOutput(event: Stamped<JobEvent>, row: number): number {
+    const isDirect = this.#first.type === "call.opened";
+    if (isDirect || !("outcome" in event) || event.outcome.status !== "ok") return row;
+    const { store, runtime } = this.#log;
+    const { resultChars } = runtime.limits;
+    const { output, ...rest } = event.outcome;
+    const json = JSON.stringify(output) ?? "";
+    const fits = json.length <= SMALL_CHARS || this.#room.bytes + weighJson(json) < KEPT_BYTES;
+    if (fits && json.length <= resultChars) return row;
+    const shown = showOutcome(event.outcome, resultChars);
+    const aside = { output: row, shown: store.write(row, "value", output) };
+    event.outcome = { ...rest, aside };
+    return store.write(aside.shown, "value", shown);
+  }
+}
