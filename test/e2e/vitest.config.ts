@@ -7,6 +7,7 @@ export default defineProject({
   test: {
     name: "e2e",
     include: ["**/*.test.ts", "../../bench/*.test.ts"],
+    maxWorkers: "100%",
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

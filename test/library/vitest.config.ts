@@ -13,6 +13,7 @@ export default defineProject({
   resolve: { alias: aliases },
   test: {
     name: "library",
+    maxWorkers: "100%",
     testTimeout: 120_000,
     expect: { poll: { timeout: 15_000, interval: 10 } },
     // Bundled, because Vite warns of each of this package's source maps.

@@ -99,15 +99,13 @@ describe.each([false, true])("with stream: %s", (stream) => {
     const headers = { "Idempotency-Key": runId };
     const answer = chat({}, { headers });
     await poll(() => bank.seen).toHaveLength(2);
-    const same = await bank.worker.api("runs", {
-      agent: "teller",
-      input: "Hi",
-      runId,
-      mode: "background",
-    });
-    await bank.worker.api(`sessions/${same.body.sessionId}/runs/${runId}/cancel`, {});
+    const listed = async () =>
+      (await bank.worker.api("sessions")).body.sessions.find((one) => one.runId === runId);
+    await poll(listed).toBeDefined();
+    const { sessionId } = await listed();
+    await bank.worker.api(`sessions/${sessionId}/runs/${runId}/cancel`, {});
     expect(textOf(await answer)).toMatch(ending);
-    expect(textOf(await answer)).toContain(`Run ${runId} in session ${same.body.sessionId}`);
+    expect(textOf(await answer)).toContain(`Run ${runId} in session ${sessionId}`);
   });
 
   test.each([
