@@ -31,7 +31,10 @@ export function childOf(launch: Launch): Child {
     const group = await startGroup(launch);
     const end = (): Promise<unknown> => group.end().then(() => groups.delete(group));
     groups.add(group);
-    if (stopped) await end();
+    if (stopped) {
+      await end();
+      throw new Error("The bridge has stopped.");
+    }
     const client = new Client(CLIENT_INFO, { versionNegotiation: { mode } });
     // This transport is JSON lines over any two streams; the client's own would spawn the process.
     const transport = new StdioServerTransport(wellFormedLines(group.stdout), group.stdin, {
