@@ -29,6 +29,8 @@ export interface Claim {
   callId: string;
   /** The same for the calls of one batch or run, which do not stop each other. */
   group: string;
+  /** Its place in its batch. */
+  position: number;
 }
 
 /** An identical call, as its own log reports it. */
@@ -218,7 +220,13 @@ export function claimVersionOf(tool: CatalogTool): string {
 
 export function claimsOf({ origin }: JobState, { callId, claimed }: CallRecord): Claim[] {
   const group = origin.batch ?? (origin.runId === undefined ? callId : origin.trace.spanId);
-  return (claimed?.fingerprints ?? []).map((fingerprint) => ({ fingerprint, callId, group }));
+  const position = origin.position ?? 0;
+  return (claimed?.fingerprints ?? []).map((fingerprint) => ({
+    fingerprint,
+    callId,
+    group,
+    position,
+  }));
 }
 
 /** Records what the call claims, so that it is released later. An edit or a deploy can change that. */

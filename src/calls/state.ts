@@ -70,6 +70,7 @@ export interface Origin {
   key?: "chosen" | "retries";
   /** The same for all direct calls of one batch. */
   batch?: string;
+  position?: number;
   trace: Trace;
   context?: Json;
   meta?: JsonObject;

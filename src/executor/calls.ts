@@ -229,7 +229,16 @@ function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
     given === undefined ? undefined : given.startsWith(RETRY_KEY_PREFIX) ? "retries" : "chosen";
   const request = randomHex(16);
   return {
-    origin: { log, owner: caller, sessionId, key, batch: batch?.id, trace, meta },
+    origin: {
+      log,
+      owner: caller,
+      sessionId,
+      key,
+      batch: batch?.id,
+      position: batch?.position,
+      trace,
+      meta,
+    },
     call: { tool: tool.name, digest: tool.digest(), input },
     fingerprint,
     key: `key:${keyDigest ?? request}`,

@@ -83,14 +83,20 @@ function releaseClaims({ store }: Log, claims: Claim[]): void {
   });
 }
 
-/** Nearest first, without those of the claim's own group. */
+/**
+ * Nearest first, without those of the claim's own group. Those at the claim's own position lead, so
+ * that each call of a batch that is sent again finds its counterpart.
+ */
 function callsAhead({ store }: Log, claim: Claim): string[] {
   const place = store.getKey(keyOf(claim)) ?? Infinity;
-  return store
-    .keysStartingWith(prefixOf(claim))
-    .filter(([key, other]) => other < place && !key.endsWith(`:${claim.group}`))
-    .map(([key]) => key.split(":")[2] as string)
-    .reverse();
+  const own: string[] = [];
+  const others: string[] = [];
+  for (const [key, otherPlace] of store.keysStartingWith(prefixOf(claim)).reverse()) {
+    const [, , callId = "", group, position] = key.split(":");
+    if (otherPlace >= place || group === claim.group) continue;
+    (Number(position) === claim.position ? own : others).push(callId);
+  }
+  return [...own, ...others];
 }
 
 function prefixOf({ fingerprint }: Claim): string {
@@ -98,7 +104,7 @@ function prefixOf({ fingerprint }: Claim): string {
 }
 
 function keyOf(claim: Claim): string {
-  return `${prefixOf(claim)}${claim.callId}:${claim.group}`;
+  return `${prefixOf(claim)}${claim.callId}:${claim.group}:${claim.position}`;
 }
 
 const askOther = asker<typeof claimOperations>("SESSIONS");

@@ -171,12 +171,20 @@ describe("tools for a loop that runs elsewhere", () => {
     expect(bank.payments).toEqual([8]);
   });
 
-  test("a change whose answer is lost is not sent again, or called a failure", async () => {
+  test("a change whose answer is lost once is made once, and gives its result", async () => {
     const lossy = losing(hangUp);
     const send = (url, init) => (init.method === "POST" ? lossy : fetch)(url, init);
     const { execute } = await find("bank_pay", { fetch: send });
-    expect(JSON.parse(await execute({ cents: 9 })).error.code).toBe("unknown");
+    expect(JSON.parse(await execute({ cents: 9 }))).not.toHaveProperty("error");
+    expect(lossy).toHaveBeenCalledTimes(2);
     expect(bank.payments).toEqual([9]);
+  });
+
+  test("a change whose answer is always lost is not called a failure", async () => {
+    const send = (url, init) => (init.method === "POST" ? losing(hangUp) : fetch)(url, init);
+    const { execute } = await find("bank_pay", { fetch: send });
+    expect(JSON.parse(await execute({ cents: 7 })).error.code).toBe("unknown");
+    expect(bank.payments).toEqual([7]);
   });
 });
 

@@ -39,11 +39,8 @@ describe("the user's code outside a handler", () => {
     const schema = z.object({}).refine(() => gate.pass().then(() => true));
     const pay = { effect: "write", timeout: 50, [side]: schema, run: () => ({}) };
     const worker = await testWorker(withTools({ pay }));
-    void worker.api("tools/s.pay", {}, { headers: { "x-session-id": "s" } });
-    await gate.reached();
-    await expect
-      .poll(async () => (await read(worker, "sessions/s/calls")).calls[0].status)
-      .not.toBe("running");
+    const { body } = await worker.api("tools/s.pay", {}, { headers: { "x-session-id": "s" } });
+    expect(body.status).toBe(side === "input" ? "error" : "ok");
   });
 
   test("a refresh that never answers leaves no alarm ringing after a cancel", async () => {
