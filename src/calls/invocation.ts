@@ -69,7 +69,7 @@ export function newInvocation(
 }
 
 export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Hooks[] {
-  return [...outer, tool.definition.service.hooks].flatMap((hooks) => hooks || []);
+  return [...outer, tool.definition.service.hooks].filter((hooks) => !!hooks);
 }
 
 /** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */

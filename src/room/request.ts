@@ -3,7 +3,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
 import { TimeoutError, within } from "../util/time.ts";
-import { weighDecoded, weighJson, weighText } from "../util/weigh.ts";
+import { isLight, weighDecoded, weighJson, weighText } from "../util/weigh.ts";
 import { Hold, SMALL, takeRoom, waitForRoom } from "./room.ts";
 import { chunksOf, whileRead } from "./streams.ts";
 
@@ -17,12 +17,15 @@ const UPLOAD_MS = 120_000;
 /** Such as Hono's `c.req`. */
 interface Incoming {
   raw: Request;
+  [ROOM]?: RequestRoom;
 }
 
-const rooms = new WeakMap<Incoming, RequestRoom>();
+/** A property, since a `WeakMap` of short-lived keys is costly to collect. */
+const ROOM = Symbol("room");
 
 export function roomOf(incoming: Incoming): RequestRoom {
-  return rooms.getOrInsertComputed(incoming, () => new RequestRoom(incoming));
+  incoming[ROOM] ??= new RequestRoom(incoming);
+  return incoming[ROOM];
 }
 
 class RequestRoom {
@@ -71,6 +74,7 @@ class RequestRoom {
 
   /** Resolves when there is room to parse the body. Refuses one for which there never would be. */
   parse(json: string, { parsedBytes }: Limits): Promise<void> | undefined {
+    if (isLight(json) && !this.#body) return undefined;
     // A string that only might be decoded is given room, but is no reason to refuse.
     const bytes = weighDecoded(json);
     if (bytes > parsedBytes && weighJson(json) > parsedBytes) {

@@ -40,6 +40,11 @@ export function weighText(text: string): number {
   return text.length * (WIDE.test(text) ? 2 : 1);
 }
 
+/** Whether a text surely parses to under 32 KB: it is short, and no key of it can be a number. */
+export function isLight(json: string): boolean {
+  return json.length <= 512 && !/\\|\d"\s*:/.test(json);
+}
+
 /** What a value takes, with a working copy. */
 export function weigh(value: unknown): number {
   return weighJson(JSON.stringify(value) ?? "");

@@ -7,6 +7,9 @@ import { eventStream, JsonText, type Outgoing } from "../responses.ts";
 
 const STREAM_AFTER_MS = 2000;
 
+/** More steps than a call takes if it waits for nothing. */
+const INSTANT_STEPS = 100;
+
 export function takesStreams(headers: Headers): boolean {
   return /text\/event-stream/i.test(headers.get("accept") ?? "");
 }
@@ -46,7 +49,18 @@ export function respondAfter(
  * An answer that is not ready soon becomes a stream. Its keep-alives hold the connection open, and
  * are how the Worker notices a client that has given up.
  */
-export function streamIfSlow(answer: Promise<Outgoing>): Promise<Outgoing> {
+export async function streamIfSlow(answer: Promise<Outgoing>): Promise<Outgoing> {
+  // A timer would add a tenth to the cost of such a call.
+  let ready: Outgoing | undefined;
+  answer.then(
+    (outgoing) => {
+      ready = outgoing;
+    },
+    () => {},
+  );
+  for (let step = 0; step < INSTANT_STEPS && !ready; step++) await undefined;
+  if (ready) return ready;
+
   const { promise, resolve, reject } = Promise.withResolvers<Outgoing>();
   const timer = setTimeout(() => {
     const { readable, writable } = new TransformStream<Uint8Array>();
