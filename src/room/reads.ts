@@ -6,17 +6,17 @@ import { hasRoom, isClear, waitForRoom } from "./room.ts";
  * that is let go, since keeping it would take the room that is lacking. The read then waits for
  * room of that size, and is made once more. Throws `busy` if none comes.
  */
-export async function readInRoom<T>(read: () => Promise<T>): Promise<T> {
-  const first = await read().then(keepIfItFits);
-  if ("result" in first) return first.result;
-  using _result = await waitForRoom("results", first.needs);
-  const result = await read();
-  using _answer = await waitForRoom("answer", first.needs);
-  return result;
+export function readInRoom<T>(read: () => Promise<T>): Promise<T> {
+  return read().then((result) => {
+    if (isClear("answer")) return result;
+    const needs = weigh(result);
+    return hasRoom("answer", needs) ? result : readAgain(read, needs);
+  });
 }
 
-function keepIfItFits<T>(result: T): { result: T } | { needs: number } {
-  if (isClear("answer")) return { result };
-  const needs = weigh(result);
-  return hasRoom("answer", needs) ? { result } : { needs };
+async function readAgain<T>(read: () => Promise<T>, needs: number): Promise<T> {
+  using _result = await waitForRoom("results", needs);
+  const result = await read();
+  using _answer = await waitForRoom("answer", needs);
+  return result;
 }

@@ -44,9 +44,9 @@ class RequestRoom {
 
   /** Runs `read` when there is room for the body's bytes and its text. */
   upload<T>({ bodyBytes }: Limits, read: () => Promise<T>): Promise<T> {
-    const { body, headers } = this.#incoming.raw;
-    const stated = headers.get("content-length");
-    if (stated === null) return body ? this.#uploadUnstated(body, bodyBytes, read) : read();
+    const { raw } = this.#incoming;
+    const stated = raw.headers.get("content-length");
+    if (stated === null) return raw.body ? this.#uploadUnstated(raw.body, bodyBytes, read) : read();
     const bytes = Number(stated);
     if (bytes <= INCLUDED_BYTES || bytes > bodyBytes) return read();
     return this.#reserve(bytes).then(() => inTime(read()));
