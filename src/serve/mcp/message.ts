@@ -31,6 +31,7 @@ function paramsOf(method: string, given: Record<string, unknown>): Record<string
 }
 
 function metaOf(meta: Record<string, unknown>): Record<string, unknown> {
+  if (!JSON.stringify(meta).includes("null")) return meta;
   const kept = Object.entries(meta).flatMap(([key, value]) => {
     if (!PROTOCOL_META.test(key)) return [[key, value]];
     return value === null ? [] : [[key, withoutNulls(value, Number.POSITIVE_INFINITY)]];
