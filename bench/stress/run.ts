@@ -78,7 +78,10 @@ function finish(): never {
       ["seed", record.seed],
       ["concurrent sessions", sessions],
       ["writes", effects.length],
-      ...Array.from(byInterface, ([name, { length }]) => [`writes by ${name}`, length]).sort(),
+      ...Array.from(byInterface, ([name, { length }]) => [
+        name === "lost" ? "writes that always lose their answer" : `writes by ${name}`,
+        length,
+      ]).sort(),
       ...[...tally].sort(),
       ["seconds", Math.round((Date.now() - startedAt) / 1000)],
       ["**faults**", faults.length],
