@@ -48,7 +48,7 @@ export function callerOfKey(keyring: Keyring, key: string): Caller | undefined {
 export function noKeyIsSet(): ApiError {
   return new ApiError(
     "unauthorized",
-    "No key is set. Locally, put ADMIN_KEY=<a long random value> in .dev.vars (npm run dev does); deployed, run: npx wrangler secret put ADMIN_KEY",
+    "No key is set. Locally, put ADMIN_KEY=<a long random value> in .dev.vars (npm run toolpost -- dev does); deployed, run: npx wrangler secret put ADMIN_KEY",
   );
 }
 

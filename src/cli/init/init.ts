@@ -30,7 +30,11 @@ const USERS_CODE = /^(worker\.ts|tools\/|agents\/|test\/tools\/)/;
 const ENSURE_NODE = "scripts/ensure-node.mjs";
 
 export async function init(options: { json?: boolean }): Promise<void> {
-  const saved = (await readText("package.json")) ?? "{}";
+  const saved = await readText("package.json");
+  if (saved === undefined)
+    throw new Error(
+      "There is no package.json here. Run init in the root of a project that has toolpost installed.",
+    );
   const theirs = (parseJson(saved, "package.json") ?? {}) as Manifest;
   if (!theirs.dependencies?.toolpost && !theirs.devDependencies?.toolpost) {
     throw new Error(

@@ -45,7 +45,10 @@ async function chooseAgent(client: Client, name: string | undefined): Promise<st
   const names = (await client.agents()).agents.map((agent) => agent.name);
   const chosen = name ?? (names.length === 1 ? names[0] : undefined);
   if (chosen !== undefined && names.includes(chosen)) return chosen;
-  if (names.length === 0) throw new Error("This key has no agents to talk to.");
+  if (names.length === 0)
+    throw new Error(
+      "The Worker has no agent that this key may run. Agents are given to createWorker({ agents }).",
+    );
   throw new Error(`Name one of these agents: ${names.join(", ")}.`);
 }
 

@@ -20,7 +20,7 @@ export async function withClient<Result>(
     if (!(error instanceof ToolpostError)) throw error;
     if (error.status === 401) error.message += "\nGive a key with TOOLPOST_KEY or --key.";
     if (error.message.includes("ECONNREFUSED")) {
-      error.message += "\nStart the Worker with `npm run dev`, or name one with --url.";
+      error.message += "\nStart the Worker with `npm run toolpost -- dev`, or name one with --url.";
     }
     throw error;
   }

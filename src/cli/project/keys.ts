@@ -124,6 +124,6 @@ function noteNextSteps({ file }: Options): void {
   note(
     file
       ? `The deployed Worker follows once you run: npm run toolpost -- ${upload}`
-      : `Restart \`npm run dev\` to apply this. For a deployed Worker, use --file ${PRODUCTION_FILE}.`,
+      : `Restart the local Worker to apply this. For a deployed Worker, use --file ${PRODUCTION_FILE}.`,
   );
 }

@@ -39,7 +39,7 @@ export function SignIn({ error, onKey }: Props): VNode {
           />
           <p class="hint" id="key-hint">
             The secret <code>ADMIN_KEY</code>, or a key that was made for you. Locally,{" "}
-            <code>npm run dev</code> prints a link that signs you in.
+            <code>npm run toolpost -- dev</code> prints a link that signs you in.
           </p>
         </div>
         <label class="check">

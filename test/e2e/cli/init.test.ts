@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { createTestHarness, unstable_readConfig } from "wrangler";
@@ -70,9 +70,14 @@ describe("in a project without a Worker", () => {
   });
 
   test("refuses a folder that does not depend on the package", async () => {
+    expect(await init()).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("no package.json here"),
+    });
+    writeFileSync(join(cwd, "package.json"), "{}");
     const { code, stderr } = await init();
     expect([code, stderr]).toEqual([1, expect.stringContaining("does not depend on toolpost")]);
-    expect(readdirSync(cwd)).toEqual([]);
+    expect(readdirSync(cwd)).toEqual(["package.json"]);
   });
 });
 

@@ -94,7 +94,7 @@ describe("tools and call", () => {
     expect([lost.exit, lost.error.code, requests]).toEqual([3, "unknown", 1]);
     expect(await cli("call", "bank.pay", "--url", url)).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("npm run dev"),
+      stderr: expect.stringContaining("npm run toolpost -- dev"),
     });
   });
 

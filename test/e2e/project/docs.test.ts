@@ -25,7 +25,8 @@ test("each ts block passes the type check", () => {
   const blocks = pages.flatMap((page) =>
     Array.from(textOf(page).matchAll(/^```ts\n(.*?)^```/gms), ([, code], index) => [
       `${page.replace(/\W/g, "-")}-${index + 1}.ts`,
-      code,
+      // Each block is checked as if it lay in the project's root.
+      code.replaceAll(/from "(\.\.\/)+/g, 'from "./'),
     ]),
   );
   for (const [name, code] of blocks) writeFileSync(join(folder, name), `${code}\nexport {};\n`);
