@@ -1,9 +1,9 @@
 // Notes of runs whose caller left before the answer. They are kept in the owner's logs, by a digest
 // of the request, so that a request which is sent again with no key can find its run.
 
+import { UNHEARD_MS } from "../../calls/repeats.ts";
 import type { Log } from "../log.ts";
 
-const KEPT_MS = 10 * 60 * 1000;
 const PREFIX = "unheard:";
 
 export interface UnheardNote {
@@ -32,5 +32,5 @@ export const unheardOperations = {
 };
 
 function isFresh(at: number): boolean {
-  return Date.now() - at < KEPT_MS;
+  return Date.now() - at < UNHEARD_MS;
 }
