@@ -2,8 +2,8 @@
 //
 // Before a call may begin, it stores a claim on its fingerprint, in the one log of its owner that
 // the fingerprint names. Claims form a queue, and say only where to look: the log of each earlier
-// claimant is asked what became of that call. So a crash cannot leave a change unseen, and the
-// claim of a call that has ended stops nothing.
+// claimant is asked what became of that call. So a crash cannot leave a change unseen, and a
+// claim never stops a call by itself.
 
 import { ApiError } from "../api/errors.ts";
 import type { CallStatus, Failure } from "../api/types.ts";
@@ -52,7 +52,7 @@ export interface Watching {
 export interface Claims {
   /** Stores a claim at the head of its queue, which makes every other claimant look at it. */
   hold(claim: Claim): Promise<void>;
-  /** Stores a claim at the end of its queue. Gives the calls ahead of it, nearest first. */
+  /** Stores a claim at the end of its queue. Gives the calls ahead of it, in the order to ask. */
   join(claim: Claim): Promise<string[]>;
   /** The same list, later. `ended` is a call whose claim can go. */
   ahead(claim: Claim, ended?: string): Promise<string[]>;
