@@ -2,7 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import { type Listed, LOCK_VERSION, lockTool } from "../../src/upstream/mcp/lock.ts";
+import { LOCK_VERSION } from "../../src/upstream/lock.ts";
+import { type Listed, lockTool } from "../../src/upstream/mcp/lock.ts";
 import { bundle } from "../harness/bundle.ts";
 import { type Listener, listen } from "../harness/http.ts";
 import { askMcp } from "../harness/mcp.ts";

@@ -1,16 +1,15 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
-import { messageOf } from "../../api/errors.ts";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
 import { compileTool } from "../../catalog/compile-tool.ts";
 import { service } from "../../catalog/service.ts";
 import { remoteSchema } from "../../schema/json-schema.ts";
+import { type Endpoint, quotesSecret } from "../../upstream/endpoint.ts";
+import { LOCK_VERSION, matches } from "../../upstream/lock.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
-import { type Endpoint, endpointOf, quotesSecret } from "../../upstream/mcp/endpoint.ts";
 import { endSession } from "../../upstream/mcp/exchange.ts";
 import { explain } from "../../upstream/mcp/failures.ts";
 import {
   type Listed,
-  LOCK_VERSION,
   type Lock,
   type LockedTool,
   lockPrompt,
@@ -18,9 +17,8 @@ import {
   type ServerIdentity,
 } from "../../upstream/mcp/lock.ts";
 import { checkParamHeaders } from "../../upstream/mcp/param-headers.ts";
-import { readDevVars } from "../dev-vars.ts";
-import { localClashes, takenAliases } from "./neighbours.ts";
-import type { Source } from "./source.ts";
+import { localClashes, takenAliases } from "../locks/neighbours.ts";
+import { localEndpoint, type Source } from "../locks/source.ts";
 
 const TIMEOUT_MS = 60_000;
 
@@ -82,16 +80,6 @@ export async function discover(name: string, source: Source): Promise<Discovery>
   return { lock, warnings };
 }
 
-async function localEndpoint(name: string, source: Source): Promise<Endpoint> {
-  const devVars = await readDevVars(process.cwd());
-  try {
-    return endpointOf(source, (secret) => process.env[secret]?.trim() || devVars[secret]?.trim());
-  } catch (error) {
-    const hint = "{{NAME}} is read from the environment, then from .dev.vars.";
-    throw new Error(`${name} cannot be reached: ${messageOf(error)}. ${hint}`);
-  }
-}
-
 async function survey(
   name: string,
   endpoint: Endpoint,
@@ -128,10 +116,6 @@ function checkedTool(name: string, tool: Listed): LockedTool {
   compileTool(service(name, { tools: { trial } }).tools.trial);
   checkParamHeaders(input);
   return locked;
-}
-
-function matches(pattern: string, name: string): boolean {
-  return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 }
 
 function byName(a: Listed, b: Listed): number {

@@ -9,8 +9,8 @@ import {
   serializeMessage,
 } from "@modelcontextprotocol/client";
 import type { JsonSchema } from "../../api/types.ts";
+import type { Endpoint } from "../../upstream/endpoint.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
-import type { Endpoint } from "../../upstream/mcp/endpoint.ts";
 import { exchange, tell, type Wire } from "../../upstream/mcp/exchange.ts";
 import { explain, rpcErrorOf, verdictOn } from "../../upstream/mcp/failures.ts";
 import { messagesIn } from "../../upstream/mcp/messages.ts";

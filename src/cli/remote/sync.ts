@@ -1,9 +1,9 @@
 import { messageOf } from "../../api/errors.ts";
 import { canonicalJson, isObject } from "../../util/json.ts";
+import { readLock, remoteNames, writeLock } from "../locks/lock-file.ts";
+import { type AddressOptions, sourceFrom } from "../locks/source.ts";
 import { note, print } from "../output.ts";
 import { discover } from "./discover.ts";
-import { readLock, remoteNames, writeLock } from "./lock-file.ts";
-import { type AddressOptions, sourceFrom } from "./source.ts";
 
 type SyncOptions = AddressOptions & { check?: boolean };
 

@@ -17,7 +17,7 @@ import * as z from "zod";
 import { messageOf } from "../../api/errors.ts";
 import type { Progress } from "../../api/types.ts";
 import { withoutNulls } from "../../util/json.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { Endpoint } from "../endpoint.ts";
 import { CLIENT_INFO, exchange, tell, type Wire } from "./exchange.ts";
 import { rpcErrorOf } from "./failures.ts";
 import { LAUNCH, type Listed, type ServerIdentity } from "./lock.ts";

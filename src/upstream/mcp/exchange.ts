@@ -7,7 +7,7 @@ import {
   type JSONRPCResponse,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import type { Endpoint } from "./endpoint.ts";
+import type { Endpoint } from "../endpoint.ts";
 import { messageReader } from "./messages.ts";
 
 export const CLIENT_INFO = { name: "toolpost", version: "1" };

@@ -7,16 +7,12 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../api/errors.ts";
 import { parseOr } from "../../util/json.ts";
-import { type Endpoint, redact } from "./endpoint.ts";
+import { BUSY_STATUSES, type Verdict } from "../attempt.ts";
+import { briefly, type Endpoint } from "../endpoint.ts";
 import { messagesIn } from "./messages.ts";
 
 /** Statuses of a server that has restarted, or forgotten our session. 412 is the bridge's. */
 const STALE_STATUSES = [400, 404, 412];
-/**
- * Too many requests, then Cloudflare's statuses for an origin to which no connection was made:
- * refused, no route, failed TLS, bad certificate. Its 522 and 530 cover other cases too.
- */
-const BUSY_STATUSES = [429, 521, 523, 525, 526];
 const REFUSING_STATUSES = [301, 307, 308, 401, 402, 403, 405, 406, 410, 413, 414, 415, 422, 431];
 
 const HEADER_MISMATCH = -32020;
@@ -49,13 +45,6 @@ export function brokeOff(report: string): boolean {
   return BROKE_OFF.some((wording) => wording.test(report));
 }
 
-/**
- * What a failed request proves. It did not run if it is `stale` (a new connection may do better),
- * `busy` (a later attempt may) or `refused`. Everything else is `unanswered`: a fetch that threw
- * may have been delivered, and a 500 or an internal error may have come after the work.
- */
-export type Verdict = "stale" | "busy" | "refused" | "unanswered";
-
 export function verdictOn(error: unknown): Verdict {
   if (error instanceof SdkHttpError) {
     if (STALE_STATUSES.includes(error.status)) return "stale";
@@ -87,5 +76,5 @@ export function explain(error: unknown, endpoint: Endpoint): string {
   } else if (error instanceof TypeError && error.cause instanceof Error) {
     text += `: ${error.cause.message}`;
   }
-  return redact(text, endpoint).replace(/\s+/g, " ").trim().slice(0, 500);
+  return briefly(text, endpoint);
 }

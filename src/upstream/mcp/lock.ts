@@ -2,17 +2,10 @@ import type { JsonSchema } from "../../api/types.ts";
 import { mapSchema } from "../../schema/walk.ts";
 import { digestOf } from "../../util/hash.ts";
 import { isObject } from "../../util/json.ts";
-
-export const LOCK_VERSION = 1;
+import type { BaseLock } from "../lock.ts";
 
 /** The capability, and the request header, that carry the digest of a bridged server's launch. */
 export const LAUNCH = "toolpost-launch";
-
-/** Where a server is. `{{NAME}}` stands for the variable or secret of that name. */
-export interface Address {
-  url: string;
-  headers?: Record<string, string>;
-}
 
 export interface ServerIdentity {
   name: string;
@@ -38,10 +31,7 @@ export interface LockedPrompt {
 }
 
 /** The contents of `tools/<name>.lock.json`, which `toolpost add` and `toolpost sync` write. */
-export interface Lock extends Address {
-  lockVersion: number;
-  /** The patterns given as `--tools`. */
-  only?: string[];
+export interface Lock extends BaseLock {
   server: ServerIdentity;
   tools: Record<string, LockedTool>;
   prompts: Record<string, LockedPrompt>;

@@ -4,9 +4,9 @@ import { Buffer } from "node:buffer";
 import type { JsonSchema } from "../../api/types.ts";
 import { subschemasOf } from "../../schema/walk.ts";
 import { isObject } from "../../util/json.ts";
+import { HEADER_NAME } from "../endpoint.ts";
 
 const KEYWORD = "x-mcp-header";
-export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** The `Mcp-Param-*` headers of a call. */
 export function paramHeaders(schema: JsonSchema, input: unknown): Record<string, string> {

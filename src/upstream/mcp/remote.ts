@@ -3,35 +3,33 @@ import type { Content } from "../../catalog/content.ts";
 import type { RunContext, ToolContext } from "../../catalog/context.ts";
 import type { Hooks } from "../../catalog/hooks.ts";
 import { type Service, service } from "../../catalog/service.ts";
-import type { Reconciliation, Tool } from "../../catalog/tool.ts";
+import type { Tool } from "../../catalog/tool.ts";
 import { remoteSchema } from "../../schema/json-schema.ts";
 import { isObject } from "../../util/json.ts";
-import { adviceOn, checkOptions, type OptionNames, unknownOption } from "../../util/options.ts";
+import { checkOptions, type OptionNames } from "../../util/options.ts";
 import type { Awaitable } from "../../util/time.ts";
+import { type Purpose, purposeOf } from "../attempt.ts";
+import { LOCK_VERSION } from "../lock.ts";
+import {
+  IN_LOCK,
+  LOCKED_TOOL_OPTIONS,
+  type LockedToolOptions,
+  type NameIn,
+  problemOfTools,
+} from "../tool-options.ts";
 import type { Link } from "./link.ts";
-import { LOCK_VERSION, type Lock, type LockedTool } from "./lock.ts";
+import type { Lock, LockedTool } from "./lock.ts";
 import { metaFor } from "./meta.ts";
 import { instructionsFrom, type PromptArguments, promptOf } from "./prompts.ts";
-import type { Attempt } from "./upstream.ts";
 
 const RECHECK_MS = 60_000;
-const READ_ATTEMPTS = 3;
 /** Reaching the server fails before the call's own timeout, which would leave a write `unknown`. */
 const SHARE_FOR_REACHING = 0.8;
 
-type NameIn<Entries> = keyof Entries & string;
-
-export interface RemoteToolOptions<ToolName extends string = string>
-  extends Partial<
-    Pick<Tool<undefined>, "description" | "effect" | "approval" | "timeout" | "retry">
-  > {
-  /** As on a local tool. `read` calls one of this service's reads, without hooks or approval. */
-  reconcile?(
-    input: JsonObject,
-    ctx: ToolContext,
-    read: (tool: ToolName, input: JsonObject) => Promise<Content>,
-  ): Awaitable<Reconciliation>;
-}
+export type RemoteToolOptions<ToolName extends string = string> = LockedToolOptions<
+  ToolName,
+  Content
+>;
 
 export interface RemoteDefinition<L extends Lock = Lock> {
   /** The imported lock file, which has the server's URL, headers and contracts. */
@@ -48,15 +46,6 @@ export interface RemoteDefinition<L extends Lock = Lock> {
   recheckMs?: number;
 }
 
-const TOOL_OPTIONS: OptionNames<RemoteToolOptions> = {
-  description: true,
-  effect: true,
-  approval: true,
-  timeout: true,
-  retry: true,
-  reconcile: true,
-};
-
 const OPTIONS: OptionNames<RemoteDefinition> = {
   lock: true,
   description: true,
@@ -66,8 +55,6 @@ const OPTIONS: OptionNames<RemoteDefinition> = {
   meta: true,
   recheckMs: true,
 };
-
-const IN_LOCK = { url: "it is in the lock", headers: "they are in the lock" };
 
 export interface RemoteService<Name extends string = string, L extends Lock = Lock>
   extends Service<Name, Record<NameIn<L["tools"]>, Tool>> {
@@ -116,7 +103,7 @@ export function remote<Name extends string, L extends Lock>(
     tool: string,
     input: JsonObject,
     ctx: ToolContext,
-    purpose: Attempt["purpose"],
+    purpose: Purpose,
   ): Promise<Content> {
     const reachBy = Date.now() + ctx.timeoutMs * SHARE_FOR_REACHING;
     const { callTool } = await import("./upstream.ts");
@@ -135,7 +122,6 @@ export function remote<Name extends string, L extends Lock>(
 
   function toolOf(key: string, locked: LockedTool): Tool<JsonSchema> {
     const { reconcile, effect = "write", ...options } = tools[key] ?? {};
-    const attempts = options.retry?.attempts ?? READ_ATTEMPTS;
     return {
       description: locked.description,
       ...options,
@@ -143,10 +129,7 @@ export function remote<Name extends string, L extends Lock>(
       input: remoteSchema(locked.inputSchema),
       output: remoteSchema(locked.outputSchema),
       identity: { url: lock.url, name: lock.server.name, launch: lock.server.launch ?? null },
-      run(input, ctx) {
-        if (effect !== "read") return call(key, input, ctx, "change");
-        return call(key, input, ctx, ctx.attempt < attempts ? "read" : "last read");
-      },
+      run: (input, ctx) => call(key, input, ctx, purposeOf({ ...options, effect }, ctx)),
       reconcile:
         reconcile && ((input, ctx) => reconcile(input, ctx, (tool, args) => read(tool, args, ctx))),
     };
@@ -166,7 +149,6 @@ export function remote<Name extends string, L extends Lock>(
   }) as RemoteService<Name, L>;
 }
 
-/** A misspelt name must not pass: it would quietly drop an approval rule. */
 function problemOf(lock: Lock, tools: Record<string, unknown>): string | undefined {
   if (
     lock?.lockVersion !== LOCK_VERSION ||
@@ -174,14 +156,7 @@ function problemOf(lock: Lock, tools: Record<string, unknown>): string | undefin
   ) {
     return 'its lock must be the imported file that "toolpost add" wrote';
   }
-  for (const [tool, options] of Object.entries(tools)) {
-    if (!Object.hasOwn(lock.tools, tool)) {
-      return `its lock has no tool "${tool}" (${adviceOn(tool, Object.keys(lock.tools))})`;
-    }
-    const unknown = unknownOption(options ?? {}, TOOL_OPTIONS, `tools.${tool}`);
-    if (unknown) return unknown;
-  }
-  return undefined;
+  return problemOfTools(lock.tools, tools, LOCKED_TOOL_OPTIONS);
 }
 
 function problemOfKeys(keys: unknown): string | undefined {

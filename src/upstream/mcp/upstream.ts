@@ -1,13 +1,12 @@
 import { waitUntil } from "cloudflare:workers";
-import { messageOf } from "../../api/errors.ts";
 import type { JsonObject } from "../../api/types.ts";
 import { type Content, content } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
 import type { PromptMessage } from "../../catalog/prompt.ts";
-import { LibraryError, ToolError } from "../../catalog/tool.ts";
-import { settingOf } from "../../util/env.ts";
+import { ToolError } from "../../catalog/tool.ts";
+import { failureOf, type Purpose, upstreamError } from "../attempt.ts";
+import { type Endpoint, endpointFor, redact } from "../endpoint.ts";
 import { ask } from "./connection.ts";
-import { type Endpoint, endpointOf, redact } from "./endpoint.ts";
 import { brokeOff, explain, verdictOn } from "./failures.ts";
 import { checkedConnection, type Entry, type Kept, type Link, using } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
@@ -19,11 +18,7 @@ const MAX_ERROR_CHARS = 20_000;
 export interface Attempt
   extends Pick<ToolContext, "env" | "caller" | "signal" | "meta">,
     Partial<Pick<ToolContext, "traceparent" | "progress">> {
-  /**
-   * A `change` that may have been delivered throws a plain error, which leaves its outcome open.
-   * So does a `read` that is worth another attempt. Every other failure is a `ToolError`.
-   */
-  purpose: "change" | "read" | "last read";
+  purpose: Purpose;
   /** When to give up if the server has not been reached. Without it, `signal` alone decides. */
   reachBy?: number;
 }
@@ -34,7 +29,7 @@ export async function callTool(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<Content> {
-  const endpoint = endpointFor(link, attempt);
+  const endpoint = endpointFor(link.name, link.lock, attempt.env);
   const answer = await request(link, endpoint, { kind: "tools", name }, input, attempt);
   const hasSchema = link.lock.tools[name]?.outputSchema !== undefined;
   const { blocks, structured, failed } = readToolResult(answer, hasSchema);
@@ -55,7 +50,7 @@ export async function getPrompt(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<PromptMessage[]> {
-  const endpoint = endpointFor(link, attempt);
+  const endpoint = endpointFor(link.name, link.lock, attempt.env);
   const result = await request(link, endpoint, { kind: "prompts", name }, input, attempt);
   if (Array.isArray(result.messages)) return readPromptMessages(result.messages);
   throw upstreamError(`${link.name} sent a malformed prompt.`);
@@ -75,15 +70,8 @@ async function request(
 
   function failure(error: unknown, sent: boolean): Error {
     if (error instanceof ToolError) return error;
-    const verdict = verdictOn(error);
     const reason = explain(error, endpoint);
-    const mayHaveRun = sent && verdict === "unanswered";
-    const mayPass = verdict === "busy" || verdict === "unanswered";
-    const message = mayHaveRun
-      ? `${link.name} gave no result: ${reason}`
-      : `${link.name} ${mayPass ? "is unavailable" : "refused the request"}: ${reason}`;
-    const staysOpen = purpose === "change" ? mayHaveRun : purpose === "read" && mayPass;
-    return staysOpen ? new Error(message) : upstreamError(message);
+    return failureOf(link.name, purpose, { verdict: verdictOn(error), reason, sent });
   }
 
   async function reach(): Promise<Kept> {
@@ -140,18 +128,4 @@ function complete(link: Link, result: Record<string, unknown>): Record<string, u
   if (resultType === "complete" && !Object(task).taskId) return result;
   if (Object.keys(inputRequests ?? {}).length === 0) throw new Error("its result is not final");
   throw upstreamError(`${link.name} asked the user for input, which a remote service cannot give.`);
-}
-
-function endpointFor({ name, lock }: Link, { env }: Attempt): Endpoint {
-  try {
-    return endpointOf(lock, (secret) => settingOf(env, secret));
-  } catch (error) {
-    throw new LibraryError(`${name} cannot be called: ${messageOf(error)}.`, {
-      code: "misconfigured",
-    });
-  }
-}
-
-function upstreamError(message: string): ToolError {
-  return new LibraryError(message, { code: "upstream_error" });
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { endpointOf } from "../../../src/upstream/mcp/endpoint.ts";
+import { endpointOf } from "../../../src/upstream/endpoint.ts";
 import { createProject } from "../fixtures/remote/project.ts";
 import { startUpstream, TOKEN } from "../fixtures/remote/upstream.ts";
 

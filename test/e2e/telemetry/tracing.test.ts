@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { LOCK_VERSION, lockTool } from "../../../src/upstream/mcp/lock.ts";
+import { LOCK_VERSION } from "../../../src/upstream/lock.ts";
+import { lockTool } from "../../../src/upstream/mcp/lock.ts";
 import { startModelServer } from "../../support/models/server.ts";
 import { startWorker } from "../../support/worker.ts";
 import { say, startUpstream, TOKEN } from "../fixtures/remote/upstream.ts";

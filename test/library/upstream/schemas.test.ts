@@ -1,7 +1,8 @@
 import { createCatalog, remote } from "toolpost";
 import { testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
-import { LOCK_VERSION, lockTool } from "../../../src/upstream/mcp/lock.ts";
+import { LOCK_VERSION } from "../../../src/upstream/lock.ts";
+import { lockTool } from "../../../src/upstream/mcp/lock.ts";
 import { connect } from "../serve/mcp/support.ts";
 
 function serviceWith(schema) {

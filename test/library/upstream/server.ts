@@ -2,7 +2,8 @@
 import { remote } from "toolpost";
 import { testWorker } from "toolpost/testing";
 import { onTestFinished, vi } from "vitest";
-import { LOCK_VERSION, lockPrompt, lockTool } from "../../../src/upstream/mcp/lock.ts";
+import { LOCK_VERSION } from "../../../src/upstream/lock.ts";
+import { lockPrompt, lockTool } from "../../../src/upstream/mcp/lock.ts";
 
 const properties = {
   sum: { type: "number" },

@@ -1,9 +1,12 @@
 import { readdir, rename, writeFile } from "node:fs/promises";
 import * as z from "zod";
-import { LOCK_VERSION, type Lock } from "../../upstream/mcp/lock.ts";
+import { LOCK_VERSION } from "../../upstream/lock.ts";
+import type { Lock } from "../../upstream/mcp/lock.ts";
 import { canonicalJson } from "../../util/json.ts";
 import { checked, readJson } from "../files.ts";
 import { printable } from "../output.ts";
+
+export type AnyLock = Lock;
 
 const LOCK_SUFFIX = ".lock.json";
 
@@ -37,7 +40,7 @@ export async function readLock(name: string): Promise<Lock> {
 }
 
 /** Keys are sorted below the top level, so that a diff shows only what changed. */
-export async function writeLock(name: string, lock: Lock): Promise<void> {
+export async function writeLock(name: string, lock: AnyLock): Promise<void> {
   const { lockVersion, url, headers, only, server, tools, prompts } = JSON.parse(
     canonicalJson(lock),
   );

@@ -1,6 +1,13 @@
-import { PLACEHOLDER, splitAtQuery } from "../../upstream/mcp/endpoint.ts";
-import type { Lock } from "../../upstream/mcp/lock.ts";
-import { HEADER_NAME } from "../../upstream/mcp/param-headers.ts";
+import { messageOf } from "../../api/errors.ts";
+import {
+  type Endpoint,
+  endpointOf,
+  HEADER_NAME,
+  PLACEHOLDER,
+  splitAtQuery,
+} from "../../upstream/endpoint.ts";
+import type { Address, BaseLock } from "../../upstream/lock.ts";
+import { readDevVars } from "../dev-vars.ts";
 
 export interface AddressOptions {
   url?: string;
@@ -13,7 +20,7 @@ export interface AddressOptions {
 const CREDENTIAL = /auth|key$|token|secret|passw|cookie|credential|signature|^(sig|code)$/i;
 
 /** What the user chose about a server: the part of its lock that the server has no say in. */
-export type Source = Pick<Lock, "url" | "headers" | "only">;
+export type Source = Omit<BaseLock, "lockVersion">;
 
 /** Applies the command line to a source. A lock is committed, so a credential in it is refused. */
 export function sourceFrom(base: Source, options: AddressOptions): Source {
@@ -37,6 +44,17 @@ export function sourceFrom(base: Source, options: AddressOptions): Source {
     given.length > 0 ? { ...base.headers, ...Object.fromEntries(given) } : base.headers;
   const only = tools?.flatMap((patterns) => patterns.split(/[\s,]+/)).filter(Boolean);
   return { url: url.trim(), headers, only: only ?? base.only };
+}
+
+/** An address with its secrets from the environment or `.dev.vars`. */
+export async function localEndpoint(name: string, address: Address): Promise<Endpoint> {
+  const devVars = await readDevVars(process.cwd());
+  try {
+    return endpointOf(address, (secret) => process.env[secret]?.trim() || devVars[secret]?.trim());
+  } catch (error) {
+    const hint = "{{NAME}} is read from the environment, then from .dev.vars.";
+    throw new Error(`${name} cannot be reached: ${messageOf(error)}. ${hint}`);
+  }
 }
 
 function parseHeader(text: string): [string, string] {

@@ -1,7 +1,11 @@
-import { isSecure } from "../../util/urls.ts";
+import { messageOf } from "../api/errors.ts";
+import { LibraryError } from "../catalog/tool.ts";
+import { type Env, settingOf } from "../util/env.ts";
+import { isSecure } from "../util/urls.ts";
 import type { Address } from "./lock.ts";
 
 export const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 /** A shorter value, or part of a URL, may well be an ordinary word. */
 const KEY_LENGTH = 16;
 
@@ -44,6 +48,17 @@ export function endpointOf(
   return { url: url.href, headers: Object.fromEntries(headers), secrets };
 }
 
+/** `endpointOf` in the Worker, where a secret that is missing ends the call before it is sent. */
+export function endpointFor(service: string, address: Address, env: Env): Endpoint {
+  try {
+    return endpointOf(address, (secret) => settingOf(env, secret));
+  } catch (error) {
+    throw new LibraryError(`${service} cannot be called: ${messageOf(error)}.`, {
+      code: "misconfigured",
+    });
+  }
+}
+
 /** Unlike `URL`, this takes a URL with placeholders. The query keeps its `?`. */
 export function splitAtQuery(url: string): [base: string, query: string] {
   const at = url.search(/\?|$/);
@@ -55,6 +70,11 @@ export function redact(text: string, { secrets }: Pick<Endpoint, "secrets">): st
   return secrets
     .flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)])
     .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+}
+
+/** A server's or the runtime's account of a failure, on one short line and without secrets. */
+export function briefly(text: string, endpoint: Endpoint): string {
+  return redact(text, endpoint).replace(/\s+/g, " ").trim().slice(0, 500);
 }
 
 export function quotesSecret(value: unknown, { secrets }: Endpoint): boolean {
