@@ -67,6 +67,8 @@ export const Evidence = z.object({
 export const CallDetail = Call.extend({
   input: z.unknown(),
   owner: text,
+  /** The tenant that its owner had when it was made. */
+  tenant: text.optional(),
   createdAt: time,
   expiresAt: time.optional(),
   /** The latest of `decisions`. */
@@ -232,7 +234,12 @@ export const AgentInfo = z.object({
 
 export const AgentList = z.object({ agents: z.array(AgentInfo) });
 
-export const Me = z.object({ id: text, grants: z.array(text).readonly() });
+export const Me = z.object({
+  id: text,
+  grants: z.array(text).readonly(),
+  tenant: text.optional(),
+  attributes: z.record(text, z.unknown()).optional(),
+});
 
 export const OpenApiDocument = z.looseObject({
   openapi: text,

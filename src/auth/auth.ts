@@ -5,6 +5,7 @@ import { checkOptions } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
 import { type Caller, isGrant } from "./grants.ts";
+import { partsOf } from "./ids.ts";
 import { type JwtOptions, jwtSource, type NumberIssuer } from "./jwt.ts";
 import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
@@ -51,7 +52,10 @@ export function createAuth(options: AuthOptions | undefined, numberIssuer: Numbe
       // No request named this one: the user's code passed it to `createMcpServer`.
       if (caller.source === "server") return caller;
       if (caller.source !== source?.name) return undefined;
-      const grants = given?.refresh ? await given.refresh(caller, env) : caller.grants;
+      const { subject } = partsOf(caller.id);
+      const grants = given?.refresh
+        ? await given.refresh({ ...caller, subject }, env)
+        : caller.grants;
       return grants ? { ...caller, grants: grants.filter(isGrant) } : undefined;
     },
   };

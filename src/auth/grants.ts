@@ -1,7 +1,14 @@
+import type { JsonObject } from "../api/types.ts";
+
 /** Who is asking. It is stored with their work, so it holds no secret. */
 export interface Caller {
+  /** Unique across tenants. */
   id: string;
   grants: readonly string[];
+  /** It sees and decides nothing outside this tenant. */
+  tenant?: string;
+  /** Whatever your code should know of it, such as a plan or a region. */
+  attributes?: JsonObject;
   /** How the caller was identified, which decides how its grants are checked again later. */
   source: "key" | "oauth" | "jwt" | "custom" | "server" | "none";
   /** For an OAuth token: the start of its key's hash, so that its work ends when the key changes. */
@@ -16,11 +23,13 @@ export type Action = `call:${string}` | `run:${string}` | `approve:${string}` | 
 export const KEY_ID = /^(?!(admin|anonymous)$)[\w.@-]{1,64}$/;
 
 export const GRANT_FORMS =
-  "call:<tool>, approve:<tool>, run:<agent>, audit or *, where a name may end in *";
+  "call:<tool>, approve:<tool>, run:<agent>, audit, operator or *, where a name may end in *";
+
+const GRANT = /^(\*|audit|operator|(call|run|approve):([\w.-]+\*?|\*))$/;
 
 /** Every source of callers checks this, so that `may` never meets a grant such as `a*`. */
 export function isGrant(value: unknown): value is string {
-  return typeof value === "string" && /^(\*|audit|(call|run|approve):([\w.-]+\*?|\*))$/.test(value);
+  return typeof value === "string" && GRANT.test(value);
 }
 
 /** Whether `pattern` is this name, or the start of it followed by `*`. */
@@ -30,6 +39,11 @@ export function covers(pattern: string, name: string): boolean {
 
 export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean {
   return grants.some((grant) => covers(grant, action));
+}
+
+/** Whether the caller's other grants hold in every tenant. `*` does not imply this. */
+export function isOperator({ id, grants, tenant }: Omit<Caller, "source">): boolean {
+  return tenant === undefined && grants.includes(id === "admin" ? "*" : "operator");
 }
 
 /** The executor enforces this. The console reads it, to show only the buttons that would work. */
@@ -43,8 +57,13 @@ export function whyCannotDecide(
 }
 
 /** A key as its OAuth tokens see it: the same caller, who may only call tools, or one service's. */
-export function viaOAuth({ id, grants }: Caller, keyHash: string, service?: string): Caller {
-  return { id, grants: callGrants(grants, service), source: "oauth", keyTag: keyHash.slice(0, 8) };
+export function viaOAuth(key: Caller, keyHash: string, service?: string): Caller {
+  return {
+    ...key,
+    grants: callGrants(key.grants, service),
+    source: "oauth",
+    keyTag: keyHash.slice(0, 8),
+  };
 }
 
 /** The part of `grants` that allows calling tools, or one service's. */

@@ -1,13 +1,15 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
 import { ApiError } from "../api/errors.ts";
 import { resourcePath } from "../api/names.ts";
+import type { JsonObject } from "../api/types.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { isSecure } from "../util/urls.ts";
-import { callerFrom, type Source } from "./custom.ts";
+import { callerFrom, isTenant, type Source, TENANT_RULE } from "./custom.ts";
 import { callGrants } from "./grants.ts";
+import { callerId } from "./ids.ts";
 
 export interface JwtOptions {
   /** The URL of the issuer's JSON Web Key Set. */
@@ -19,6 +21,9 @@ export interface JwtOptions {
   audience: string | string[];
   /** What a verified token's holder may do. */
   grants(claims: JWTPayload, env: Env): Awaitable<readonly string[]>;
+  /** The holder's tenant. A token for which this gives nothing is refused. */
+  tenant?(claims: JWTPayload, env: Env): unknown;
+  attributes?(claims: JWTPayload, env: Env): Awaitable<Record<string, unknown> | null | undefined>;
 }
 
 const JWT_OPTIONS: OptionNames<JwtOptions> = {
@@ -27,10 +32,12 @@ const JWT_OPTIONS: OptionNames<JwtOptions> = {
   formerIssuers: true,
   audience: true,
   grants: true,
+  tenant: true,
+  attributes: true,
 };
 
-/** Counts the issuers of a `sub` from 1, in the order they were seen. `issuers` are taken for one. */
-export type NumberIssuer = (sub: string, issuers: string[], env: Env) => Promise<number>;
+/** Counts the issuers of a caller's ID from 1, in the order they were seen. `issuers` are taken for one. */
+export type NumberIssuer = (id: string, issuers: string[], env: Env) => Promise<number>;
 
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 
@@ -75,7 +82,12 @@ export function jwtSource(
       const claims = await verify(token, { ...options, audience }, env);
       if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
       const { sub } = claims;
-      const caller = callerFrom("jwt", { id: sub, grants: await options.grants(claims, env) });
+      const caller = callerFrom("jwt", {
+        id: sub,
+        tenant: options.tenant && demandTenant(await options.tenant(claims, env)),
+        grants: await options.grants(claims, env),
+        attributes: (await options.attributes?.(claims, env)) as JsonObject | undefined,
+      });
       // One that is only for a service's URL must not read the calls of other services there.
       const isForAll = audiencesAt("/mcp", options).some((url) =>
         [claims.aud].flat().includes(url),
@@ -85,14 +97,22 @@ export function jwtSource(
         caller.grants = callGrants(caller.grants, caller.service);
       }
       const number = await numberIssuer(
-        sub,
+        caller.id,
         [options.issuer, ...(options.formerIssuers ?? [])],
         env,
       );
       // Another issuer's user of the same name is someone else, so gets an ID that no `sub` can give.
-      return number === 1 ? caller : { ...caller, id: `jwt${number}:${sub}` };
+      return number === 1
+        ? caller
+        : { ...caller, id: callerId(`jwt${number}`, sub, caller.tenant) };
     },
   };
+}
+
+function demandTenant(tenant: unknown): string {
+  if (isTenant(tenant)) return tenant;
+  const problem = tenant ? `its tenant is not ${TENANT_RULE}` : "it names no tenant";
+  throw new ApiError("unauthorized", `The token is refused: ${problem}.`);
 }
 
 /**
@@ -115,6 +135,11 @@ function checked(options: JwtOptions): JwtOptions {
   const { jwks, issuer, formerIssuers = [], audience, grants } = options;
   if (!Array.isArray(formerIssuers) || !formerIssuers.every((one) => typeof one === "string")) {
     throw new ApiError("misconfigured", "auth.jwt.formerIssuers must be a list of issuers.");
+  }
+  for (const name of ["tenant", "attributes"] as const) {
+    if (options[name] !== undefined && typeof options[name] !== "function") {
+      throw new ApiError("misconfigured", `auth.jwt.${name} must be a function of the claims.`);
+    }
   }
   const url = URL.parse(jwks);
   if (url && isSecure(url) && issuer && audience?.length && typeof grants === "function") {

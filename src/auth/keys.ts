@@ -2,6 +2,7 @@ import { ApiError } from "../api/errors.ts";
 import { bindingOf, type Env, settingOf } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
+import { detailsOf } from "./custom.ts";
 import { type Caller, GRANT_FORMS, isGrant, KEY_ID, viaOAuth } from "./grants.ts";
 
 /** Callers by the SHA-256 of their key. The time a lookup takes says nothing about a key. */
@@ -28,6 +29,8 @@ export function keyringOf(env: Env): Keyring {
 export function refreshKey(caller: Caller, env: Env): Caller | undefined {
   for (const [hash, key] of keyringOf(env)) {
     if (key.id !== caller.id) continue;
+    // What was asked for in one tenant must not run in another.
+    if (caller.tenant !== undefined && caller.tenant !== key.tenant) return undefined;
     const now = caller.source === "oauth" ? viaOAuth(key, hash) : key;
     return now.keyTag === caller.keyTag ? now : undefined;
   }
@@ -65,6 +68,10 @@ function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
     // Entries are named by position: a key may have been pasted into any field.
     const wrong = (problem: string): ApiError => malformed(`entry ${index + 1} ${problem}`);
     if (!isObject(entry)) throw wrong("is not an object");
+    // A misspelt "tenant" would leave the key among those that have none.
+    if (Object.keys(entry).some((field) => field !== "tenant" && /^tenant/i.test(field))) {
+      throw wrong('has a field that should be named "tenant"');
+    }
     const { id, grants, sha256: hex } = entry;
     if (typeof id !== "string" || !KEY_ID.test(id)) {
       throw wrong('needs an "id" of 1 to 64 letters, digits or _ . @ -, not admin or anonymous');
@@ -81,7 +88,7 @@ function readKeyring(adminKey: string | undefined, apiKeys: unknown): Keyring {
       throw wrong(`needs "grants": a list of ${GRANT_FORMS}`);
     }
     ids.add(id);
-    keyring.set(hash, { id, grants, source: "key" });
+    keyring.set(hash, { id, grants, source: "key", ...detailsOf(entry, wrong) });
   }
   return keyring;
 }

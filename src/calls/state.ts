@@ -256,6 +256,7 @@ export function detailCall(call: CallRecord, origin: Origin): CallDetail {
     ...viewCall(call, origin),
     input: call.input,
     owner: origin.owner.id,
+    tenant: origin.owner.tenant,
     createdAt: isoTime(call.createdAt),
     expiresAt: call.expiresAt === undefined ? undefined : isoTime(call.expiresAt),
     decision: call.decisions?.at(-1),

@@ -5,6 +5,7 @@ import { DurableObject } from "cloudflare:workers";
 import type { Session } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import { covers } from "../auth/grants.ts";
+import type { Owned, Reach } from "../auth/tenants.ts";
 import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
@@ -51,13 +52,13 @@ interface StoredSession {
 /** Where a page begins: a time, and an ID to break ties. */
 export type Place = [at: number, id: string];
 
-export interface OwnedCall {
-  owner: string;
+export interface OwnedCall extends Owned {
   tool: string;
 }
 
 /** Calls of `owner`, and of others, by tool. A tool is a name, or the start of one and `*`. */
 export interface CallFilter {
+  reach: Reach;
   owner: string;
   ownTools: string[];
   othersTools: string[];

@@ -5,10 +5,13 @@ import type { Limits } from "../api/limits.ts";
 import type { PromptInfo, ResourceList } from "../api/types.ts";
 import type { Auth } from "../auth/auth.ts";
 import { type Action, type Caller, may, whyCannotDecide } from "../auth/grants.ts";
+import { partsOf } from "../auth/ids.ts";
+import { inReach, reachOf } from "../auth/tenants.ts";
 import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
+import type { Scope } from "../catalog/context.ts";
 import type { CatalogEntry } from "../catalog/entry.ts";
 import type { Service } from "../catalog/service.ts";
 import { type CallFilter, type OwnedCall, passes } from "../directory/object.ts";
@@ -78,13 +81,15 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
   };
 }
 
-/** Which logged calls a caller may see. */
-export function visibleCalls(caller: Caller): CallFilter {
+/** Which logged calls a caller may see. `tenant` is as in `reachOf`. */
+export function visibleCalls(scope: Scope, tenant?: string): CallFilter {
+  const { caller } = scope;
+  const reach = reachOf(scope, tenant);
   const { id: owner, source, service } = caller;
   // Such a token has the ID of a key or a user who may have used tools that the token may not.
   if (source === "oauth" || service)
-    return { owner, ownTools: namesGranted(caller, "call:"), othersTools: [] };
-  return { owner, ownTools: ["*"], othersTools: overseenTools(caller) };
+    return { reach, owner, ownTools: namesGranted(caller, "call:"), othersTools: [] };
+  return { reach, owner, ownTools: ["*"], othersTools: overseenTools(caller) };
 }
 
 /** Leave to run an agent is no leave to read what its tools keep from the model. */
@@ -105,13 +110,14 @@ function namesGranted({ grants }: Caller, kind: "call:" | "approve:"): string[] 
 }
 
 /** A call that the caller may not see is answered as one that does not exist. */
-export function demandVisible(caller: Caller, call: OwnedCall): void {
-  if (!passes(visibleCalls(caller), call)) throw noSuchCall();
+export function demandVisible(scope: Scope, call: OwnedCall): void {
+  const filter = visibleCalls(scope);
+  if (!inReach(filter.reach, call) || !passes(filter, call)) throw noSuchCall();
 }
 
-export function demandDecider(caller: Caller, call: OwnedCall): void {
-  demandVisible(caller, call);
-  const reason = whyCannotDecide(caller, call);
+export function demandDecider(scope: Scope, call: OwnedCall): void {
+  demandVisible(scope, call);
+  const reason = whyCannotDecide(scope.caller, call);
   if (reason) throw new ApiError("forbidden", reason);
 }
 
@@ -124,6 +130,18 @@ export function sessionOwner(
   if (!asked || asked === caller.id) return caller.id;
   demand(caller, use === "read" ? "audit" : "*");
   return asked;
+}
+
+/**
+ * Whether an owner is in the caller's reach. Gives nothing if only what the owner has stored can
+ * say, as for an ID that is no longer in `API_KEYS`.
+ */
+export function reachesOwner(scope: Scope, owner: string): boolean | undefined {
+  if (owner === scope.caller.id) return true;
+  const reach = reachOf(scope);
+  if (reach === "all" || reach.keys.includes(owner)) return true;
+  if (!owner.includes(":") && !reach.otherKeys.includes(owner)) return undefined;
+  return inReach(reach, { owner, tenant: partsOf(owner).tenant });
 }
 
 /** Anyone may lower an agent's `maxTurns` for a run. It bounds spending, so only `*` may raise it. */

@@ -6,6 +6,7 @@ import type { PageRequest } from "../api/paging.ts";
 import { RETRY_KEY_PREFIX } from "../api/repeats.ts";
 import type { Call, CallDetail, JsonObject, Page, Progress } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
+import { inReach } from "../auth/tenants.ts";
 import type { DecisionRequest } from "../calls/decide.ts";
 import { type CallRuntime, type Invocation, newInvocation } from "../calls/invocation.ts";
 import type { Outcome } from "../calls/outcome.ts";
@@ -149,35 +150,31 @@ export class Calls {
     return askLog(env, callerLog(caller.id, name), "cancel", name);
   }
 
-  async read({ caller, env }: Scope, callId: string): Promise<CallDetail> {
+  async read(scope: Scope, callId: string): Promise<CallDetail> {
+    const { caller, env } = scope;
     const call = await askLog(env, locateCall(callId).log, "readCall", callId);
-    demandVisible(caller, call);
+    demandVisible(scope, call);
     return withinSight(call, sightOf(caller, this.#runtime));
   }
 
   /** Approves, rejects or resolves a waiting call, and gives it as it then is. */
-  async decide(
-    { caller, env }: Scope,
-    callId: string,
-    decision: DecisionRequest,
-  ): Promise<CallDetail> {
+  async decide(scope: Scope, callId: string, decision: DecisionRequest): Promise<CallDetail> {
+    const { caller, env } = scope;
     const { log } = locateCall(callId);
-    demandDecider(caller, await askLog(env, log, "whoseCall", callId));
+    demandDecider(scope, await askLog(env, log, "whoseCall", callId));
     return askLog(env, log, "decide", { callId, decision, by: caller.id });
   }
 
   /** Oldest first. Each call is read from its log, so one that has just been decided is not shown. */
   async inbox(
-    { caller, env }: Scope,
+    scope: Scope,
     statuses: readonly WaitingStatus[],
     page: PageRequest,
+    tenant?: string,
   ): Promise<Page<"calls", CallDetail>> {
-    const { items, bytes, nextCursor } = await listWaiting(
-      env,
-      visibleCalls(caller),
-      statuses,
-      page,
-    );
+    const { env } = scope;
+    const filter = visibleCalls(scope, tenant);
+    const { items, bytes, nextCursor } = await listWaiting(env, filter, statuses, page);
     using _room = await waitForRoom("results", bytes);
     const read = await Promise.all(
       Array.from(
@@ -190,7 +187,11 @@ export class Calls {
           }),
       ),
     );
-    const current = read.flat().filter((call) => statuses.includes(call.status as WaitingStatus));
+    const current = read
+      .flat()
+      .filter(
+        (call) => statuses.includes(call.status as WaitingStatus) && inReach(filter.reach, call),
+      );
     const byId = new Map(current.map((call) => [call.callId, call]));
     return { calls: items.flatMap((callId) => byId.get(callId) ?? []), nextCursor };
   }
@@ -207,7 +208,8 @@ function unlogged({ ctx }: Invocation, outcome: Outcome, startedAt: number): Cal
 }
 
 function withoutDetail(detail: CallDetail): Call {
-  const { input, owner, createdAt, expiresAt, decision, decisions, evidence, ...call } = detail;
+  const { input, owner, tenant, createdAt, expiresAt, decision, decisions, evidence, ...call } =
+    detail;
   return call;
 }
 

@@ -1,16 +1,16 @@
 import type { NumberIssuer } from "../auth/jwt.ts";
-import { subjectLog } from "../objects/addresses.ts";
+import { ownerLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
 import { sha256 } from "../util/hash.ts";
 
 /** About 2 MB. */
 const MAX_REMEMBERED = 10_000;
 
-/** Asks a subject's log once. Its answer never changes, so only the room for it is limited. */
+/** Asks the owner's log once. Its answer never changes, so only the room for it is limited. */
 export function issuerNumberer(): NumberIssuer {
   const numbers = new Map<string, number>();
-  return async (sub, issuers, env) => {
-    const log = subjectLog(sub);
+  return async (id, issuers, env) => {
+    const log = ownerLog(id);
     const key = log + sha256(JSON.stringify(issuers));
     const number =
       numbers.get(key) ??

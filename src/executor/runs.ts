@@ -10,7 +10,7 @@ import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { randomHex } from "../util/hash.ts";
 import { actionsFor, demand, demandTurns, sightOf } from "./access.ts";
-import { logOfSession, type SessionAddress } from "./sessions.ts";
+import { logOfSession, ownSessionLog, type SessionAddress } from "./sessions.ts";
 
 export interface NewRun extends Omit<RunRequest, "mode"> {
   /** Left out, the run gets a new session, whose ID follows from `runId` if that is given. */
@@ -62,7 +62,7 @@ export class Runs {
 
     const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
     const sessionId = givenSessionId ?? sessionIdOfRun(runId);
-    const log = logOfSession(scope, { sessionId }, "change");
+    const log = ownSessionLog(scope, sessionId);
     const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
     const request = { ...work, origin };
     return {

@@ -3,9 +3,9 @@ import type { PageRequest } from "../api/paging.ts";
 import type { Page, Session } from "../api/types.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listSessions } from "../directory/lists.ts";
-import { sessionLog } from "../objects/addresses.ts";
+import { noSuchSession, sessionLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
-import { sessionOwner } from "./access.ts";
+import { reachesOwner, sessionOwner } from "./access.ts";
 
 export interface SessionAddress {
   sessionId: string;
@@ -13,23 +13,43 @@ export interface SessionAddress {
   owner?: string;
 }
 
-/** The name of a session's log. Throws unless the caller may use that session so. */
-export function logOfSession(
-  { caller }: Scope,
-  { owner, sessionId }: SessionAddress,
+/** The name of a session's log. Rejects unless the caller may use that session so. */
+export async function logOfSession(
+  scope: Scope,
+  { owner: asked, sessionId }: SessionAddress,
   use: "read" | "change",
-): string {
-  return sessionLog(sessionOwner(caller, owner, use), checkId("The session ID", sessionId));
+): Promise<string> {
+  const owner = sessionOwner(scope.caller, asked, use);
+  const log = sessionLog(owner, checkId("The session ID", sessionId));
+  if (await reachesSession(scope, owner, log)) return log;
+  throw noSuchSession();
+}
+
+/** The log of one of the caller's own sessions. */
+export function ownSessionLog({ caller }: Scope, sessionId: string): string {
+  return sessionLog(caller.id, checkId("The session ID", sessionId));
+}
+
+async function reachesSession(scope: Scope, owner: string, log: string): Promise<boolean> {
+  return (
+    reachesOwner(scope, owner) ??
+    (await askLog(scope.env, log, "tenantOfSession", undefined)).tenant === scope.caller.tenant
+  );
 }
 
 export class Sessions {
   /** Most recently used first. */
-  list(
+  async list(
     scope: Scope,
-    owner: string | undefined,
+    asked: string | undefined,
     page: PageRequest,
   ): Promise<Page<"sessions", Session>> {
-    return listSessions(scope.env, sessionOwner(scope.caller, owner, "read"), page);
+    const owner = sessionOwner(scope.caller, asked, "read");
+    const found = await listSessions(scope.env, owner, page);
+    const logs = found.sessions.map(({ sessionId }) => sessionLog(owner, sessionId));
+    const reached = await Promise.all(logs.map((log) => reachesSession(scope, owner, log)));
+    const sessions = found.sessions.filter((_, index) => reached[index]);
+    return sessions.length > 0 ? { ...found, sessions } : { sessions };
   }
 
   read(scope: Scope, session: SessionAddress): Promise<Session> {

@@ -1,6 +1,7 @@
 // Which Durable Object holds what. All of this is part of the stored format.
 
 import { ApiError } from "../api/errors.ts";
+import { storedName } from "../auth/ids.ts";
 import { randomHex, sha256 } from "../util/hash.ts";
 
 const LOGS_PER_CALLER = 16;
@@ -10,8 +11,8 @@ export const SHARDS = Array.from({ length: DIRECTORY_SHARDS }, (_, shard) => sha
 const CALL_ID = /^call_([\da-f]{32})_([\da-z]{1,6})_[\da-f]{12}$/;
 
 /** The owner is part of every name, so no ID that a caller chooses can reach another's log. */
-function logName(...parts: (string | number)[]): string {
-  return sha256(JSON.stringify(parts)).slice(0, 32);
+function logName(kind: string, owner: string, ...parts: (string | number)[]): string {
+  return sha256(JSON.stringify([kind, storedName(owner), ...parts])).slice(0, 32);
 }
 
 export function sessionLog(owner: string, sessionId: string): string {
@@ -23,9 +24,14 @@ export function callerLog(owner: string, digest: string): string {
   return logName("caller", owner, bucket(digest, LOGS_PER_CALLER));
 }
 
-/** The log that remembers which issuers have had a user with this `sub`. */
-export function subjectLog(sub: string): string {
-  return logName("owner", `jwt:${sub}`);
+/** It holds no job, but what spans an owner's logs. Erasing the owner empties it. */
+export function ownerLog(owner: string): string {
+  return logName("owner", owner);
+}
+
+/** The same for a tenant, or for all callers who have none. */
+export function tenantLog(tenant: string | undefined): string {
+  return logName("tenant", "", tenant ?? "");
 }
 
 export function callerLogs(owner: string): string[] {
@@ -56,6 +62,10 @@ export function locateCall(callId: string): { log: string; job: number } {
   const [, log, job] = CALL_ID.exec(callId) ?? [];
   if (!log || !job) throw noSuchCall();
   return { log, job: Number.parseInt(job, 36) };
+}
+
+export function noSuchSession(): ApiError {
+  return new ApiError("not_found", "There is no such session.");
 }
 
 export function noSuchCall(): ApiError {

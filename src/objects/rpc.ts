@@ -16,7 +16,7 @@ import { chunksOf, whileRead } from "../room/streams.ts";
 import { logException } from "../telemetry/log.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 import { isObject } from "../util/json.ts";
-import { backoffMs, pause } from "../util/time.ts";
+import { type Awaitable, backoffMs, pause } from "../util/time.ts";
 import { weigh, weighJson, weighText } from "../util/weigh.ts";
 import { locationHintOf } from "./location.ts";
 
@@ -47,11 +47,14 @@ export type Invoke = (
 
 type Operation<Subject> = (subject: Subject, argument: never) => unknown;
 
+/** An object's name. It is a promise where a check comes first, whose refusal is then the answer. */
+type Address = Awaitable<string | number>;
+
 type Ask<Operations extends Record<string, Operation<never>>> = <
   Name extends keyof Operations & string,
 >(
   env: Env,
-  address: string | number,
+  address: Address,
   operation: Name,
   argument: Parameters<Operations[Name]>[1],
 ) => Promise<Awaited<ReturnType<Operations[Name]>>>;
@@ -72,7 +75,7 @@ export function asker<Operations extends Record<string, Operation<never>>>(
 
 interface Asking {
   binding: string;
-  address: string | number;
+  address: Address;
   operation: string;
   argument: unknown;
   isRepeatable: boolean;
@@ -82,6 +85,7 @@ async function ask(
   env: Env,
   { binding, address, operation, argument, isRepeatable }: Asking,
 ): Promise<unknown> {
+  const name = String(address instanceof Promise ? await address : address);
   const namespace = bindingOf<{ getByName(name: string, options: object): { invoke: Invoke } }>(
     env,
     binding,
@@ -97,7 +101,7 @@ async function ask(
   const options = { locationHint: locationHintOf(env) };
   for (let attempt = 1; ; attempt++) {
     try {
-      const object = namespace.getByName(String(address), options);
+      const object = namespace.getByName(name, options);
       return await read(await object.invoke(RPC_VERSION, operation, argument, isRepeatable));
     } catch (error) {
       if (isBusy(error) && Date.now() < giveUpAt) {

@@ -35,6 +35,7 @@ export const PARAMETERS = {
   limit: query("The most items on a page.", { type: "integer", minimum: 1 }),
   cursor: query("The nextCursor of the previous page."),
   owner: query("Another caller's ID, for an auditor."),
+  tenant: query("Only this tenant's, for an operator. Empty means those who have none."),
   name: query("The one to read, instead of the list."),
   uri: query("The one to read, instead of the list."),
   argument: required(query("The argument to complete.", { minLength: 1 })),

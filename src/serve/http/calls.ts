@@ -65,11 +65,16 @@ export const callRoutes: RouteTable = (executor) => [
     path: "/calls",
     operationId: "listInbox",
     summary: "The inbox: calls that wait, oldest first",
-    parameters: ["status", "limit", "cursor"],
+    parameters: ["status", "tenant", "limit", "cursor"],
     answer: "CallPage",
     handle(c, scope) {
       const status = choiceOf(c, "status");
-      return executor.calls.inbox(scope, status ? [status] : WAITING_STATUSES, pageOf(c));
+      return executor.calls.inbox(
+        scope,
+        status ? [status] : WAITING_STATUSES,
+        pageOf(c),
+        c.req.query("tenant"),
+      );
     },
   },
   {

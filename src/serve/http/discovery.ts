@@ -44,7 +44,12 @@ export const discoveryRoutes: RouteTable = (executor) => {
       operationId: "whoAmI",
       summary: "The caller and its grants",
       answer: "Me",
-      handle: (_c, { caller: { id, grants } }) => ({ id, grants }),
+      handle: (_c, { caller: { id, grants, tenant, attributes } }) => ({
+        id,
+        grants,
+        tenant,
+        attributes,
+      }),
     },
   ];
 };

@@ -1,5 +1,6 @@
 // The two kinds of job, a direct call and a run, as their stored events tell of them.
 
+import { withoutTenant } from "../../auth/ids.ts";
 import { addCall, type JobState, newJobState, updateCall } from "../../calls/job.ts";
 import { INTERRUPTED } from "../../calls/pipeline.ts";
 import {
@@ -53,6 +54,9 @@ export function keysOf(first: FirstEvent): string[] {
 export type JobEvents = [Stamped<FirstEvent>, ...Stamped<JobEvent>[]];
 
 export function stateOf([first, ...rest]: JobEvents): JobState {
+  const { owner } = first.origin;
+  // In format 1, a caller without a tenant could have an ID that now names one.
+  if (owner.tenant === undefined) owner.id = withoutTenant(owner.id);
   if (first.type === "run.started") return runStateOf([first, ...rest]);
   const state = newJobState(first.origin, first.at);
   addCall(state, first.call, first.at);

@@ -13,6 +13,7 @@ import {
   type Origin,
   viewCall,
 } from "../../calls/state.ts";
+import type { OwnedCall } from "../../directory/object.ts";
 import { JOB_BY_KEY, locateCall, newCallId, noSuchCall } from "../../objects/addresses.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import type { Awaitable } from "../../util/time.ts";
@@ -69,8 +70,11 @@ export const callOperations = {
     useCall(log, callId, (job, call) => wholeCall(log, job, call)),
 
   /** What the executor needs to know before it lets someone decide. */
-  whoseCall: (log: Log, callId: string): Promise<{ owner: string; tool: string }> =>
-    useCall(log, callId, (job, { tool }) => ({ owner: job.state.origin.owner.id, tool })),
+  whoseCall: (log: Log, callId: string): Promise<OwnedCall> =>
+    useCall(log, callId, ({ state }, { tool }) => {
+      const { id, tenant } = state.origin.owner;
+      return { owner: id, tenant, tool };
+    }),
 
   /** Answers when the call has ended or waits again. */
   decide: (

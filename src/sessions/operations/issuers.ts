@@ -1,4 +1,4 @@
-// A log that is named for a JWT's subject holds no job. It numbers the issuers that have used that name.
+// The `ownerLog` of a JWT's subject numbers the issuers that have used that name.
 
 import type { Log } from "../log.ts";
 

@@ -5,6 +5,7 @@ import { createPager, decodeCursor, type PageRequest, type Pager } from "../../a
 import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
 import { detailCall, statusOfCall } from "../../calls/state.ts";
+import { noSuchSession } from "../../objects/addresses.ts";
 import { messagesOf, publicMessage } from "../../runs/history/messages.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
@@ -19,6 +20,13 @@ const RANGES = [JOB_RANGES.runs, JOB_RANGES.calls];
 
 export const sessionOperations = {
   readSession: (log: Log): Session => readSession(log),
+
+  /** The tenant that its owner had when it was last used. */
+  tenantOfSession(log: Log): { tenant?: string } {
+    demandSession(log);
+    const [latest] = log.latestJobs().sort((a, b) => b.createdAt - a.createdAt);
+    return { tenant: latest?.origin.owner.tenant };
+  },
 
   /** The transcript since the last reset, oldest first. */
   messages(log: Log, { limit, cursor }: PageRequest): Page<"messages", TranscriptMessage> {
@@ -81,9 +89,7 @@ export const sessionOperations = {
 };
 
 function demandSession({ store }: Log): void {
-  if (RANGES.every((range) => store.lastJob(range) === undefined)) {
-    throw new ApiError("not_found", "There is no such session.");
-  }
+  if (RANGES.every((range) => store.lastJob(range) === undefined)) throw noSuchSession();
 }
 
 function readSession(log: Log): Session {

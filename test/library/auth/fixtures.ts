@@ -8,13 +8,13 @@ export const BASE = "/agents/api/v1";
 
 export const keyOf = (id) => `the-secret-key-of-${id}`;
 
-/** `API_KEYS` for `{ id: grants }`. */
+/** `API_KEYS` for `{ id: grants }`, or `{ id: { grants, tenant, attributes } }`. */
 export const apiKeys = (grantsById) =>
   JSON.stringify(
-    Object.entries(grantsById).map(([id, grants]) => ({
+    Object.entries(grantsById).map(([id, given]) => ({
       id,
       sha256: hash("sha256", keyOf(id)),
-      grants,
+      ...(Array.isArray(given) ? { grants: given } : given),
     })),
   );
 
