@@ -1,5 +1,6 @@
 import { type Env, service, ToolError, tool } from "toolpost";
 import * as z from "zod";
+import { orderView } from "./order-view.ts";
 
 declare global {
   namespace Cloudflare {
@@ -26,6 +27,7 @@ export const orders = service("orders", {
       input: z.object({ orderId }),
       output: order,
       effect: "read",
+      ui: orderView,
       run: async ({ orderId }, { env }) => findOrder(await database(env), orderId),
     }),
 

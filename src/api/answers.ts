@@ -203,6 +203,23 @@ export const SessionPage = z.object({ sessions: z.array(Session), nextCursor });
 
 // Discovery
 
+/** What MCP hosts show of a tool or a resource, in that protocol's form. */
+const metadata = {
+  title: text.optional(),
+  icons: z
+    .array(
+      z.object({
+        src: text,
+        mimeType: text.optional(),
+        sizes: z.array(text).optional(),
+        theme: z.enum(["light", "dark"]).optional(),
+      }),
+    )
+    .optional(),
+  annotations: z.looseObject({}).optional(),
+  _meta: z.looseObject({}).optional(),
+};
+
 export const ToolInfo = z.object({
   name: text,
   description: text,
@@ -213,6 +230,9 @@ export const ToolInfo = z.object({
   parameters: jsonSchema,
   /** A JSON Schema; for an output that is explained in prose, one with only a `description`. */
   returns: jsonSchema,
+  ...metadata,
+  /** The URI of its MCP App. */
+  ui: text.optional(),
 });
 
 export const ToolList = z.object({ description: text, tools: z.record(text, ToolInfo) });
@@ -264,14 +284,19 @@ export const PromptsAnswer = z.union([
   }),
 ]);
 
-const resource = z.object({ name: text, description: text, mimeType: text.optional() });
+const resource = z.object({
+  name: text,
+  description: text,
+  mimeType: text.optional(),
+  ...metadata,
+});
 
 export const ResourceList = z.object({
   resources: z.array(resource.extend({ uri: text })),
   resourceTemplates: z.array(resource.extend({ uriTemplate: text })),
 });
 
-const contents = z.object({ uri: text, mimeType: text.optional() });
+const contents = z.object({ uri: text, mimeType: text.optional(), _meta: metadata._meta });
 
 export const ResourcesAnswer = z.union([
   ResourceList,

@@ -9,8 +9,9 @@ import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
 import { unknownOption } from "../util/options.ts";
-import type { ServiceTool } from "./service.ts";
-import { TOOL_OPTIONS } from "./tool.ts";
+import { APP_SCHEME, metadataOf } from "./metadata.ts";
+import type { Service, ServiceTool } from "./service.ts";
+import { TOOL_OPTIONS, type Tool } from "./tool.ts";
 
 /** A tool as the pipeline and the adapters use it. Local, generated and remote ones are alike. */
 export interface CatalogTool {
@@ -58,6 +59,8 @@ export function compileTool(definition: ServiceTool): CatalogTool {
       approval: typeof approval === "function" ? "sometimes" : approval ? "always" : "never",
       parameters: withoutUnset(parameters),
       returns: { ...shownOutput?.json, ...(returns && { description: returns }) },
+      ...metadataOf(definition),
+      ui: appOf(definition),
     },
     digest() {
       digest ??= digestOf([
@@ -103,6 +106,33 @@ function problemOf({ name, service, ...tool }: ServiceTool): string | undefined 
   if (tool.repeatKey !== undefined && typeof tool.repeatKey !== "function")
     return "repeatKey must be a function";
   if (tool.effect !== "read" && tool.mcp) return "only a read can set mcp";
+  return problemForHosts(tool, service);
+}
+
+/** The hints that follow from an effect. Hosts skip their own confirmation on the strength of them. */
+export function hintsOf(effect: Effect): { readOnlyHint: boolean; idempotentHint: boolean } {
+  return { readOnlyHint: effect === "read", idempotentHint: effect !== "write" };
+}
+
+function appOf({ ui }: Tool): string | undefined {
+  return typeof ui === "string" ? ui : ui?.uri;
+}
+
+function problemForHosts(tool: Tool, { resources = {} }: Service): string | undefined {
+  const { effect, annotations } = tool;
+  const { title, ...given }: Record<string, unknown> = annotations ?? {};
+  const implied: Record<string, boolean> = hintsOf(effect);
+  for (const [hint, value = implied[hint] ?? true] of Object.entries(given)) {
+    if (typeof value !== "boolean") return `annotations.${hint} must be true or false`;
+    if (value !== (implied[hint] ?? value)) {
+      return `annotations.${hint} cannot be ${value} when the effect is "${effect}"`;
+    }
+  }
+  const ui = appOf(tool);
+  const isApp = ({ uri }: { uri: string }): boolean => uri === ui && uri.startsWith(APP_SCHEME);
+  if (tool.ui !== undefined && !Object.values(resources).some(isApp)) {
+    return `ui must be a ${APP_SCHEME} resource, or the URI of one in its service`;
+  }
   return undefined;
 }
 

@@ -1,7 +1,15 @@
+import type { Annotations } from "@modelcontextprotocol/server";
 import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ReadContext } from "./context.ts";
 import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
+import {
+  APP_MIME_TYPE,
+  APP_SCHEME,
+  METADATA_OPTIONS,
+  type Metadata,
+  metadataOf,
+} from "./metadata.ts";
 import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
 
 type Names<List> = List extends `${infer Name},${infer Rest}` ? Name | Names<Rest> : List;
@@ -15,10 +23,12 @@ type VariablesOf<Uri> = Uri extends `${string}{${infer Expression}}${infer Rest}
   ? Variable<Expression> & VariablesOf<Rest>
   : unknown;
 
-export interface Resource<Uri extends string = string> extends EntryDefinition {
+export interface Resource<Uri extends string = string>
+  extends EntryDefinition,
+    Metadata<Annotations> {
   /** A URI, or a template with `{name}`, `{+path}` and a closing `{?query,parameters}`. */
   uri: Uri;
-  /** By default, it follows from what `read` returns. */
+  /** By default, it follows from what `read` returns, or is that of an MCP App for a `ui://` URI. */
   mimeType?: string;
   /**
    * Returns text, bytes or any other JSON value; `null` or `undefined` if there is no such resource.
@@ -29,6 +39,8 @@ export interface Resource<Uri extends string = string> extends EntryDefinition {
 
 const RESOURCE_OPTIONS: OptionNames<Resource> = {
   ...ENTRY_OPTIONS,
+  ...METADATA_OPTIONS,
+  annotations: { audience: true, priority: true, lastModified: true },
   uri: true,
   mimeType: true,
   read: true,
@@ -49,7 +61,7 @@ export function resource<Uri extends string>(definition: Resource<Uri>): Resourc
 }
 
 export interface CatalogResource extends CatalogEntry<Resource>, UriTemplate {
-  info: { name: string; description: string; mimeType?: string };
+  info: { name: string; description: string; mimeType?: string } & Metadata<Annotations>;
 }
 
 /** Throws an error that says what is wrong with the definition. */
@@ -64,6 +76,11 @@ export function compileResource(
   if (typeof definition.uri !== "string") throw new Error("it needs a uri");
   const template = compileUriTemplate(definition.uri);
   const entry = compileEntry(service, key, definition, template.variables);
-  const { description, mimeType } = definition;
-  return { ...entry, ...template, info: { name: entry.name, description, mimeType } };
+  const {
+    uri,
+    description,
+    mimeType = uri.startsWith(APP_SCHEME) ? APP_MIME_TYPE : undefined,
+  } = definition;
+  const info = { name: entry.name, description, mimeType, ...metadataOf(definition) };
+  return { ...entry, ...template, info };
 }

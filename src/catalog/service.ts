@@ -49,5 +49,10 @@ export function service<Name extends string, Tools extends Record<string, Tool>>
       { ...tool, name: key, service: created },
     ]),
   );
+  // A tool brings its app along, under the tool's name.
+  for (const { name, ui } of Object.values(created.tools)) {
+    if (typeof ui !== "object" || Object.values(created.resources ?? {}).includes(ui)) continue;
+    created.resources = { [name]: ui, ...created.resources };
+  }
   return created as Service<Name, Tools>;
 }

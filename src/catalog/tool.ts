@@ -1,4 +1,4 @@
-import type { InputRequiredResult } from "@modelcontextprotocol/server";
+import type { InputRequiredResult, ToolAnnotations } from "@modelcontextprotocol/server";
 import type * as z from "zod";
 import type { Effect, Json, JsonObject } from "../api/types.ts";
 import type { Schema } from "../schema/compile.ts";
@@ -6,6 +6,8 @@ import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { Content } from "./content.ts";
 import type { ToolContext } from "./context.ts";
+import { METADATA_OPTIONS, type Metadata } from "./metadata.ts";
+import type { Resource } from "./resource.ts";
 
 export type InputOf<S> = S extends z.core.$ZodType ? z.output<S> : JsonObject;
 type OutputOf<S> = S extends z.core.$ZodType ? z.input<S> | Content<z.input<S>> : unknown;
@@ -20,7 +22,7 @@ export interface Tool<
   Input extends Schema | undefined = Schema | undefined,
   Output extends Schema | undefined = Schema | undefined,
   Result = unknown,
-> {
+> extends Metadata<ToolAnnotations> {
   description: string;
   /** A zod schema or a JSON Schema. Left out, the tool takes any JSON object. */
   input?: Input;
@@ -42,6 +44,8 @@ export interface Tool<
   retry?: { attempts?: number; delayMs?: number };
   /** Hand this `read` the MCP request context, so that it can ask the client for input. */
   mcp?: boolean;
+  /** Its MCP App: a `ui://` resource, or the URI of one in its service. Whoever may call it may read that. */
+  ui?: Resource | string;
   /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
   identity?: Json;
   /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */
@@ -60,6 +64,15 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   timeout: true,
   retry: { attempts: true, delayMs: true },
   mcp: true,
+  ui: true,
+  ...METADATA_OPTIONS,
+  annotations: {
+    title: true,
+    readOnlyHint: true,
+    idempotentHint: true,
+    destructiveHint: true,
+    openWorldHint: true,
+  },
   identity: true,
   run: true,
   reconcile: true,

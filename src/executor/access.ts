@@ -55,15 +55,19 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
       isServed(entry.service) && may(caller, `call:${entry.service}.*`);
     const prefix = `call:${service?.name}.` as const;
     const mayUse = may(caller, `${prefix}*`) || caller.grants.some((one) => one.startsWith(prefix));
+    const tools = catalog.tools.filter(
+      (tool) => isServed(tool.definition.service.name) && may(caller, `call:${tool.name}`),
+    );
+    const apps = new Set(tools.map(({ info }) => info.ui));
     const { fixed = [], templates = [] } = Object.groupBy(
-      catalog.resources.values().filter(mayRead),
+      catalog.resources
+        .values()
+        .filter((entry) => mayRead(entry) || apps.has(entry.definition.uri)),
       ({ variables }) => (variables.length > 0 ? "templates" : "fixed"),
     );
     return {
       description: service ? (mayUse ? service.description : undefined) : catalog.description,
-      tools: catalog.tools.filter(
-        (tool) => isServed(tool.definition.service.name) && may(caller, `call:${tool.name}`),
-      ),
+      tools,
       agents: [...catalog.agents.values()].filter(({ name }) => may(caller, `run:${name}`)),
       prompts: [...catalog.prompts.values()].filter(mayRead).map((prompt) => prompt.info),
       resources: fixed.map(({ info, definition }) => ({ ...info, uri: definition.uri })),

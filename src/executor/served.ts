@@ -127,14 +127,16 @@ export class Served {
 
   async readResource(reader: Reader, uri: string): Promise<ReadResourceResult> {
     const resource = this.#findResource(reader, uri);
-    const { definition } = resource;
+    const { definition, info } = resource;
     const variables = resource.match(uri);
     return this.#run(resource, reader, variables, async (ctx) => {
       const value = variables && (await definition.read(variables, ctx));
       if (value === undefined || value === null)
         refuse("not_found", `There is no resource at ${uri}.`);
       const { mimeType, ...body } = await encode(value);
-      return { contents: [{ uri, mimeType: definition.mimeType ?? mimeType, ...body }] };
+      return {
+        contents: [{ uri, mimeType: info.mimeType ?? mimeType, ...body, _meta: info._meta }],
+      };
     });
   }
 
@@ -175,8 +177,10 @@ export class Served {
       this.#runtime.catalog.resources.get(uri) ??
       this.#templates.find((template) => template.match(uri));
     if (this.#mayRead(caller, found)) return found;
-    // A URI names no service, so the answer can follow only from whether the caller may read any.
     const { resources, resourceTemplates } = this.view(caller);
+    // The view also has the MCP Apps of the caller's tools.
+    if (found && resources.some((listed) => listed.uri === uri)) return found;
+    // A URI names no service, so the answer can follow only from whether the caller may read any.
     if (resources.length + resourceTemplates.length > 0 || may(caller, "call:*")) {
       throw new ApiError("not_found", `There is no resource at ${uri}.`);
     }

@@ -120,7 +120,7 @@ async function tryPackage(cwd, source) {
     await dev.stop();
   }
 
-  await $("rm tools/orders.ts tools/text.ts tools/time.ts agents/support.ts");
+  await $("rm tools/orders.ts tools/order-view.ts tools/text.ts tools/time.ts agents/support.ts");
   await $("rm test/tools/orders.test.ts test/tools/time.test.ts");
   writeFiles(cwd, {
     "tools/index.ts": 'import { notes } from "./notes.ts";\n\nexport default [notes];\n',

@@ -2,7 +2,7 @@
 
 import type { Tool } from "@modelcontextprotocol/server";
 import type { JsonSchema } from "../../api/types.ts";
-import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
+import { type CatalogTool, describeTool, hintsOf } from "../../catalog/compile-tool.ts";
 import type { CompiledSchema } from "../../schema/checked.ts";
 import { compileSchema } from "../../schema/compile.ts";
 import { withPlainKeys } from "../../schema/dialects.ts";
@@ -44,18 +44,25 @@ export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
 }
 
 export function listingOf({ tool, outputSchema, extraFields }: McpTool, era: Era): Tool {
-  const isRead = tool.effect === "read";
+  const { title, icons, annotations, _meta } = tool.definition;
+  const { ui } = tool.info;
+  // Hosts from before MCP Apps were standard read the second key.
+  const app = ui && { ui: { ...(_meta?.ui as object), resourceUri: ui }, "ui/resourceUri": ui };
   return {
     name: tool.alias,
+    title,
+    icons,
     description: describeTool(tool),
     // Hosts hand this to their model's API as it is, and one that is refused fails their every request.
     inputSchema: withPlainKeys(flattenRoot(tool.info.parameters)) as Tool["inputSchema"],
     outputSchema: outputSchema && advertised(outputSchema, extraFields, era),
     annotations: {
-      readOnlyHint: isRead,
-      destructiveHint: !isRead,
-      idempotentHint: tool.effect !== "write",
+      title,
+      destructiveHint: tool.effect !== "read",
+      ...annotations,
+      ...hintsOf(tool.effect),
     },
+    _meta: app ? { ..._meta, ...app } : _meta,
   };
 }
 
