@@ -13,9 +13,11 @@ export {
   agent,
   type ModelSettings,
 } from "./catalog/agent.ts";
+export { askUser } from "./catalog/ask-user.ts";
 export { type Catalog, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 export { type Content, type ContentBlock, content } from "./catalog/content.ts";
 export type { ReadContext, RunContext, Scope, ToolContext } from "./catalog/context.ts";
+export { type Deferred, type Later, later } from "./catalog/deferred.ts";
 export type { Completer } from "./catalog/entry.ts";
 export type { FinishedCall, Hooks, PlannedCall, WorkerHooks } from "./catalog/hooks.ts";
 export { type Prompt, type PromptMessage, prompt } from "./catalog/prompt.ts";

@@ -17,11 +17,9 @@ import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
 import type { Env } from "./util/env.ts";
 import { checkOptions, type OptionNames } from "./util/options.ts";
-import { DEFAULT_BASE_PATH, normalizePath, SHARED_HOME } from "./util/urls.ts";
+import { SHARED_HOME } from "./util/urls.ts";
 
 export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
-  /** Where the HTTP API is. By default, `/agents/api/v1`. */
-  basePath?: string;
   /** `false` switches off the console at `/`. */
   console?: boolean;
 }
@@ -29,7 +27,6 @@ export interface WorkerOptions extends CatalogOptions, ExecutorOptions {
 export const WORKER_OPTIONS: OptionNames<WorkerOptions> = {
   ...CATALOG_OPTIONS,
   ...EXECUTOR_OPTIONS,
-  basePath: true,
   console: true,
 };
 
@@ -60,23 +57,19 @@ export function createWorker(options: WorkerOptions): Worker {
   return {
     fetch: createApp(executor, options).fetch,
     alongside: (own) =>
-      alongside(createApp(executor, options, SHARED_HOME), basePathOf(options), own),
+      alongside(createApp(executor, options, SHARED_HOME), executor.basePath, own),
     ...durableObjects(executor),
   };
 }
 
 export function executorOf(options: WorkerOptions): Executor {
-  const { services, agents, description, basePath, console, ...rest } = options;
+  const { services, agents, description, console, ...rest } = options;
   return createExecutor(createCatalog({ services, agents, description }), rest);
-}
-
-function basePathOf({ basePath = DEFAULT_BASE_PATH }: WorkerOptions): string {
-  return normalizePath(basePath);
 }
 
 /** `home` goes before the paths of the console and of `/health`. */
 export function createApp(executor: Executor, options: WorkerOptions, home = ""): Hono {
-  const basePath = basePathOf(options);
+  const { basePath } = executor;
   const consolePath = options.console === false ? undefined : home || "/";
 
   const app = new Hono({ strict: false });

@@ -35,6 +35,8 @@ export async function audit(origin: string): Promise<void> {
       pending: !effect && inbox.has(callId),
       unknown: inbox.has(callId),
       running: false,
+      input_required: false,
+      deferred: false,
     };
     if (!fits[call.status])
       fault("A call disagrees with the counter or the inbox", { call, effect });

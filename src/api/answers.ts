@@ -20,6 +20,18 @@ export const Failure = z.object({
 
 // Calls
 
+/** What a call that is `input_required` needs from its owner. */
+export const InputRequest = z.union([
+  z.object({ type: z.literal("question"), question: text, choices: z.array(text).optional() }),
+  z.object({ type: z.literal("connect"), connection: text, url: text }),
+]);
+
+export const Progress = z.object({
+  progress: z.number(),
+  total: z.number().optional(),
+  message: text.optional(),
+});
+
 export const Call = z.object({
   callId: text,
   tool: text,
@@ -31,10 +43,18 @@ export const Call = z.object({
   outputError: Failure.optional(),
   /** Why the call is `error` or `unknown`. */
   error: Failure.optional(),
+  /** The call is `pending` until its owner confirms it, and nobody else can. */
+  approver: z.literal("owner").optional(),
+  request: InputRequest.optional(),
+  /** The latest that an open call has reported, in a run or while it is `deferred`. */
+  progress: Progress.optional(),
   sessionId: text.optional(),
   runId: text.optional(),
   traceId: text,
 });
+
+/** The answer to a callback. It says nothing else of the call, since its sender has no key. */
+export const Receipt = z.object({ status: Call.shape.status });
 
 /** A request that was not carried out. An ID names what stands in its way. */
 export const Refusal = z.object({
@@ -50,7 +70,7 @@ export const Refusal = z.object({
 });
 
 export const Decision = z.object({
-  action: z.enum(["approve", "reject", "resolve"]),
+  action: z.enum(["approve", "reject", "resolve", "answer"]),
   by: text,
   at: time,
   reason: text.optional(),
@@ -59,7 +79,7 @@ export const Decision = z.object({
 });
 
 export const Evidence = z.object({
-  source: z.enum(["late_result", "reconcile", "resolve"]),
+  source: z.enum(["late_result", "reconcile", "resolve", "callback", "poll", "cancel"]),
   status: z.enum(["ok", "error"]),
   at: time,
 });
@@ -70,6 +90,8 @@ export const CallDetail = Call.extend({
   /** The tenant that its owner had when it was made. */
   tenant: text.optional(),
   createdAt: time,
+  /** When its status last changed. */
+  updatedAt: time,
   expiresAt: time.optional(),
   /** The latest of `decisions`. */
   decision: Decision.optional(),
@@ -170,6 +192,8 @@ export const RunEvent = z.union([
   z.object({ type: z.literal("message"), message: AssistantMessage }),
   /** A call changed status. An output too large to show a model whole is left out. */
   z.object({ type: z.literal("call"), call: Call }),
+  /** A tool called `ctx.progress`. */
+  Progress.extend({ type: z.literal("progress"), callId: text }),
 ]);
 
 export const Span = z.object({

@@ -23,7 +23,7 @@ export const DEFAULT_LIMITS = {
   /** How much of one result a model is shown. */
   resultChars: 100_000,
   maxTurns: 10,
-  /** How long a call waits for a decision. */
+  /** How long a call waits for a person, or by default for a result that comes later. */
   approvalMs: 7 * 24 * 60 * 60 * 1000,
   /** The first pause before a tool or a model is tried again. Later ones double. */
   retryDelayMs: 250,

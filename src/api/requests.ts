@@ -48,6 +48,8 @@ export const Approval = z.object({ input: z.unknown().optional() });
 
 export const Rejection = z.object({ reason: z.string().max(10_000).optional() });
 
+export const Answer = z.object({ answer: z.string().min(1).max(100_000) });
+
 export const Resolution = z.object({
   status: z.enum(["ok", "error"]),
   output: z.unknown().optional(),

@@ -38,6 +38,8 @@ export type CallStatus = Call["status"];
 export type CallDetail = Answers["CallDetail"];
 export type Decision = Answers["Decision"];
 export type Evidence = Answers["Evidence"];
+export type InputRequest = Answers["InputRequest"];
+export type Progress = Answers["Progress"];
 
 export type ToolCall = Answers["ToolCall"];
 export type UserMessage = Answers["UserMessage"];
@@ -63,9 +65,3 @@ export type ResourceList = Answers["ResourceList"];
 
 /** A page of a list. Pass `nextCursor` as `?cursor=`; `?limit=` sets the size. */
 export type Page<Name extends string, Item> = Record<Name, Item[]> & { nextCursor?: string };
-
-export interface Progress {
-  progress: number;
-  total?: number;
-  message?: string;
-}

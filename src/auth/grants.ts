@@ -1,4 +1,5 @@
-import type { JsonObject } from "../api/types.ts";
+import type { CallDetail, Decision, JsonObject } from "../api/types.ts";
+import { waitsForOwner } from "../api/waiting.ts";
 
 /** Who is asking. It is stored with their work, so it holds no secret. */
 export interface Caller {
@@ -46,13 +47,25 @@ export function isOperator({ id, grants, tenant }: Omit<Caller, "source">): bool
   return tenant === undefined && grants.includes(id === "admin" ? "*" : "operator");
 }
 
+/** What the rules on deciding need to know of a call. */
+export type Decidable = Pick<CallDetail, "owner" | "tool" | "status" | "approver">;
+
 /** The executor enforces this. The console reads it, to show only the buttons that would work. */
 export function whyCannotDecide(
   caller: Pick<Caller, "id" | "grants">,
-  { owner, tool }: { owner: string; tool: string },
+  call: Decidable,
+  action: Decision["action"] | "cancel" = "approve",
 ): string | undefined {
+  const { owner, tool } = call;
+  const isOwner = caller.id === owner;
+  if (action === "cancel" || action === "answer" || waitsForOwner(call)) {
+    // An administrator can stop anyone's call, but cannot speak for its owner.
+    const isStopping = action === "cancel" || action === "reject";
+    if (isOwner || (isStopping && may(caller, "*"))) return undefined;
+    return `Only the call's owner can ${action === "approve" ? "confirm" : action} it.`;
+  }
   if (!may(caller, `approve:${tool}`)) return `This needs the grant "approve:${tool}".`;
-  const isOwn = caller.id === owner && !may(caller, "*");
+  const isOwn = isOwner && !may(caller, "*");
   return isOwn ? "A call must be decided by someone other than its owner." : undefined;
 }
 

@@ -3,6 +3,7 @@
 import { expandIPv6 } from "hono/utils/ipaddr";
 import { ApiError } from "../api/errors.ts";
 import { bindingOf, type Env } from "../util/env.ts";
+import { digestOf } from "../util/hash.ts";
 import type { Caller } from "./grants.ts";
 
 /** Counts a request of a known caller. Without the binding there is nothing to wait for. */
@@ -21,6 +22,16 @@ export function countRequest(
 /** Called after a key has been found wrong, so that others' failures never stop a valid one. */
 export function countFailure(request: Request, env: Env): Promise<void> {
   return countByAddress(request, env, "failed sign-ins");
+}
+
+/** By its whole address, so that neither a busy sender nor a stranger can crowd out a call's result. */
+export async function countCallback(address: object, env: Env): Promise<void> {
+  const limiter = bindingOf<RateLimit>(env, "RATE_LIMIT");
+  if (limiter) await count(limiter, `callback ${digestOf(address)}`, "callbacks", 10);
+}
+
+export function countWrongAddress(request: Request, env: Env): Promise<void> {
+  return countByAddress(request, env, "wrong callback addresses");
 }
 
 export function countRegistration(request: Request, env: Env): Promise<void> {

@@ -2,18 +2,13 @@
 // a recovery after a crash are all the same code.
 
 import { canWait } from "../catalog/compile-tool.ts";
+import { callbackFor, hasNowhereToReport, NO_ADDRESS, startWaiting } from "./deferred.ts";
+import type { Invocation } from "./invocation.ts";
 import { invocationOf, type Job, OWNER_GONE } from "./job.ts";
 import type { Outcome } from "./outcome.ts";
-import { type Result, runPipeline } from "./pipeline.ts";
+import { type Begun, type Result, runPipeline } from "./pipeline.ts";
 import { type ClaimingJob, findRepeat } from "./repeats.ts";
-import {
-  type CallRecord,
-  evidenceEvent,
-  holdEvent,
-  isRunning,
-  isWaiting,
-  stopEvent,
-} from "./state.ts";
+import { type CallRecord, evidenceEvent, isRunning, isWaiting, stopEvent } from "./state.ts";
 import { WAITS } from "./waiting.ts";
 
 /** When the call next needs work. Infinity if only a person can move it on. */
@@ -55,33 +50,51 @@ async function makeCall(job: ClaimingJob, call: CallRecord): Promise<void> {
     return job.append(stopEvent(call, { code: "binding_changed", message }));
   }
 
+  if (hasNowhereToReport(job, invocation.tool)) return job.append(stopEvent(call, NO_ADDRESS));
+
   const { effect } = invocation.tool;
   const startedAt = Date.now();
   let isRetry = false;
   const result = await runPipeline(invocation, call.input, {
-    approval: call.phase !== "new" ? "given" : call.needsApproval ? "needed" : undefined,
+    approval: call.phase !== "new" ? "given" : call.needsApproval,
     findRepeat: async (args) =>
       canWait(invocation.tool) ? findRepeat(job, call, invocation, args) : undefined,
     lostAttempts: call.attempts,
     async beforeAttempt() {
       if (isRetry) job.slice.spend();
       isRetry = true;
-      if (effect === "read") return;
-      job.append({ type: "call.started", callId: call.callId, effect });
+      const { secret, ...added } = callbackFor(job, call, invocation);
+      if (effect === "read" && !secret) return undefined;
+      job.append({ type: "call.started", callId: call.callId, effect, secret });
       await job.flush();
+      return added;
     },
   });
-  storeResult(job, call, result, startedAt);
+  storeResult(job, call, invocation, result, startedAt);
 }
 
-/** A cancel may have ended the call, or made it `unknown`, while the pipeline was at work. */
-function storeResult(job: Job, call: CallRecord, result: Result, startedAt: number): void {
+/** A cancel or a callback may have ended the call, or made it `unknown`, while the pipeline was at work. */
+function storeResult(
+  job: Job,
+  call: CallRecord,
+  { tool }: Invocation,
+  result: Result,
+  startedAt: number,
+): void {
   const { callId } = call;
-  const storeLate = (outcome?: Outcome): void =>
-    outcome && job.append(evidenceEvent(call, outcome, "late_result"));
+  const storeLate = (late?: Outcome | Begun): void => {
+    if (late?.status === "deferred") startWaiting(job, call, tool, late);
+    else if (late) job.append(evidenceEvent(call, late, "late_result"));
+  };
   const running = isRunning(call);
+  const expiresAt = Date.now() + job.runtime.limits.approvalMs;
   if (result.status === "pending") {
-    if (running) job.append(holdEvent(callId, job.runtime.limits));
+    const approver = result.approval === "owner" ? "owner" : undefined;
+    if (running) job.append({ type: "call.held", callId, expiresAt, approver });
+  } else if (result.status === "input_required") {
+    if (running) job.append({ type: "call.asked", callId, expiresAt, request: result.request });
+  } else if (result.status === "deferred") {
+    startWaiting(job, call, tool, result);
   } else if (result.status === "unknown") {
     if (running) job.append({ type: "call.unknown", callId, error: result.error });
     call.attemptsUnderWay += result.late.length;

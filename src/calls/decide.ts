@@ -2,53 +2,129 @@
 
 import { ApiError, ownFailure } from "../api/errors.ts";
 import type { Resolution } from "../api/types.ts";
+import { waitsForOwner } from "../api/waiting.ts";
+import { type Caller, whyCannotDecide } from "../auth/grants.ts";
 import { type CatalogTool, compileTool } from "../catalog/compile-tool.ts";
 import { service } from "../catalog/service.ts";
 import { invocationOf, invocationWith, type Job, toolOf } from "./job.ts";
-import { checkOutput, conclude, type Outcome } from "./outcome.ts";
-import { admit, validate } from "./pipeline.ts";
-import { type CallRecord, evidenceEvent, stopEvent } from "./state.ts";
-import { demandWaiting, NOT_APPLIED } from "./waiting.ts";
+import { conclude, NOT_APPLIED, type Outcome, problemOfOutput } from "./outcome.ts";
+import { admit, argsOf, validate } from "./pipeline.ts";
+import {
+  type CallRecord,
+  cancelEvents,
+  evidenceEvent,
+  isRunning,
+  stopEvent,
+  viewCall,
+} from "./state.ts";
+import { CANCELLED } from "./user-code.ts";
+import { demandWaiting } from "./waiting.ts";
 
 export type DecisionRequest =
   | { action: "approve"; input?: unknown }
   | { action: "reject"; reason?: string }
+  | { action: "answer"; answer: string }
+  | { action: "cancel" }
   | ({ action: "resolve" } & Resolution);
 
-/** Throws an `ApiError` if the call does not wait for this, or if what was sent with it is invalid. */
+/**
+ * Throws an `ApiError` if the call does not wait for this, if what was sent with it is invalid, or
+ * if `by` may not decide on the call as it is now, or as it is edited.
+ */
 export async function decide(
   job: Job,
   call: CallRecord,
-  by: string,
+  by: Caller,
   decision: DecisionRequest,
 ): Promise<void> {
-  if (decision.action === "approve") return approve(job, call, by, decision.input);
-  if (decision.action === "reject") return reject(job, call, by, decision.reason);
-  return resolve(job, call, by, decision);
+  switch (decision.action) {
+    case "approve":
+      return approve(job, call, by, decision.input);
+    case "reject":
+      return reject(job, call, by, decision.reason);
+    case "answer":
+      return answer(job, call, by.id, decision.answer);
+    case "cancel":
+      return cancel(job, call);
+    case "resolve":
+      return resolve(job, call, by.id, decision);
+  }
 }
 
-async function approve(job: Job, call: CallRecord, by: string, edit: unknown): Promise<void> {
+async function approve(job: Job, call: CallRecord, by: Caller, edit: unknown): Promise<void> {
   demandWaiting(job, call, "pending");
+  demandApprover(job, call, by, call.approver);
   // If the tool has changed there is nothing to check an edit against; the call will end unrun.
   const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
   if (invocation) {
     const edited = { ...invocation, input };
     const valid = await validate(edited, input);
-    const { refusal } = valid.refusal ? valid : await admit(edited, input, valid.args, true);
-    if (refusal) throw ApiError.from(refusal);
+    const admission = valid.refusal ? valid : await admit(edited, input, valid.args, false);
+    if (admission.refusal) throw ApiError.from(admission.refusal);
+    const needed = admission.needsApproval;
+    if (needed) demandApprover(job, call, by, needed === "owner" ? needed : undefined, EDITED);
     demandWaiting(job, call, "pending");
   }
-  job.append({ type: "call.decided", callId: call.callId, action: "approve", by, input });
+  job.append({ type: "call.decided", callId: call.callId, action: "approve", by: by.id, input });
 }
 
-function reject(job: Job, call: CallRecord, by: string, reason?: string): void {
-  demandWaiting(job, call, "pending");
-  const message = `An approver rejected the call${reason ? `: ${reason}` : "."}`;
+const EDITED = "The edited input needs another person's approval. ";
+
+function demandApprover(
+  { state }: Job,
+  { tool }: CallRecord,
+  by: Caller,
+  approver: CallRecord["approver"],
+  preface = "",
+): void {
+  const owner = state.origin.owner.id;
+  const reason = whyCannotDecide(by, { owner, tool, status: "pending", approver });
+  if (reason) throw new ApiError("forbidden", preface + reason);
+}
+
+function reject(job: Job, call: CallRecord, { id: by }: Caller, reason?: string): void {
+  demandWaiting(job, call, call.phase === "input_required" ? call.phase : "pending");
+  const who =
+    by === job.state.origin.owner.id && waitsForOwner(viewCall(call, job.state.origin))
+      ? "The user"
+      : "An approver";
+  const message = `${who} rejected the call${reason ? `: ${reason}` : "."}`;
   job.append(
     { type: "call.decided", callId: call.callId, action: "reject", by, reason },
     stopEvent(call, { code: "rejected", message }),
   );
+}
+
+async function answer(job: Job, call: CallRecord, by: string, text: string): Promise<void> {
+  demandWaiting(job, call, "input_required");
+  if (call.request?.type !== "question") {
+    throw new ApiError("conflict", "The call waits for a connection, not for an answer.");
+  }
+  const invocation = invocationWith(job, call, withoutSchemas(job, call));
+  const outcome = await conclude(invocation, call.input, { value: text });
+  demandWaiting(job, call, "input_required");
+  const { callId } = call;
+  job.append(
+    { type: "call.decided", callId, action: "answer", by },
+    { type: "call.ended", callId, outcome },
+  );
+}
+
+/** The owner has done what an `input_required` call asked. Does nothing to any other call. */
+export function resume(job: Job, call: CallRecord): void {
+  const isWaiting = call.phase === "input_required" && Date.now() < (call.expiresAt as number);
+  if (isWaiting) job.append({ type: "call.resumed", callId: call.callId });
+}
+
+/** A call that has ended, or is `unknown`, stays as it is. */
+function cancel(job: Job, call: CallRecord): void {
+  if (call.outcome || call.phase === "unknown") return;
+  const { runId } = job.state.origin;
+  if (isRunning(call) && runId !== undefined) {
+    throw new ApiError("conflict", "The call is running in a run. Cancel that run.", { runId });
+  }
+  job.append(...cancelEvents(call, CANCELLED));
 }
 
 async function resolve(job: Job, call: CallRecord, by: string, found: Resolution): Promise<void> {
@@ -71,12 +147,10 @@ async function outcomeOf(
   const bound = invocationOf(job, call);
   const isChecked = bound && output !== undefined;
   if (isChecked && status === "ok") {
-    const checked = await checkOutput(bound, output);
-    const problem = checked.status === "ok" ? checked.outputError : checked.error;
+    const problem = await problemOfOutput(bound, output);
     if (problem) throw new ApiError("invalid_request", problem.message);
   }
-  const valid = bound && (await validate(bound, call.input));
-  const args = !valid || valid.refusal ? call.input : valid.args;
+  const args = bound ? await argsOf(bound) : call.input;
   const invocation = isChecked ? bound : invocationWith(job, call, withoutSchemas(job, call));
   return conclude(invocation, args, status === "ok" ? { value: output ?? null } : { refusal });
 }
@@ -91,7 +165,7 @@ function withoutSchemas(job: Job, call: CallRecord): CatalogTool {
       job.runtime.catalog.services.get(serviceName) ??
       service(serviceName, {}),
     description: call.tool,
-    effect: call.effect ?? "write",
+    effect: call.effect ?? (call.attempts > 0 ? "write" : "read"),
     run() {},
   });
 }

@@ -19,6 +19,8 @@ export interface CallRuntime {
   catalog: Catalog;
   hooks: WorkerHooks;
   limits: Limits;
+  /** Where others reach the HTTP API, if that is not where each request finds it. */
+  apiUrl?: string;
 }
 
 /** One call to one tool, with all that the pipeline needs to make it. */
@@ -31,7 +33,9 @@ export interface Invocation {
   limits: Limits;
   timeoutMs: number;
   trace: Trace;
-  ctx: Omit<ToolContext, "signal" | "attempt" | "timeoutMs">;
+  ctx: Omit<ToolContext, "signal" | "attempt" | "timeoutMs" | "callbackUrl">;
+  /** What the tool's code has been given, and no output, error or log line may repeat. */
+  secrets: string[];
   cancel?: Cancellable;
   /** What stands behind `ctx.progress`, if anyone may be listening. */
   pacer?: ProgressPacer;
@@ -40,6 +44,8 @@ export interface Invocation {
 interface InvocationOptions
   extends Pick<ToolContext, "callId" | "sessionId" | "runId" | "context" | "mcp">,
     Partial<Pick<ToolContext, "meta" | "progress">> {
+  /** The least time between two updates of progress, after the first few. */
+  progressPauseMs?: number;
   tool: CatalogTool;
   input: unknown;
   agentHooks?: Hooks;
@@ -52,7 +58,9 @@ export function newInvocation(
   options: InvocationOptions,
 ): Invocation {
   const { tool, callId, sessionId, runId, context, mcp, cancel } = options;
-  const pacer = options.progress && new ProgressPacer(options.progress);
+  const secrets: string[] = [];
+  const pacer =
+    options.progress && new ProgressPacer(options.progress, secrets, options.progressPauseMs);
   const progress = pacer?.report ?? (() => {});
   const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
   return {
@@ -64,6 +72,7 @@ export function newInvocation(
     trace: scope.trace,
     cancel,
     pacer,
+    secrets,
     ctx: Object.assign(baseContext(scope, options.meta), ofCall),
   };
 }
@@ -74,7 +83,7 @@ export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Ho
 
 /** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */
 export function runToolCode<T>(
-  { ctx, timeoutMs, pacer, input }: Invocation,
+  { ctx, timeoutMs, pacer, input, secrets }: Invocation,
   code: (ctx: ToolContext) => Awaitable<T>,
   {
     attempt = 1,
@@ -82,11 +91,12 @@ export function runToolCode<T>(
     outcome,
   }: { attempt?: number; cancel?: Cancellable; outcome?: object } = {},
 ): Awaitable<Answer<T> | NoAnswer<T>> {
-  const result = runUserCode({ ...ctx, attempt, timeoutMs }, code, {
+  const result = runUserCode({ ...ctx, attempt, timeoutMs } as ToolContext, code, {
     subject: "The tool",
     timeoutMs,
     cancel,
     given: [input, outcome],
+    secrets,
   });
   // The last update goes out before the answer does.
   if (result instanceof Promise) return pacer ? result.finally(pacer.flush) : result;

@@ -6,12 +6,14 @@ import type { Caller } from "../auth/grants.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
 import { childSpan } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
+import { canonicalJson } from "../util/json.ts";
 import { type CallRuntime, type Invocation, newInvocation } from "./invocation.ts";
 import {
   applyCallEvent,
   type CallEvent,
   type CallRecord,
   type CallSpec,
+  isRunning,
   newCall,
   type Origin,
   type Stamped,
@@ -34,7 +36,9 @@ export interface Job {
   readonly env: Env;
   readonly runtime: CallRuntime;
   readonly slice: Slice;
-  /** Fires when the job's run ends, as on a cancel. */
+  /** All that was due before this time had been done when the job was loaded. */
+  readonly doneUntil: number;
+  /** Fires when the job's run ends or its direct call is cancelled. */
   readonly signal: AbortSignal;
   /**
    * Stores events in one commit, applies them, and starts whatever work and deliveries they call for.
@@ -52,13 +56,17 @@ export interface Job {
   recheckOwner(): Promise<Caller | undefined | "later">;
   /** Keeps the job in memory until `work` ends, so that a late result can still be appended. */
   keepUntil(work: Promise<unknown>): void;
-  reportProgress(update: Progress): void;
+  reportProgress(call: CallRecord, update: Progress): void;
 }
 
 export const OWNER_GONE: Failure = {
   code: "binding_changed",
   message: "The caller who began this work is gone or has lost the grant for it.",
 };
+
+/** Each update of progress that is stored is a billed row, so they are few. */
+const STORED_PROGRESS_PAUSE_MS = 1000;
+const MAX_STORED_PROGRESS = 1000;
 
 /** With the retries of those in flight, this stays under the free plan's 50 subrequests. */
 export const SLICE_STEPS = 24;
@@ -128,16 +136,17 @@ export function invocationOf(job: Job, call: CallRecord, caller?: Caller): Invoc
 
 export function invocationWith(
   job: Job,
-  { callId, input }: CallRecord,
+  call: CallRecord,
   tool: CatalogTool,
   caller = job.state.origin.owner,
 ): Invocation {
   const { runtime, env, state } = job;
+  const { callId, input } = call;
   const { sessionId, runId, context, meta } = state.origin;
   const isRun = state.agent !== undefined;
   const agent = runtime.catalog.agents.get(state.agent ?? "");
   const trace = isRun ? childSpan(state.origin.trace, callId) : state.origin.trace;
-  return newInvocation(
+  const invocation = newInvocation(
     runtime,
     { caller, env, trace },
     {
@@ -150,7 +159,24 @@ export function invocationWith(
       runId,
       context,
       meta,
-      progress: (update) => job.reportProgress(update),
+      progress: (update) => job.reportProgress(call, update),
+      progressPauseMs: isRun ? STORED_PROGRESS_PAUSE_MS : undefined,
     },
   );
+  if (call.secret) invocation.secrets.push(call.secret);
+  return invocation;
+}
+
+/** The event for an update of progress, if it is one to store. A direct call's caller hears it live. */
+export function progressEvents(
+  { agent }: JobState,
+  call: CallRecord,
+  update: Progress,
+): CallEvent[] {
+  const isFollowed = call.phase === "deferred" || (agent !== undefined && isRunning(call));
+  const isNews =
+    Number.isFinite(update.progress) &&
+    canonicalJson(update) !== canonicalJson(call.progress ?? null);
+  if (!isFollowed || !isNews || (call.updates ?? 0) >= MAX_STORED_PROGRESS) return [];
+  return [{ type: "call.progress", callId: call.callId, ...update }];
 }

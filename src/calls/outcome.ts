@@ -6,6 +6,8 @@ import type { Call, Effect, Failure } from "../api/types.ts";
 import { BLOCK, Content } from "../catalog/content.ts";
 import type { ToolContext } from "../catalog/context.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
+import type { Reconciliation } from "../catalog/tool.ts";
+import { hideSecrets } from "../telemetry/log.ts";
 import {
   isDeeperThan,
   isObject,
@@ -25,6 +27,8 @@ export type Outcome =
 
 /** Far deeper than real data, and shallow enough for every recursive reader. */
 export const MAX_DEPTH = 500;
+
+export const NOT_APPLIED: Failure = { code: "not_applied", message: "The change did not happen." };
 
 const BLOCKS = z.array(BLOCK);
 
@@ -52,6 +56,14 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
   return outcome.status === "ok"
     ? withoutOutput(call.tool.effect, problem)
     : { status: "error", error: problem };
+}
+
+/** What a `Reconciliation` says of a call, if it is sure. */
+export function answerOfFinding(said: unknown): Answer | undefined {
+  const finding = said as Reconciliation | undefined;
+  if (finding?.status === "done") return { value: finding.output };
+  if (finding?.status !== "never") return undefined;
+  return { refusal: { ...NOT_APPLIED, message: finding.reason ?? NOT_APPLIED.message } };
 }
 
 function asksForInput(value: unknown): boolean {
@@ -102,8 +114,17 @@ function hasBlocks(value: unknown): boolean {
   return Array.isArray(blocks) && blocks.every((block) => isObject(block) && "type" in block);
 }
 
+/** For an output that someone sends, and can send again: why it would not be stored. */
+export async function problemOfOutput(
+  call: Invocation,
+  value: unknown,
+): Promise<Failure | undefined> {
+  const checked = await checkOutput(call, value);
+  return checked.status === "ok" ? checked.outputError : checked.error;
+}
+
 /** Holds an output to its schema, to JSON and to the limits. */
-export async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
+async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
   const schema = call.tool.output;
   if (!schema) return asJson(call, value);
   const rich = value instanceof Content;
@@ -128,11 +149,8 @@ function asJson(call: Invocation, value: unknown): Outcome {
     );
   }
   try {
-    return asParsed(
-      call,
-      stringifyExact(blocks ? { ...(value as Content), content: blocks.data } : value),
-      rich,
-    );
+    const json = stringifyExact(blocks ? { ...(value as Content), content: blocks.data } : value);
+    return asParsed(call, hideSecrets(json, call.secrets), rich);
   } catch (error) {
     return invalid(call, error instanceof LossyJsonError ? error.message : "it is not JSON");
   }
@@ -157,8 +175,8 @@ function asParsed(call: Invocation, json: string, rich: boolean): Outcome {
   return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
 }
 
-function invalid({ tool }: Invocation, problem: string): Outcome {
-  const message = `The output of ${tool.name} is invalid: ${problem}`;
+function invalid({ tool, secrets }: Invocation, problem: string): Outcome {
+  const message = `The output of ${tool.name} is invalid: ${hideSecrets(problem, secrets)}`;
   return withoutOutput(tool.effect, { code: "invalid_output", message });
 }
 

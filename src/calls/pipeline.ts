@@ -1,15 +1,16 @@
 // The one path of every call: validate → repeats → before hooks → approval → intent → run → outcome.
 
-import type { Failure } from "../api/types.ts";
+import type { Failure, InputRequest, Json } from "../api/types.ts";
 import type { ToolContext } from "../catalog/context.ts";
-import type { Tool } from "../catalog/tool.ts";
+import { Later } from "../catalog/deferred.ts";
+import type { Approval, Tool } from "../catalog/tool.ts";
 import { logException } from "../telemetry/log.ts";
 import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
 import { copyJson, isObject } from "../util/json.ts";
 import { backoffMs, pause, within } from "../util/time.ts";
 import { type Invocation, runToolCode } from "./invocation.ts";
 import { conclude, type Outcome } from "./outcome.ts";
-import { type Answer, CANCELLED, type NoAnswer } from "./user-code.ts";
+import { type Answer, CANCELLED, type NoAnswer, type Refusal } from "./user-code.ts";
 
 const DEFAULT_ATTEMPTS = 3;
 
@@ -18,32 +19,47 @@ export const INTERRUPTED: Failure = {
   message: "The Worker restarted during the call.",
 };
 
+const NOT_DEFERRED: Failure = {
+  code: "misconfigured",
+  message: "The tool returned later(), but has no `deferred` option.",
+};
+
 /** `refused` is an error that came before any attempt. */
 export type Result =
-  Outcome | { status: "refused"; error: Failure } | { status: "pending" } | Unknown;
+  | Outcome
+  | { status: "refused"; error: Failure }
+  | { status: "pending"; approval: Approval }
+  | { status: "input_required"; request: InputRequest }
+  | Begun
+  | Unknown;
+
+/** The tool returned `later(state)`. */
+export interface Begun {
+  status: "deferred";
+  state: Json;
+}
 
 interface Unknown {
   status: "unknown";
   error: Failure;
-  /** Each gives an outcome if an unanswered attempt ends in a way that settles the call. */
-  late: Promise<Outcome | undefined>[];
+  /** Each gives something if an unanswered attempt ends in a way that says what became of the call. */
+  late: Promise<Outcome | Begun | undefined>[];
 }
 
 /** What a call that is in a log adds to the pipeline. A direct read needs none of it. */
 export interface Logged {
-  /** What is already known of approval: it is needed, or it has been given. */
-  approval?: "needed" | "given";
+  /** What is already known of approval: whose is needed, or that it has been given. */
+  approval?: Approval | "given";
   /** Why the call must not be made because of an identical one, if so. */
   findRepeat(args: unknown): Promise<Failure | undefined>;
   /** Attempts that a crash cut off. */
   lostAttempts: number;
-  /** Resolves once the intent to make an attempt is on disk. */
-  beforeAttempt(): Promise<void>;
+  /** Resolves once the intent to make an attempt is on disk, with what that adds to its `ctx`. */
+  beforeAttempt(): Promise<Partial<ToolContext> | undefined>;
 }
 
 /** `args` is the input as the schema parsed it. */
-type Admission =
-  { args: never; needsApproval?: boolean; refusal?: undefined } | { refusal: Failure };
+type Admission = { args: never; needsApproval?: Approval; refusal?: undefined } | Refusal;
 
 /** Rejects only if `logged` does. */
 export function runPipeline(call: Invocation, input: unknown, logged?: Logged): Promise<Result> {
@@ -67,11 +83,12 @@ async function admitAndRun(call: Invocation, input: unknown, logged?: Logged): P
   if (valid.refusal) return { status: "refused", error: valid.refusal };
   const repeat = logged && (await logged.findRepeat(valid.args));
   if (repeat) return { status: "refused", error: repeat };
-  if (logged?.approval === "needed") return { status: "pending" };
+  const approval = logged?.approval;
+  if (approval && approval !== "given") return { status: "pending", approval };
 
-  const admission = await admit(call, input, valid.args, logged?.approval === "given");
-  if (admission.refusal) return { status: "refused", error: admission.refusal };
-  if (admission.needsApproval) return { status: "pending" };
+  const admission = await admit(call, input, valid.args, approval === "given");
+  if (admission.refusal) return asked(admission) ?? { status: "refused", error: admission.refusal };
+  if (admission.needsApproval) return { status: "pending", approval: admission.needsApproval };
   return await attemptUntilAnswered(call, input, admission.args, logged);
 }
 
@@ -92,6 +109,12 @@ export async function validate(call: Invocation, input: unknown): Promise<Admiss
     );
     return { refusal: { code: "internal", message: "The input could not be checked." } };
   }
+}
+
+/** The input for the after hooks: parsed, or as it was sent if today's schema refuses it. */
+export async function argsOf(call: Invocation): Promise<unknown> {
+  const valid = await validate(call, call.input);
+  return valid.refusal ? call.input : valid.args;
 }
 
 /** Asks the before hooks about a valid input, and then the approval rule, unless it `isApproved`. */
@@ -136,7 +159,7 @@ async function runBeforeHooks(
     }
   }
   const needed = typeof approval === "function" ? await approval(args, ctx) : approval;
-  return { args, needsApproval: Boolean(needed) };
+  return { args, needsApproval: needed === "owner" ? needed : Boolean(needed) };
 }
 
 async function attemptUntilAnswered(
@@ -161,19 +184,21 @@ async function attemptUntilAnswered(
       if (again.refusal) break;
       args = again.args;
     }
-    if (logged && !cancel?.signal.aborted) await logged.beforeAttempt();
+    const added = logged && !cancel?.signal.aborted && (await logged.beforeAttempt());
     // Reading `request.signal` costs CPU, so the first attempt of a direct read skips it.
     if ((logged || unanswered > 0) && cancel?.signal.aborted) {
       reason = CANCELLED;
       break;
     }
-    const result = await runToolCode(call, (ctx) => definition.run(args, ctx), {
-      attempt: unanswered + 1,
-      cancel,
-    });
+    const run = (ctx: ToolContext): unknown => definition.run(args, Object.assign(ctx, added));
+    const result = await runToolCode(call, run, { attempt: unanswered + 1, cancel });
     if (!("noAnswer" in result)) {
-      if (settles(call, result, unanswered)) return conclude(call, args, result);
-      break;
+      if (!settles(call, result, unanswered)) break;
+      if (!result.refusal && result.value instanceof Later && !definition.deferred) {
+        [reason, unanswered] = [NOT_DEFERRED, unanswered + 1];
+        break;
+      }
+      return asked(result) ?? begunOrEnded(call, args, result);
     }
     unanswered++;
     reason = result.noAnswer;
@@ -185,9 +210,18 @@ async function attemptUntilAnswered(
   result.late = late.map(async (attempt) => {
     const answer = await attempt;
     if ("noAnswer" in answer || !settles(call, answer, unanswered - 1)) return undefined;
-    return conclude(call, args, answer);
+    return begunOrEnded(call, args, answer);
   });
   return result;
+}
+
+function asked(answer: Answer): Result | undefined {
+  return answer.refusal && answer.request && { status: "input_required", request: answer.request };
+}
+
+function begunOrEnded(call: Invocation, args: never, answer: Answer): Begun | Promise<Outcome> {
+  if (answer.refusal || !(answer.value instanceof Later)) return conclude(call, args, answer);
+  return { status: "deferred", state: answer.value.state };
 }
 
 /** A `ToolError` proves only that its own attempt failed. An unanswered one may have succeeded. */

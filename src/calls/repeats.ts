@@ -111,7 +111,7 @@ export async function findRepeat(
 async function waitForTurn(
   { claims, state }: ClaimingJob,
   call: CallRecord,
-  { effect, definition }: CatalogTool,
+  { effect, info }: CatalogTool,
   claim: Claim,
   deadline: number,
 ): Promise<Failure | undefined> {
@@ -121,7 +121,7 @@ async function waitForTurn(
   // A request with no key may be a retry of the running call, so must not be made after that ends.
   const mayBeRetry = key === undefined && runId === undefined && call.phase === "new";
   // Reads may overlap. One waits only so that a person is not asked the same thing twice.
-  const mustWait = effect !== "read" || call.needsApproval || definition.approval === true;
+  const mustWait = effect !== "read" || call.needsApproval || info.approval === "always";
 
   await claims.ready();
   const passed = new Set<string>();

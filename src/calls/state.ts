@@ -1,6 +1,5 @@
 // A logged call: its events, which are stored, and the state that they add up to.
 
-import type { Limits } from "../api/limits.ts";
 import type {
   Call,
   CallDetail,
@@ -9,11 +8,14 @@ import type {
   Effect,
   Evidence,
   Failure,
+  InputRequest,
   Json,
   JsonObject,
+  Progress,
 } from "../api/types.ts";
 import { isWaitingStatus, type WaitingStatus } from "../api/waiting.ts";
 import type { Caller } from "../auth/grants.ts";
+import type { Approval } from "../catalog/tool.ts";
 import type { Trace } from "../telemetry/trace.ts";
 import { isoTime } from "../util/time.ts";
 import type { Outcome } from "./outcome.ts";
@@ -25,9 +27,28 @@ export type StoredOutcome = Outcome & { aside?: { output: number; shown: number 
 /** An event as it is stored, with its time. */
 export type Stamped<Event> = Event & { at: number };
 
-/** `call.held` begins the wait for approval. */
-export type CallEvent = { callId: string } & (
-  | { type: "call.held"; expiresAt: number }
+/** A request to a call's `callbackUrl`, with its body in base64. */
+export interface StoredRequest {
+  url: string;
+  headers: [string, string][];
+  body: string;
+}
+
+export type CallEvent = { callId: string } /** Begins the wait for approval. */ & (
+  | { type: "call.held"; expiresAt: number; approver?: "owner" }
+  /** Nothing has happened, whatever was started, and the owner is asked for something. */
+  | { type: "call.asked"; expiresAt: number; request: InputRequest }
+  /** The owner has done it, so the call starts over. */
+  | { type: "call.resumed" }
+  /** The tool gave `later(state)`. With `expiresAt`, this begins the wait for its result. */
+  | { type: "call.deferred"; state: Json; expiresAt?: number }
+  /** A callback came before the state that it is read with. The next event says that it has been read. */
+  | { type: "call.calledBack"; request: StoredRequest }
+  | { type: "call.callbackRead" }
+  /** It is stopped by the event after this. The next says that its outside work has been told. */
+  | { type: "call.cancelled" }
+  | { type: "call.cancelTold" }
+  | ({ type: "call.progress" } & Progress)
   | ({ type: "call.claimed" } & Claimed)
   | {
       type: "call.decided";
@@ -36,8 +57,8 @@ export type CallEvent = { callId: string } & (
       reason?: string;
       input?: unknown;
     }
-  /** The intent: stored before each attempt at a change. */
-  | { type: "call.started"; effect: Effect }
+  /** The intent: stored before each attempt at a change, or at a call whose callbacks need `secret`. */
+  | { type: "call.started"; effect: Effect; secret?: string }
   | { type: "call.unknown"; error: Failure }
   | {
       type: "call.ended";
@@ -72,6 +93,8 @@ export interface Origin {
   batch?: string;
   position?: number;
   trace: Trace;
+  /** Where the request that began the work found the HTTP API. */
+  apiUrl?: string;
   context?: Json;
   meta?: JsonObject;
 }
@@ -83,7 +106,7 @@ export interface CallSpec {
   digest: string;
   input: unknown;
   /** A read that the Worker has already passed through its hooks, and found to need approval. */
-  needsApproval?: boolean;
+  needsApproval?: Approval;
 }
 
 /** What a call has claimed under the rule on repeats, and for which version of its tool. */
@@ -102,6 +125,19 @@ export interface CallRecord extends CallSpec {
   /** Stays set after the wait is over. */
   hasWaited?: true;
   expiresAt?: number;
+  approver?: "owner";
+  request?: InputRequest;
+  /** Proves that a callback is for this call. */
+  secret?: string;
+  /** The latest that was given to `later`. */
+  state?: Json;
+  earlyCallbacks?: StoredRequest[];
+  /** When this copy of the job last asked `poll`. This is never stored. */
+  polledAt?: number;
+  cancel?: "owed" | "told";
+  progress?: Progress;
+  /** How many updates of progress have been stored. */
+  updates?: number;
   effect?: Effect;
   /** Attempts at a change whose intent has been stored. */
   attempts: number;
@@ -143,6 +179,7 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
   const enter = (phase: CallRecord["phase"]): void => {
     call.phase = phase;
     call.changedAt = at;
+    call.announced = undefined;
     if (isWaiting(call)) call.hasWaited = true;
   };
   if ("outcome" in event && event.source) {
@@ -152,7 +189,40 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
   switch (event.type) {
     case "call.held":
       call.expiresAt = event.expiresAt;
+      call.approver = event.approver;
       enter("pending");
+      break;
+    case "call.asked":
+      call.expiresAt = event.expiresAt;
+      call.request = event.request;
+      call.attempts = 0;
+      call.effect = call.secret = undefined;
+      enter("input_required");
+      break;
+    case "call.resumed":
+      enter(call.decisions?.some(({ action }) => action === "approve") ? "approved" : "new");
+      break;
+    case "call.deferred":
+      call.state = event.state;
+      if (event.expiresAt === undefined) break;
+      call.expiresAt = event.expiresAt;
+      enter("deferred");
+      break;
+    case "call.calledBack":
+      call.earlyCallbacks = [...(call.earlyCallbacks ?? []), event.request];
+      break;
+    case "call.callbackRead":
+      call.earlyCallbacks = call.earlyCallbacks?.slice(1);
+      break;
+    case "call.cancelled":
+      call.cancel = "owed";
+      break;
+    case "call.cancelTold":
+      call.cancel = "told";
+      break;
+    case "call.progress":
+      call.progress = { progress: event.progress, total: event.total, message: event.message };
+      call.updates = (call.updates ?? 0) + 1;
       break;
     case "call.decided": {
       const { action, by, reason, input } = event;
@@ -167,7 +237,8 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
     }
     case "call.started":
       call.effect = event.effect;
-      call.attempts++;
+      call.secret ??= event.secret;
+      if (event.effect !== "read") call.attempts++;
       call.startedAt ??= at;
       enter("started");
       break;
@@ -213,15 +284,14 @@ export function isRunning(call: CallRecord): boolean {
   return statusOfCall(call) === "running";
 }
 
-type HaltingEvent = CallEvent & { type: "call.held" | "call.unknown" | "call.ended" };
+type HaltingEvent = CallEvent & {
+  type: "call.held" | "call.asked" | "call.deferred" | "call.unknown" | "call.ended";
+};
 
-/** Whether this is an event after which a call waits or has ended. */
+/** Whether this is an event with which a call begins to wait, or ends. */
 export function haltsCall(event: { type: string }): event is HaltingEvent {
-  return event.type === "call.held" || event.type === "call.unknown" || event.type === "call.ended";
-}
-
-export function holdEvent(callId: string, { approvalMs }: Limits): CallEvent {
-  return { type: "call.held", callId, expiresAt: Date.now() + approvalMs };
+  if (event.type === "call.deferred") return "expiresAt" in event;
+  return ["call.held", "call.asked", "call.unknown", "call.ended"].includes(event.type);
 }
 
 /** The event that stops a call early. A change that was already under way is `unknown`. */
@@ -231,7 +301,14 @@ export function stopEvent({ callId, attempts }: CallRecord, error: Failure): Cal
     : { type: "call.ended", callId, outcome: { status: "error", error } };
 }
 
-/** The first evidence settles an `unknown` call. Any later is only recorded. */
+/** Like `stopEvent`, but work that the call has begun outside is then told of it. */
+export function cancelEvents(call: CallRecord, error: Failure): CallEvent[] {
+  const stop = stopEvent(call, error);
+  const mayHaveBegun = isRunning(call) || call.phase === "deferred";
+  return mayHaveBegun ? [{ type: "call.cancelled", callId: call.callId }, stop] : [stop];
+}
+
+/** The first evidence settles a call that has begun. Any later is only recorded. */
 export function evidenceEvent(
   call: CallRecord,
   outcome: Outcome,
@@ -245,7 +322,10 @@ export function viewCall(call: CallRecord, { sessionId, runId, trace }: Origin):
   const { callId, tool } = call;
   const ids = { sessionId, runId, traceId: trace.traceId };
   if (!call.outcome) {
-    return { callId, tool, status: statusOfCall(call), error: call.whyUnknown, ...ids };
+    const { phase, whyUnknown: error, progress } = call;
+    const approver = phase === "pending" ? call.approver : undefined;
+    const request = phase === "input_required" ? call.request : undefined;
+    return { callId, tool, status: statusOfCall(call), error, approver, request, progress, ...ids };
   }
   const { aside, ...outcome } = call.outcome;
   return { callId, tool, ...outcome, ...ids };
@@ -258,6 +338,7 @@ export function detailCall(call: CallRecord, origin: Origin): CallDetail {
     owner: origin.owner.id,
     tenant: origin.owner.tenant,
     createdAt: isoTime(call.createdAt),
+    updatedAt: isoTime(call.changedAt),
     expiresAt: call.expiresAt === undefined ? undefined : isoTime(call.expiresAt),
     decision: call.decisions?.at(-1),
     decisions: call.decisions,

@@ -1,15 +1,21 @@
 // The one way to run code that is given a `ctx`: tools, hooks, prompts, resources and instructions.
 
 import { ownFailure } from "../api/errors.ts";
-import type { Failure, Json, JsonObject } from "../api/types.ts";
+import type { Failure, InputRequest, Json, JsonObject } from "../api/types.ts";
 import type { BaseContext, Scope } from "../catalog/context.ts";
-import { LibraryError, ToolError } from "../catalog/tool.ts";
-import { logException, redact } from "../telemetry/log.ts";
+import { InputNeeded, LibraryError, ToolError } from "../catalog/tool.ts";
+import { hideSecrets, logException, redact, stackOf } from "../telemetry/log.ts";
 import { traceparentOf } from "../telemetry/trace.ts";
 import { type Awaitable, TimeoutError, within } from "../util/time.ts";
 
 /** What the code said: a value, or a `ToolError`. */
-export type Answer<T = unknown> = { value: T; refusal?: undefined } | { refusal: Failure };
+export type Answer<T = unknown> = { value: T; refusal?: undefined } | Refusal;
+
+export interface Refusal {
+  refusal: Failure;
+  /** What it needs from its owner, if it threw `InputNeeded`. */
+  request?: InputRequest;
+}
 
 /** The code threw something else, timed out or was cancelled. It may still answer, through `late`. */
 export interface NoAnswer<T = unknown> {
@@ -29,6 +35,7 @@ export interface CodeOptions {
   cancel?: Cancellable;
   /** The JSON that the code works on, beside its `ctx`. No word of either reaches the log. */
   given?: unknown;
+  secrets?: readonly string[];
 }
 
 /** A `ctx` before `runUserCode` gives it its signal. */
@@ -48,19 +55,22 @@ export function baseContext({ env, caller, trace }: Scope, meta: JsonObject = {}
 export function runUserCode<Context extends PlainContext, T>(
   ctx: Context,
   code: (ctx: Context & BaseContext) => Awaitable<T>,
-  { subject, timeoutMs, cancel, given }: CodeOptions,
+  { subject, timeoutMs, cancel, given, secrets }: CodeOptions,
 ): Awaitable<Answer<T> | NoAnswer<T>> {
   const stopper = new Stopper(cancel);
 
   function failed(error: unknown): Answer<never> | NoAnswer<never> {
     const { env, callId, tool, traceId, context, meta } = ctx;
     if (error instanceof ToolError) {
-      const failure = { code: String(error.code), message: redact(error.message, env) };
+      const message = hideSecrets(redact(error.message, env), secrets);
+      const failure = { code: String(error.code), message };
+      if (error instanceof InputNeeded) return { refusal: failure, request: error.request };
       return { refusal: error instanceof LibraryError ? failure : ownFailure(failure) };
     }
     const cause = stopper.causeOf(error);
     if (cause) return { noAnswer: cause };
-    logException(error, env, { callId, tool: tool ?? subject, traceId }, [given, context, meta]);
+    const fields = { callId, tool: tool ?? subject, traceId };
+    logException(hideSecrets(stackOf(error), secrets), env, fields, [given, context, meta]);
     const message = `${subject} failed unexpectedly; the Worker's log has the cause under ${callId ?? traceId}.`;
     return { noAnswer: { code: "internal", message } };
   }

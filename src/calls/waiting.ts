@@ -4,50 +4,56 @@
 import { ApiError } from "../api/errors.ts";
 import type { Failure } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
-import type { Reconciliation } from "../catalog/tool.ts";
+import { check, nextCheckAt, readEarlyCallbacks } from "./deferred.ts";
 import { runToolCode } from "./invocation.ts";
 import { invocationOf, type Job, type JobState } from "./job.ts";
-import { conclude } from "./outcome.ts";
+import { answerOfFinding, conclude } from "./outcome.ts";
 import { validate } from "./pipeline.ts";
 import {
   type CallEvent,
   type CallRecord,
+  cancelEvents,
   evidenceEvent,
   isWaiting,
   statusOfCall,
   stopEvent,
 } from "./state.ts";
-import type { Answer } from "./user-code.ts";
 
 const MAX_RECONCILE_CHECKS = 8;
-
-export const NOT_APPLIED: Failure = { code: "not_applied", message: "The change did not happen." };
 
 interface Wait {
   /** When the job must wake for this call. Infinity if only a person can move it on. */
   dueAt(job: Job, call: CallRecord): number;
-  /** Must append an event, or it would be due again at once. */
+  /** Must put off `dueAt`, or it would be due again at once. */
   whenDue(job: Job, call: CallRecord): Promise<void>;
   /** Whether the call goes on waiting after its run has ended. */
   outlivesRun: boolean;
 }
 
+const FOR_A_PERSON: Wait = {
+  dueAt: (_job, call) => call.expiresAt ?? Infinity,
+  whenDue: async (job, call) => expire(job, call),
+  outlivesRun: false,
+};
+
 export const WAITS: Record<WaitingStatus, Wait> = {
-  /** For an approver, until it expires. */
-  pending: {
-    dueAt: (_job, call) => call.expiresAt ?? Infinity,
-    whenDue: async (job, call) => expire(job, call),
-    outlivesRun: false,
-  },
+  /** For an approver, or for its owner to confirm. */
+  pending: FOR_A_PERSON,
+  /** For its owner to answer or to connect. */
+  input_required: FOR_A_PERSON,
+  /** For the result of work that has begun outside. */
+  deferred: { dueAt: nextCheckAt, whenDue: check, outlivesRun: false },
   /** For evidence, however long that takes. Meanwhile the tool's `reconcile` is asked for some. */
   unknown: {
     dueAt(job, call) {
+      if (call.earlyCallbacks?.length) return 0;
       const canAsk =
         call.checks < MAX_RECONCILE_CHECKS && invocationOf(job, call)?.tool.definition.reconcile;
       const pauseMs = job.runtime.limits.reconcileDelayMs * 4 ** call.checks;
       return canAsk ? call.changedAt + pauseMs : Infinity;
     },
-    whenDue: reconcile,
+    whenDue: (job, call) =>
+      (call.earlyCallbacks?.length ? readEarlyCallbacks : reconcile)(job, call),
     outlivesRun: true,
   },
 };
@@ -56,7 +62,7 @@ export const WAITS: Record<WaitingStatus, Wait> = {
 export function stopCalls({ open }: JobState, reason: Failure): CallEvent[] {
   return [...open]
     .filter((call) => !(isWaiting(call) && WAITS[call.phase].outlivesRun))
-    .map((call) => stopEvent(call, reason));
+    .flatMap((call) => cancelEvents(call, reason));
 }
 
 /**
@@ -65,7 +71,8 @@ export function stopCalls({ open }: JobState, reason: Failure): CallEvent[] {
  */
 export function demandWaiting(job: Job, call: CallRecord, status: WaitingStatus): void {
   // The alarm may be late, and a decision must not get in before it.
-  if (call.phase === "pending" && Date.now() >= WAITS.pending.dueAt(job, call)) expire(job, call);
+  const isForPerson = isWaiting(call) && WAITS[call.phase] === FOR_A_PERSON;
+  if (isForPerson && Date.now() >= FOR_A_PERSON.dueAt(job, call)) expire(job, call);
   if (call.phase === status) return;
   const { outcome } = call;
   if (outcome?.status === "error" && outcome.error.code === "expired") {
@@ -75,7 +82,10 @@ export function demandWaiting(job: Job, call: CallRecord, status: WaitingStatus)
 }
 
 function expire(job: Job, call: CallRecord): void {
-  const message = "Nobody decided on the call in time, so it was not made.";
+  const message =
+    call.phase === "pending"
+      ? "Nobody decided on the call in time, so it was not made."
+      : "The user did not respond in time, so the call was not made.";
   job.append(stopEvent(call, { code: "expired", message }));
 }
 
@@ -90,15 +100,9 @@ async function reconcile(job: Job, call: CallRecord): Promise<void> {
   const result = await runToolCode(invocation, (ctx) => definition.reconcile?.(valid.args, ctx), {
     attempt: call.checks,
   });
-  const answer = "value" in result && answerOf(result.value);
+  const answer = "value" in result && answerOfFinding(result.value);
   // "It never happened" cannot be known while an attempt is still running.
   if (!answer || (answer.refusal && mayStillLand)) return;
   const outcome = await conclude(invocation, valid.args, answer);
   job.append(evidenceEvent(call, outcome, "reconcile"));
-}
-
-function answerOf(finding: Reconciliation | undefined): Answer | undefined {
-  if (finding?.status === "done") return { value: finding.output };
-  if (finding?.status !== "never") return undefined;
-  return { refusal: { ...NOT_APPLIED, message: finding.reason ?? NOT_APPLIED.message } };
 }

@@ -9,6 +9,7 @@ import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
 import { unknownOption } from "../util/options.ts";
+import { problemOfDeferred } from "./deferred.ts";
 import { APP_SCHEME, metadataOf } from "./metadata.ts";
 import type { Service, ServiceTool } from "./service.ts";
 import { TOOL_OPTIONS, type Tool } from "./tool.ts";
@@ -75,8 +76,12 @@ export function compileTool(definition: ServiceTool): CatalogTool {
 }
 
 /** Whether a call to it can ever wait. */
-export function canWait({ effect, info }: CatalogTool): boolean {
-  return effect !== "read" || info.approval !== "never";
+export function canWait({ effect, info, definition }: CatalogTool): boolean {
+  return (
+    effect !== "read" ||
+    info.approval !== "never" ||
+    !!(definition.deferred || definition.asksOwner)
+  );
 }
 
 /** A tool's description, with the prose about its output. */
@@ -92,9 +97,15 @@ function problemOf({ name, service, ...tool }: ServiceTool): string | undefined 
   if (typeof tool.run !== "function") return "it needs a run function";
   if (typeof tool.description !== "string" || !tool.description) return "it needs a description";
   if (!EFFECTS.includes(tool.effect)) return 'it needs an effect: "read", "idempotent" or "write"';
-  if (!["undefined", "boolean", "function"].includes(typeof tool.approval)) {
-    return "approval must be true, false or a function";
+  if (
+    !["undefined", "boolean", "function"].includes(typeof tool.approval) &&
+    tool.approval !== "owner"
+  ) {
+    return 'approval must be true, false, "owner" or a function';
   }
+  const deferredProblem = tool.deferred !== undefined && problemOfDeferred(tool.deferred);
+  if (deferredProblem) return deferredProblem;
+  if (tool.deferred && tool.mcp) return "a deferred tool cannot set mcp";
   if (!isCount(tool.timeout ?? 1)) return "timeout must be a positive number of milliseconds";
   if (tool.retry !== undefined && !(isObject(tool.retry) && isCount(tool.retry.attempts ?? 1))) {
     return "retry must be { attempts, delayMs }, with at least 1 attempt";

@@ -11,6 +11,8 @@ export interface Scope {
   caller: Caller;
   env: Env;
   trace: Trace;
+  /** Where the HTTP API is, as the request reached it. Absent if no request is behind the work. */
+  apiUrl?(): string;
 }
 
 /** What every `ctx` has. */
@@ -51,5 +53,7 @@ export interface ToolContext
   attempt: number;
   /** How long this attempt may take: the tool's `timeout`, or `limits.toolTimeoutMs`. */
   timeoutMs: number;
+  /** Only in the `run` of a `deferred` tool: where to POST the result. It holds a secret. */
+  callbackUrl: string;
   progress(update: Progress): void;
 }

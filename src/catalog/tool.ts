@@ -1,11 +1,12 @@
 import type { InputRequiredResult, ToolAnnotations } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import type { Effect, Json, JsonObject } from "../api/types.ts";
+import type { Effect, InputRequest, Json, JsonObject } from "../api/types.ts";
 import type { Schema } from "../schema/compile.ts";
 import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { Content } from "./content.ts";
 import type { ToolContext } from "./context.ts";
+import { DEFERRED_OPTIONS, type Deferred, type Later } from "./deferred.ts";
 import { METADATA_OPTIONS, type Metadata } from "./metadata.ts";
 import type { Resource } from "./resource.ts";
 
@@ -18,10 +19,17 @@ export type Reconciliation<Output = unknown> =
   | { status: "never"; reason?: string }
   | { status: "unsure" };
 
+/** Who must agree to a call: `true` is someone other than its owner. */
+export type Approval = boolean | "owner";
+
+// biome-ignore lint/suspicious/noExplicitAny: `deferred` may stand before the `run` that tells its type
+type AnyState = any;
+
 export interface Tool<
   Input extends Schema | undefined = Schema | undefined,
   Output extends Schema | undefined = Schema | undefined,
   Result = unknown,
+  State = AnyState,
 > extends Metadata<ToolAnnotations> {
   description: string;
   /** A zod schema or a JSON Schema. Left out, the tool takes any JSON object. */
@@ -34,8 +42,12 @@ export interface Tool<
    * retried with the same `callId`. A `write` is never run again.
    */
   effect: Effect;
-  /** Whether a person must approve the call. A rule that throws blocks it. */
-  approval?: boolean | Bivariant<[input: InputOf<Input>, ctx: ToolContext], Awaitable<boolean>>;
+  /** Whether a person must agree to the call, and who. A rule that throws blocks it. */
+  approval?: Approval | Bivariant<[input: InputOf<Input>, ctx: ToolContext], Awaitable<Approval>>;
+  /** Lets `run` return `later(state)`, and says how the result then comes. */
+  deferred?: Deferred<State, OutputOf<Output>>;
+  /** For Toolpost's own tools: it may throw `InputNeeded`. */
+  asksOwner?: boolean;
   /** What makes two calls the same change, in place of the whole input: `({ orderId }) => orderId`. */
   repeatKey?(input: InputOf<Input>, ctx: ToolContext): Awaitable<unknown>;
   /** Milliseconds for one attempt. */
@@ -49,7 +61,7 @@ export interface Tool<
   /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
   identity?: Json;
   /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */
-  run(input: InputOf<Input>, ctx: ToolContext): Awaitable<Result>;
+  run(input: InputOf<Input>, ctx: ToolContext): Awaitable<Result | Later<State>>;
   /** Finds out whether the `unknown` call `ctx.callId` happened. Throwing counts as unsure. */
   reconcile?(input: InputOf<Input>, ctx: ToolContext): Awaitable<Reconciliation<OutputOf<Output>>>;
 }
@@ -61,6 +73,8 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   returns: true,
   effect: true,
   approval: true,
+  asksOwner: true,
+  deferred: DEFERRED_OPTIONS,
   timeout: true,
   retry: { attempts: true, delayMs: true },
   mcp: true,
@@ -97,7 +111,8 @@ export function tool<
   Input extends Schema | undefined = undefined,
   Output extends Schema | undefined = undefined,
   Result extends OutputOf<Output> | InputRequiredResult = OutputOf<Output>,
->(definition: Tool<Input, Output, Result>): Tool<Input, Output, Result> {
+  State = AnyState,
+>(definition: Tool<Input, Output, Result, State>): Tool<Input, Output, Result, State> {
   return definition;
 }
 
@@ -118,3 +133,16 @@ export class ToolError extends Error {
 
 /** A `ToolError` that Toolpost throws itself, so its code keeps its meaning and its HTTP status. */
 export class LibraryError extends ToolError {}
+
+/**
+ * "Nothing has happened, and the owner must act first." From a before hook or from `run`, it makes
+ * the call `input_required`. Anywhere else it is a `ToolError`.
+ */
+export class InputNeeded extends LibraryError {
+  readonly request: InputRequest;
+
+  constructor(request: InputRequest) {
+    super("The call needs something from its owner first.", { code: "input_required" });
+    this.request = request;
+  }
+}

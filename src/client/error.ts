@@ -16,7 +16,7 @@ export interface ErrorDetails {
 
 /**
  * A refusal, a request with no answer, a call that is not `ok` or a run that did not complete.
- * `code` is the server's, or `pending`, `unknown`, `waiting`, `cancelled`, `network` or
+ * `code` is the server's, the status of a call that waits, or `waiting`, `cancelled`, `network` or
  * `bad_response`.
  *
  * @example if (error instanceof ToolpostError && error.code === "pending") notify(error.call);
@@ -38,13 +38,17 @@ export class ToolpostError extends Error {
   }
 }
 
+const WAITS_FOR: Partial<Record<Call["status"], string>> = {
+  pending: "is waiting for a person's approval",
+  input_required: "is waiting for its owner to answer or to connect",
+  deferred: "has begun, and its result comes later",
+};
+
 /** Why a call is not `ok`. Only an `error` keeps its own code: `unknown` must not pass for one. */
 export function callFailure({ tool, callId, status, error }: Call): Failure {
   if (status === "error" && error) return error;
   const state =
-    status === "pending"
-      ? "is waiting for a person's approval"
-      : `may or may not have taken effect${error ? ` (${error.message})` : ""}`;
+    WAITS_FOR[status] ?? `may or may not have taken effect${error ? ` (${error.message})` : ""}`;
   return { code: status, message: `Call ${callId} to ${tool} ${state}. Do not repeat it.` };
 }
 

@@ -44,7 +44,7 @@ export interface Client<S extends Services = Services> {
     input: ToolInput<S, Name>,
     options?: CallOptions,
   ): Promise<OkCall<ToolOutput<S, Name>>>;
-  /** Like `call`, but a call that is `pending`, `error` or `unknown` is returned. */
+  /** Like `call`, but a call that waits or has failed is returned. */
   tryCall<Name extends ToolName<S>>(
     name: Name,
     input: ToolInput<S, Name>,
@@ -61,6 +61,10 @@ export interface Client<S extends Services = Services> {
   /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
   approve(callId: string, edit?: { input?: unknown }): Promise<CallDetail>;
   reject(callId: string, why?: { reason?: string }): Promise<CallDetail>;
+  /** Answers the question of a call that is `input_required`. */
+  answer(callId: string, answer: string): Promise<CallDetail>;
+  /** Stops a call that waits, or a direct one that runs. A change that has begun is then `unknown`. */
+  cancel(callId: string): Promise<CallDetail>;
   /** Says what became of an `unknown` call. */
   resolve(callId: string, resolution: Resolution): Promise<CallDetail>;
 }
@@ -92,6 +96,8 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     readCall: (callId) => json({ path: ["calls", callId] }),
     approve: (callId, body = {}) => json({ path: ["calls", callId, "approve"], body }),
     reject: (callId, body = {}) => json({ path: ["calls", callId, "reject"], body }),
+    answer: (callId, answer) => json({ path: ["calls", callId, "answer"], body: { answer } }),
+    cancel: (callId) => json({ path: ["calls", callId, "cancel"], body: {} }),
     resolve: (callId, body) => json({ path: ["calls", callId, "resolve"], body }),
   };
   return client;

@@ -33,6 +33,9 @@ type Returned<Result, Schema> = Result extends { content: unknown[]; metadata: u
   ? Result
   : Side<Schema, "output", Sent<Result>>;
 
+/** What a tool returns that is not `later()`. */
+type AtOnce<Result> = Exclude<Result, { isLater: true }>;
+
 export type ToolName<S extends Services> = Services extends S ? string : Entry<S[number]>[0];
 
 export type ToolInput<S extends Services, Name> = Services extends S
@@ -44,5 +47,5 @@ export type ToolInput<S extends Services, Name> = Services extends S
 export type ToolOutput<S extends Services, Name> = Services extends S
   ? unknown
   : ToolAt<Entry<S[number]>, Name> extends { output?: infer Schema; run(...args: never): infer R }
-    ? Returned<Awaited<R>, Schema>
+    ? Returned<AtOnce<Awaited<R>>, Schema>
     : unknown;

@@ -4,9 +4,10 @@ import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
 import type { PromptInfo, ResourceList } from "../api/types.ts";
 import type { Auth } from "../auth/auth.ts";
-import { type Action, type Caller, may, whyCannotDecide } from "../auth/grants.ts";
+import { type Action, type Caller, type Decidable, may, whyCannotDecide } from "../auth/grants.ts";
 import { partsOf } from "../auth/ids.ts";
 import { inReach, reachOf } from "../auth/tenants.ts";
+import type { DecisionRequest } from "../calls/decide.ts";
 import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Catalog } from "../catalog/catalog.ts";
@@ -119,9 +120,13 @@ export function demandVisible(scope: Scope, call: OwnedCall): void {
   if (!inReach(filter.reach, call) || !passes(filter, call)) throw noSuchCall();
 }
 
-export function demandDecider(scope: Scope, call: OwnedCall): void {
+export function demandDecider(
+  scope: Scope,
+  call: OwnedCall & Decidable,
+  action: DecisionRequest["action"],
+): void {
   demandVisible(scope, call);
-  const reason = whyCannotDecide(scope.caller, call);
+  const reason = whyCannotDecide(scope.caller, call, action);
   if (reason) throw new ApiError("forbidden", reason);
 }
 

@@ -12,6 +12,7 @@ import { type CallRuntime, type Invocation, newInvocation } from "../calls/invoc
 import type { Outcome } from "../calls/outcome.ts";
 import { runPipeline, validate } from "../calls/pipeline.ts";
 import { fingerprintOf } from "../calls/repeats.ts";
+import type { CallSpec } from "../calls/state.ts";
 import { CANCELLED, type Cancellable } from "../calls/user-code.ts";
 import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
@@ -61,17 +62,18 @@ export class Calls {
   async make(scope: Scope, given: DirectCall): Promise<Call> {
     demand(scope.caller, `call:${given.tool.name}`);
     const call = { ...given, input: given.tool.coerce(given.input) };
-    const isPlainRead = call.tool.effect === "read" && call.sessionId === undefined;
+    const { effect, definition } = call.tool;
+    const isPlainRead = effect === "read" && call.sessionId === undefined && !definition.deferred;
     if (isPlainRead && !canWait(call.tool))
       return readInRoom(() => this.#makeHere(scope, call, unloggedId())) as Promise<Call>;
 
     const request = requestOf(scope, call);
     if (isPlainRead) {
-      // Its hooks are shown the ID that it will keep if it needs approval and moves to a log.
+      // Its hooks are shown the ID that it will keep if it must wait and moves to a log.
       const callId = newCallId(request.origin.log, JOB_BY_KEY);
       const made = await readInRoom(() => this.#makeHere(scope, call, callId));
-      if (made) return made;
-      Object.assign(request.call, { callId, needsApproval: true });
+      if ("callId" in made) return made;
+      Object.assign(request.call, { callId, ...made });
     }
     const refused = isPlainRead ? undefined : await this.#refuseInvalid(scope, call, request);
     return this.#orFirstCall(scope, refused ?? (await makeInLog(scope, call, request)));
@@ -92,8 +94,12 @@ export class Calls {
     return { [Symbol.dispose]: resolve };
   }
 
-  /** Makes a read in the Worker, with no Durable Object. Gives nothing if it needs approval. */
-  async #makeHere(scope: Scope, call: DirectCall, callId: string): Promise<Call | undefined> {
+  /** Makes a read in the Worker, with no Durable Object. If it must wait, gives what its log should know. */
+  async #makeHere(
+    scope: Scope,
+    call: DirectCall,
+    callId: string,
+  ): Promise<Call | Pick<CallSpec, "needsApproval">> {
     const { tool, input, batch, meta, connection: cancel, onProgress: progress } = call;
     const startedAt = Date.now();
     // Reading `request.signal` costs CPU, so only a call that had to queue in its batch does.
@@ -112,7 +118,8 @@ export class Calls {
       hasQueued && cancel?.signal.aborted
         ? ({ status: "refused", error: CANCELLED } as const)
         : await runPipeline(invocation, input);
-    if (result.status === "pending") return undefined;
+    if (result.status === "pending") return { needsApproval: result.approval };
+    if (result.status === "input_required") return {};
     const outcome = result.status === "refused" ? { ...result, status: "error" } : result;
     return unlogged(invocation, outcome as Outcome, startedAt);
   }
@@ -157,12 +164,17 @@ export class Calls {
     return withinSight(call, sightOf(caller, this.#runtime));
   }
 
-  /** Approves, rejects or resolves a waiting call, and gives it as it then is. */
+  /** Approves, rejects, answers, cancels or resolves a call, and gives it as it then is. */
   async decide(scope: Scope, callId: string, decision: DecisionRequest): Promise<CallDetail> {
     const { caller, env } = scope;
     const { log } = locateCall(callId);
-    demandDecider(scope, await askLog(env, log, "whoseCall", callId));
-    return askLog(env, log, "decide", { callId, decision, by: caller.id });
+    demandDecider(scope, await askLog(env, log, "whoseCall", callId), decision.action);
+    return askLog(env, log, "decide", { callId, decision, by: caller });
+  }
+
+  /** Stops a call that waits, or a direct one that runs. A change that has begun is then `unknown`. */
+  cancel(scope: Scope, callId: string): Promise<CallDetail> {
+    return this.decide(scope, callId, { action: "cancel" });
   }
 
   /** Oldest first. Each call is read from its log, so one that has just been decided is not shown. */
@@ -208,12 +220,22 @@ function unlogged({ ctx }: Invocation, outcome: Outcome, startedAt: number): Cal
 }
 
 function withoutDetail(detail: CallDetail): Call {
-  const { input, owner, tenant, createdAt, expiresAt, decision, decisions, evidence, ...call } =
-    detail;
+  const {
+    input,
+    owner,
+    tenant,
+    createdAt,
+    updatedAt,
+    expiresAt,
+    decision,
+    decisions,
+    evidence,
+    ...call
+  } = detail;
   return call;
 }
 
-function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
+function requestOf({ caller, trace, apiUrl }: Scope, call: DirectCall): CallRequest {
   const { tool, input, batch, meta, onProgress } = call;
   const sessionId =
     call.sessionId === undefined ? undefined : checkId("The session ID", call.sessionId);
@@ -239,6 +261,7 @@ function requestOf({ caller, trace }: Scope, call: DirectCall): CallRequest {
       batch: batch?.id,
       position: batch?.position,
       trace,
+      apiUrl: apiUrl?.(),
       meta,
     },
     call: { tool: tool.name, digest: tool.digest(), input },

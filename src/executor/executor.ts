@@ -19,7 +19,9 @@ import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
+import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { ownerRechecker } from "./access.ts";
+import { deliverCallback } from "./callbacks.ts";
 import { Calls } from "./calls.ts";
 import { issuerNumberer } from "./issuers.ts";
 import { Runs } from "./runs.ts";
@@ -34,6 +36,10 @@ export interface ExecutorOptions {
   auth?: AuthOptions;
   /** Other origins whose pages may use this Worker, such as `https://app.example.com`. */
   origins?: string[];
+  /** Where others reach this Worker, for callback URLs. By default, where each request found it. */
+  publicUrl?: string;
+  /** Where the HTTP API is. By default, `/agents/api/v1`. */
+  basePath?: string;
   limits?: Partial<Limits>;
   /** Erase sessions and direct calls that have been idle this long. By default nothing is erased. */
   retention?: { days: number };
@@ -44,6 +50,8 @@ export const EXECUTOR_OPTIONS: OptionNames<ExecutorOptions> = {
   providers: true,
   auth: true,
   origins: true,
+  publicUrl: true,
+  basePath: true,
   limits: LIMIT_NAMES,
   retention: { days: true },
 };
@@ -52,14 +60,16 @@ export interface Executor {
   readonly calls: Calls;
   readonly runs: Runs;
   readonly sessions: Sessions;
+  readonly deliverCallback: typeof deliverCallback;
   /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
   served(service?: string): Served;
   readonly serviceNames: string[];
   /** The gate calls this for each request that it lets in. */
   welcome(scope: Scope): void;
-  /** These three are for the gate, which lets a request in and names its caller. */
+  /** These are for the gate, which lets a request in and names its caller. */
   readonly auth: Auth;
   readonly origins: string[];
+  readonly basePath: string;
   readonly limits: Limits;
 }
 
@@ -77,9 +87,11 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   }
   const auth = createAuth(options.auth, issuerNumberer());
   const retentionMs = options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000);
+  const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
   const runtime: Runtime = {
     catalog,
     limits,
+    apiUrl: options.publicUrl && apiUrlAt(options.publicUrl, basePath),
     hooks: options.hooks ?? {},
     models: createModels(options.providers, limits),
     retentionMs,
@@ -91,12 +103,14 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     calls: new Calls(runtime),
     runs: new Runs(runtime),
     sessions: new Sessions(),
+    deliverCallback,
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     welcome({ env, caller }) {
       if (retentionMs) waitUntil(runtime.catchUp.noteOwner(env, caller.id));
     },
     serviceNames: [...catalog.services.keys()],
     auth,
+    basePath,
     origins: (options.origins ?? []).map(readOrigin),
     limits,
   };
@@ -150,4 +164,14 @@ function readOrigin(entry: string): string {
   throw new Error(
     `origins has "${entry}". Give each origin whole, such as "https://app.example.com".`,
   );
+}
+
+/** `publicUrl` may be written with or without the base path. */
+function apiUrlAt(publicUrl: string, basePath: string): string {
+  const url = URL.parse(publicUrl);
+  if (!url || !/^https?:$/.test(url.protocol) || url.search) {
+    throw new Error(`publicUrl is "${publicUrl}". Give one such as "https://tools.example.com".`);
+  }
+  const path = normalizePath(url.pathname);
+  return url.origin + (path.endsWith(basePath) ? path : path + basePath);
 }

@@ -63,7 +63,16 @@ export class Runs {
     const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
     const sessionId = givenSessionId ?? sessionIdOfRun(runId);
     const log = ownSessionLog(scope, sessionId);
-    const origin = { log, owner: caller, sessionId, runId, trace, context, meta };
+    const origin = {
+      log,
+      owner: caller,
+      sessionId,
+      runId,
+      trace,
+      apiUrl: scope.apiUrl?.(),
+      context,
+      meta,
+    };
     const request = { ...work, origin };
     return {
       sessionId,

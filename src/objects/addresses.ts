@@ -58,6 +58,10 @@ export function newCallId(log: string, job: number): string {
 /** In place of a job's number, in the ID of a call that had it before its job was made. */
 export const JOB_BY_KEY = 0;
 
+export function isCallId(text: string): boolean {
+  return CALL_ID.test(text);
+}
+
 export function locateCall(callId: string): { log: string; job: number } {
   const [, log, job] = CALL_ID.exec(callId) ?? [];
   if (!log || !job) throw noSuchCall();

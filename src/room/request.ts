@@ -42,6 +42,12 @@ class RequestRoom {
     this.#request = takeRoom("request", REQUEST_BYTES);
   }
 
+  /** The same, for a request whose answer is small. */
+  enterBriefly(): Disposable {
+    this.enter();
+    return { [Symbol.dispose]: () => this.#leave() };
+  }
+
   /** Runs `read` when there is room for the body's bytes and its text. */
   upload<T>({ bodyBytes }: Limits, read: () => Promise<T>): Promise<T> {
     const { raw } = this.#incoming;

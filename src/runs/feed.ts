@@ -108,6 +108,12 @@ function publish(event: StoredRunEvent, state: RunState): RunEvent | undefined {
       return { type: "run", run: viewRun(state) };
     case "call.decided":
       return event.action === "approve" ? callEvent(event.callId, state) : undefined;
+    case "call.resumed":
+      return callEvent(event.callId, state);
+    case "call.progress": {
+      const { callId, progress, total, message } = event;
+      return { type: "progress", callId, progress, total, message };
+    }
     default:
       return haltsCall(event) ? callEvent(event.callId, state) : undefined;
   }

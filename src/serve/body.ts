@@ -32,23 +32,26 @@ export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> |
   return bodyLimit({ maxSize: bodyBytes, onError })(c, async () => {});
 }
 
+export function readBytes(c: Context, limits: Limits): Promise<ArrayBuffer> {
+  return roomOf(c.req).upload(limits, async () => {
+    await limitBody(c, limits);
+    return c.req.raw.arrayBuffer();
+  });
+}
+
 /**
  * The body as JSON, whatever its `Content-Type` says. An empty body is `undefined`. A number that would
  * lose digits is refused, unless the route uses no numbers and says so by its own `parse`.
  */
 export async function readJson(c: Context, limits: Limits, parse = parseExact): Promise<unknown> {
-  const room = roomOf(c.req);
-  const text = await room.upload(limits, async () => {
-    await limitBody(c, limits);
-    return decode(await c.req.raw.arrayBuffer());
-  });
+  const text = await readBytes(c, limits).then(decode);
   if (isDeeperThan(text, limits.bodyDepth)) {
     throw new ApiError(
       "invalid_request",
       `The request body is nested more than ${limits.bodyDepth} levels deep.`,
     );
   }
-  await room.parse(text, limits);
+  await roomOf(c.req).parse(text, limits);
   try {
     return text.trim() ? parse(text) : undefined;
   } catch (error) {

@@ -1,6 +1,7 @@
 // What every route is behind: origin, caller and trace on the way in, errors on the way out.
 
 import type { Context } from "hono";
+import { basePath } from "hono/route";
 import { ApiError, statusOf } from "../api/errors.ts";
 import { challengeOf } from "../auth/oauth.ts";
 import { countRequest } from "../auth/rate-limits.ts";
@@ -11,27 +12,32 @@ import { publicError } from "../telemetry/log.ts";
 import { continueTrace, traceparentOf } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
 import type { Awaitable } from "../util/time.ts";
+import { normalizePath } from "../util/urls.ts";
 import type { Outgoing } from "./responses.ts";
 
 export type Handler = (c: Context) => Promise<Response>;
 
 /**
  * A handler, not middleware, so that mounting our routes guards nothing else in the user's app.
- * `mcp` lets OAuth tokens in, and makes a 401 say where to get one.
+ * `mcp` lets OAuth tokens in, and makes a 401 say where to get one. `isApi` is for the routes
+ * of the HTTP API, which know where they were mounted.
  *
  * @example app.get("/whoami", guarded(executor, (c, { caller }) => c.text(caller.id)))
  */
 export function guarded(
   executor: Executor,
   handle: (c: Context, scope: Scope) => Awaitable<Outgoing>,
-  { mcp = false }: { mcp?: boolean } = {},
+  { mcp = false, isApi = false }: { mcp?: boolean; isApi?: boolean } = {},
 ): Handler {
   const { auth } = executor;
   return unguarded(executor, async (c) => {
     const request = c.req.raw;
     const env = c.env as Env;
     // A handler may replace the trace: MCP carries one in the body.
-    const scope = { env, trace: continueTrace(request.headers.get("traceparent")) } as Scope;
+    const trace = continueTrace(request.headers.get("traceparent"));
+    const apiUrl = (): string =>
+      new URL(request.url).origin + (isApi ? normalizePath(basePath(c)) : executor.basePath);
+    const scope = { env, trace, apiUrl } as Scope;
     const room = roomOf(c.req);
     let response: Outgoing;
     try {

@@ -102,8 +102,8 @@ export class Log {
     if (live) return live;
     const events = this.store.readJob<JobEvents>(number);
     if (!events) return undefined;
-    const wasCutOff = this.agenda.entry(number)?.busy;
-    const job = new LiveJob(this.#shared, number, events, { toWork });
+    const { busy: wasCutOff, due } = this.agenda.entry(number) ?? {};
+    const job = new LiveJob(this.#shared, number, events, { toWork, dueAt: due });
     this.#jobs.set(number, job);
     if (wasCutOff) job.recover();
     return job;

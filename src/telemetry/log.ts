@@ -26,9 +26,12 @@ export function logRun(run: Run, caller: string, startedAt: number): void {
 
 /** Logs an exception whose text the caller must not see. `given` is the data that the code had. */
 export function logException(error: unknown, env: Env, fields: LogFields, given?: unknown): void {
-  const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
-  const safe = withoutQuotes(redact(text, env, /./), given);
+  const safe = withoutQuotes(redact(stackOf(error), env, /./), given);
   console.error(JSON.stringify({ event: "exception", ...fields, error: safe }));
+}
+
+export function stackOf(error: unknown): string {
+  return error instanceof Error ? (error.stack ?? error.message) : String(error);
 }
 
 /** What the caller is told of an exception. One that is not meant for it is logged instead. */
@@ -49,4 +52,9 @@ export function redact(
     const value = names.test(name) && settingOf(env, name);
     return value && value.length >= 8 ? result.replaceAll(value, () => `[${name}]`) : result;
   }, text);
+}
+
+/** For secrets that are not variables, such as a callback's. */
+export function hideSecrets(text: string, secrets: readonly string[] = []): string {
+  return secrets.reduce((result, secret) => result.replaceAll(secret, "[secret]"), text);
 }

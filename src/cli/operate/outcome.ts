@@ -7,6 +7,8 @@ export const EXIT_CODES: Record<CallStatus, number> = {
   ok: 0,
   error: 1,
   pending: 2,
+  input_required: 2,
+  deferred: 2,
   running: 2,
   unknown: 3,
 };
@@ -51,6 +53,10 @@ export function explain({ callId, tool, status, error, outputError }: Call): str
       return `${tool} is still running. See: toolpost inbox ${callId}`;
     case "pending":
       return `${tool} waits for approval. Decide with: toolpost approve|reject ${callId}`;
+    case "input_required":
+      return `${tool} waits for its owner. See: toolpost inbox ${callId}`;
+    case "deferred":
+      return `${tool} has begun, and its result comes later. See: toolpost inbox ${callId}`;
     case "unknown":
       return (
         `${tool} may or may not have happened${error ? `: ${error.message}` : "."}\n` +

@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import * as z from "zod";
 import { statusOf } from "../../api/errors.ts";
-import { Approval, Rejection, Resolution } from "../../api/requests.ts";
+import { Answer, Approval, Rejection, Resolution } from "../../api/requests.ts";
 import type { Call, CallStatus, Failure } from "../../api/types.ts";
-import { WAITING_STATUSES } from "../../api/waiting.ts";
+import { INBOX_STATUSES } from "../../api/waiting.ts";
 import type { DecisionRequest } from "../../calls/decide.ts";
 import { readBody, readJson } from "../body.ts";
 import { choiceOf, pageOf } from "../parameters.ts";
@@ -18,6 +18,8 @@ const HTTP_STATUSES: Record<Exclude<CallStatus, "error">, number> = {
   ok: 200,
   running: 202,
   pending: 202,
+  input_required: 202,
+  deferred: 202,
   unknown: 424,
 };
 
@@ -27,7 +29,9 @@ const DECISIONS = [
     Approval,
     "Approve a pending call, optionally with another input, and wait for its outcome",
   ],
-  ["reject", Rejection, "Reject a pending call"],
+  ["reject", Rejection, "Reject a pending call, or decline what one asks of its owner"],
+  ["answer", Answer, "Answer the question of a call that is input_required"],
+  ["cancel", z.object({}), "Stop a call that waits, or a direct call that is running"],
   ["resolve", Resolution, "Say how an unknown call ended"],
 ] as const;
 
@@ -71,7 +75,7 @@ export const callRoutes: RouteTable = (executor) => [
       const status = choiceOf(c, "status");
       return executor.calls.inbox(
         scope,
-        status ? [status] : WAITING_STATUSES,
+        status ? [status] : INBOX_STATUSES,
         pageOf(c),
         c.req.query("tenant"),
       );

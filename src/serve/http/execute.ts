@@ -36,6 +36,8 @@ const CODES: Record<string, number> = {
 const CALL_FAILED = -32000;
 const CODES_BY_STATUS: Record<"running" | WaitingStatus, number> = {
   pending: -32001,
+  input_required: -32001,
+  deferred: -32001,
   running: -32001,
   unknown: -32002,
 };

@@ -55,6 +55,7 @@ function describe(
     const path = route.path.replace(/:(\w+)/g, "{$1}");
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: routeOperation(route, schemas) };
   }
+  paths["/calls/{callId}/callback"] = { post: CALLBACK_OPERATION };
   return {
     openapi: "3.1.0",
     info: { title: "Toolpost", version: "1", description },
@@ -97,6 +98,20 @@ function routeOperation(
   };
 }
 
+/** The one route that takes no key, and so is in no route table. */
+const CALLBACK_OPERATION = {
+  operationId: "deliverCallback",
+  summary:
+    "A deferred call's ctx.callbackUrl; the body is its output, or what its onCallback reads",
+  security: [],
+  parameters: [
+    { name: "callId", in: "path", required: true, schema: ID_SCHEMA },
+    { name: "secret", in: "query", required: true, schema: { type: "string" } },
+  ],
+  requestBody: asJson({}),
+  responses: { 200: { description: "Taken.", ...asJson(ref("Receipt")) }, default: refused() },
+};
+
 function toolOperation(tool: CatalogTool, schemas: Schemas): object {
   const { name, alias, parameters, returns, effect } = tool.info;
   const value = register(schemas, `${name}.output`, returns);
@@ -117,7 +132,10 @@ function toolOperation(tool: CatalogTool, schemas: Schemas): object {
         description: "The call is ok.",
         ...asJson({ allOf: [ref("Call"), { properties: { output } }] }),
       },
-      202: { description: "The call waits for approval.", ...asJson(ref("Call")) },
+      202: {
+        description: "The call waits for a person, or for its result.",
+        ...asJson(ref("Call")),
+      },
       424: {
         description: "The outcome is unknown. Do not repeat the call.",
         ...asJson(ref("Call")),

@@ -7,6 +7,7 @@ import { openAiRoutes } from "../openai/routes.ts";
 import { checkQuery } from "../parameters.ts";
 import { JsonText, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
+import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
 import { discoveryRoutes } from "./discovery.ts";
 import { openApiRoute } from "./openapi.ts";
@@ -38,8 +39,9 @@ export function httpRoutes(executor: Executor): Hono {
       const answer = await handle(c, scope);
       return answer instanceof Response || answer instanceof JsonText ? answer : json(answer);
     };
-    app.on(method, path, guarded(executor, respond));
+    app.on(method, path, guarded(executor, respond, { isApi: true }));
   }
+  app.post(CALLBACK_PATH, callbackHandler(executor));
   return app;
 }
 

@@ -90,6 +90,10 @@ export function explain({ callId, tool, status, error, outputError }: Call): str
   switch (status) {
     case "pending":
       return `pending: ${call} has not run. It is waiting for a person to approve it. ${follow}`;
+    case "input_required":
+      return `input_required: ${call} has not run. It is waiting for the user to answer or to connect. ${follow}`;
+    case "deferred":
+      return `deferred: ${call} has begun, and its result comes later. ${follow}`;
     case "running":
       return `running: ${call} has not finished. ${follow}`;
     case "unknown":

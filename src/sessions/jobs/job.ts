@@ -5,7 +5,7 @@ import type { Progress } from "../../api/types.ts";
 import type { Caller } from "../../auth/grants.ts";
 import { advanceCalls, dueAt } from "../../calls/advance.ts";
 import type { CallRuntime } from "../../calls/invocation.ts";
-import { type Job, type JobState, Slice } from "../../calls/job.ts";
+import { type Job, type JobState, progressEvents, Slice } from "../../calls/job.ts";
 import { type ClaimingJob, type Claims, renewClaims } from "../../calls/repeats.ts";
 import {
   type CallRecord,
@@ -93,6 +93,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   readonly env: Env;
   readonly runtime: Runtime;
   readonly claims: Claims;
+  readonly doneUntil: number;
   readonly #shared: Shared;
   readonly #events: JobEvents;
   readonly #work: SerialTask;
@@ -120,7 +121,13 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
    * Throws `busy` if there is no room for a job that is `toWork`, or a run that would go on. Any
    * other is loaded whatever its size, since a job that has the room may be waiting to look at it.
    */
-  constructor(shared: Shared, number: number, events: JobEvents, { toWork }: { toWork: boolean }) {
+  constructor(
+    shared: Shared,
+    number: number,
+    events: JobEvents,
+    { toWork, dueAt = Infinity }: { toWork: boolean; dueAt?: number },
+  ) {
+    this.doneUntil = Math.min(dueAt - 1, Date.now());
     this.number = number;
     this.state = stateOf(events) as State;
     const bytes = JOB_BYTES + weigh(events);
@@ -216,7 +223,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       applyEvent(this.state, event);
     }
     for (const event of stamped) this.#writeLogLine(event);
-    if (events.some(({ type }) => type === "run.ended")) this.#cancel.abort();
+    if (events.some(({ type }) => type === (isRun(this.state) ? "run.ended" : "call.cancelled")))
+      this.#cancel.abort();
     this.#outbox.send(events);
     this.#work.start(this.#shared.ctx);
     this.#notify();
@@ -310,8 +318,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.use(() => work).catch((error) => this.#logFault(error));
   }
 
-  reportProgress(update: Progress): void {
+  reportProgress(call: CallRecord, update: Progress): void {
     this.#onProgress?.(update);
+    if (!this.#closedWith) this.append(...progressEvents(this.state, call, update));
   }
 
   sendProgressTo(listener: ((update: Progress) => void) | undefined): void {

@@ -3,6 +3,7 @@
 // arrives at least once, also after a crash, and no request waits for it.
 
 import type { Session } from "../../api/types.ts";
+import { owesCancel, tellCancel } from "../../calls/deferred.ts";
 import type { JobState } from "../../calls/job.ts";
 import {
   type ClaimingJob,
@@ -44,7 +45,8 @@ interface Recipient {
 const directory: Recipient = {
   isNews(state, event) {
     if (event.type === "run.waiting" || event.type === "run.ended") return true;
-    if (!haltsCall(event) && event.type !== "call.decided") return false;
+    if (!haltsCall(event) && event.type !== "call.decided" && event.type !== "call.resumed")
+      return false;
     const isDirectInSession = !isRun(state) && state.origin.sessionId !== undefined;
     return isDirectInSession || state.calls.get(event.callId)?.hasWaited === true;
   },
@@ -117,7 +119,20 @@ const claims: Recipient = {
     ),
 };
 
-const RECIPIENTS = [directory, onWaiting, claims];
+/** The `cancel` of a deferred tool. */
+const cancels: Recipient = {
+  isNews: (state, event) =>
+    (event.type === "call.cancelled" || event.type === "call.deferred") &&
+    owesCancel(state.calls.get(event.callId) as CallRecord),
+
+  async deliver(job) {
+    const owed = [...job.state.calls.values()].filter(owesCancel);
+    const results = await Promise.allSettled(owed.map((call) => tellCancel(job, call)));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  },
+};
+
+const RECIPIENTS = [directory, onWaiting, claims, cancels];
 
 /** One job's deliveries. Each recipient has a task of its own, so a slow one holds up nothing. */
 export class Outbox {

@@ -2,7 +2,8 @@
 
 import { ApiError } from "../../api/errors.ts";
 import type { Call, CallDetail, Progress } from "../../api/types.ts";
-import { type DecisionRequest, decide } from "../../calls/decide.ts";
+import type { Caller, Decidable } from "../../auth/grants.ts";
+import { type DecisionRequest, decide, resume } from "../../calls/decide.ts";
 import { unheardUntil } from "../../calls/repeats.ts";
 import {
   type CallRecord,
@@ -70,16 +71,16 @@ export const callOperations = {
     useCall(log, callId, (job, call) => wholeCall(log, job, call)),
 
   /** What the executor needs to know before it lets someone decide. */
-  whoseCall: (log: Log, callId: string): Promise<OwnedCall> =>
-    useCall(log, callId, ({ state }, { tool }) => {
-      const { id, tenant } = state.origin.owner;
-      return { owner: id, tenant, tool };
+  whoseCall: (log: Log, callId: string): Promise<OwnedCall & Decidable> =>
+    useCall(log, callId, ({ state: { origin } }, call) => {
+      const { tool, status, approver } = viewCall(call, origin);
+      return { owner: origin.owner.id, tenant: origin.owner.tenant, tool, status, approver };
     }),
 
   /** Answers when the call has ended or waits again. */
   decide: (
     log: Log,
-    { callId, by, decision }: { callId: string; by: string; decision: DecisionRequest },
+    { callId, by, decision }: { callId: string; by: Caller; decision: DecisionRequest },
   ): Promise<CallDetail> =>
     useCall(log, callId, async (job, call) => {
       job.demandRoomToStay();
@@ -88,6 +89,17 @@ export const callOperations = {
       await job.until(() => !isRunning(call) || job.slice.pausedUntil !== undefined);
       return wholeCall(log, job, call);
     }),
+
+  /** Has a call that waits for its owner to connect start over. The call may be gone. */
+  async resumeCall(log: Log, callId: string): Promise<void> {
+    if (!hasCall(log, callId)) return;
+    await useCall(log, callId, async (job, call) => {
+      // It may be just about to ask.
+      await job.until(() => !isRunning(call));
+      job.demandRoomToStay();
+      resume(job, call);
+    });
+  },
 
   /** Those of the calls that still wait. */
   readWaiting(log: Log, callIds: string[]): CallDetail[] {
@@ -140,6 +152,10 @@ async function answerWhenHalted(job: LiveJob, { request }: { request: string }):
 export function jobOfCall({ store }: Log, callId: string): number | undefined {
   const { job } = locateCall(callId);
   return job === JOB_BY_KEY ? store.getKey(callId) : job;
+}
+
+export function hasCall(log: Log, callId: string): boolean {
+  return log.current(jobOfCall(log, callId))?.calls.has(callId) ?? false;
 }
 
 export function useCall<T>(

@@ -12,7 +12,7 @@ import { isRunning, type Origin, statusOfCall } from "../../calls/state.ts";
 import { callerLog, locateCall } from "../../objects/addresses.ts";
 import { asker } from "../../objects/rpc.ts";
 import type { Log } from "../log.ts";
-import { jobOfCall, useCall } from "./calls.ts";
+import { hasCall, useCall } from "./calls.ts";
 
 /** A watcher then looks at its queue again, where the order may have changed. */
 const WATCH_MS = 5000;
@@ -68,10 +68,6 @@ export const claimOperations = {
     });
   },
 };
-
-function hasCall(log: Log, callId: string): boolean {
-  return log.current(jobOfCall(log, callId))?.calls.has(callId) ?? false;
-}
 
 function releaseClaims({ store }: Log, claims: Claim[]): void {
   const keys = claims.flatMap((claim) =>

@@ -1,6 +1,6 @@
 // Every route and MCP method, as every kind of caller. One that has no row here fails the test.
 import { env } from "cloudflare:workers";
-import { createCatalog, createExecutor, createMcpServer } from "toolpost";
+import { askUser, createCatalog, createExecutor, createMcpServer } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, expect, test, vi } from "vitest";
 import { apiKeys, BASE, bearer, keyOf, mcp, oauthSteps, routesOf, shop } from "../auth/fixtures.ts";
@@ -82,6 +82,14 @@ const ROUTES = [
   ["POST calls/:callId/approve", DECIDED, "decision"],
   ["POST calls/:callId/reject", DECIDED, "decision"],
   ["POST calls/:callId/resolve", DECIDED, "decision", { status: "ok" }],
+  [
+    "POST calls/:callId/answer",
+    "401 401 404 200+ 404 404 403 403 401",
+    "decision",
+    { answer: "Yes" },
+  ],
+  ["POST calls/:callId/cancel", "401 401 404 200+ 404 403 403 200+ 401", "cancelled"],
+  ["POST calls/:callId/callback", PUBLIC.replaceAll("200", "404")],
   ["GET sessions", "401 401 200 200+ 200 200 200 200 401", "Pay"],
   ["GET sessions?owner=owner", AUDITED, "Pay"],
   ...ofSession(`GET ${SESSION}`, AUDITED, "Pay"),
@@ -133,6 +141,7 @@ const METHODS = [
 ];
 
 const { definitions } = shop();
+definitions.agents[0].tools.push(askUser);
 let worker;
 let callers;
 let standing;
@@ -154,6 +163,7 @@ beforeAll(async () => {
   // Each loss is another change, since one that is unknown stops its repeats.
   const calls = () => ({
     Pay: [["orders.pay"]],
+    Ask: [["ask.user", { question: "Sure?" }]],
     Lose: [["orders.lose", { n: model.requests.length }]],
   });
   const model = scriptedModel(({ messages }) => calls()[messages.at(-1).content] ?? "Hi.");
@@ -171,7 +181,8 @@ async function send(route, body, key, headers) {
   const method = verb === "ALL" ? "POST" : verb;
   // A request that changes the owner's work gets work of its own.
   const changes = method !== "GET" && /:(sessionId|callId)/.test(template);
-  const input = method === "DELETE" ? "Hello" : template.endsWith("resolve") ? "Lose" : "Pay";
+  const inputs = { resolve: "Lose", answer: "Ask" };
+  const input = method === "DELETE" ? "Hello" : (inputs[template.split("/").at(-1)] ?? "Pay");
   const values = {
     ...(changes && !headers ? await ownersWork(input) : standing),
     name: template.startsWith("/console") ? "app.css" : "orders.whoami",

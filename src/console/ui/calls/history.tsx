@@ -3,11 +3,14 @@ import type { CallDetail } from "../../../client/index.ts";
 import { JsonCode } from "../parts/code.tsx";
 import { Time } from "../parts/states.tsx";
 
-const VERBS = { approve: "Approved", reject: "Rejected", resolve: "Resolved" };
+const VERBS = { approve: "Approved", reject: "Rejected", resolve: "Resolved", answer: "Answered" };
 const SOURCES = {
   late_result: "A late result",
   reconcile: "The tool's own check",
   resolve: "A person",
+  callback: "A callback",
+  poll: "The tool's poll",
+  cancel: "The tool's cancel",
 };
 
 /** Who decided what on a call, and what was learned of it afterwards. */

@@ -64,6 +64,8 @@ export function withEvent(state: Conversation, runId: string, event: RunEvent): 
     }
     case "text":
       return { ...state, draft: state.draft + event.delta };
+    case "progress":
+      return state;
     case "reset":
       return { ...state, draft: "" };
     case "message":

@@ -68,6 +68,8 @@ const TONES: Record<Value, string> = {
   completed: "good",
   running: "info",
   pending: "warn",
+  input_required: "warn",
+  deferred: "info",
   waiting: "warn",
   unknown: "odd",
   error: "bad",

@@ -1,5 +1,6 @@
 // Real answers of every operation, against the schemas in openapi.json.
 import { Validator } from "@cfworker/json-schema";
+import { askUser, later, service, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { mapSchema } from "../../../../src/schema/walk.ts";
@@ -35,7 +36,15 @@ async function described(worker) {
 
 test("every operation's real answers fit its response schema", async () => {
   const model = scriptedModel([[["orders.whoami"]], "Done."]);
-  const worker = await testWorker({ ...shop().definitions, model });
+  const { definitions } = shop();
+  let callbackUrl;
+  const begin = (_, ctx) => {
+    callbackUrl = ctx.callbackUrl;
+    return later();
+  };
+  const render = tool({ description: "Render.", effect: "write", deferred: {}, run: begin });
+  definitions.services.push(service("slow", { tools: { render, ask: askUser } }));
+  const worker = await testWorker({ ...definitions, model });
   const { problemsOf, routes } = await described(worker);
   const succeeded = new Set();
 
@@ -81,6 +90,11 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, `calls/${rejected}/reject`, { reason: "No." });
   await check(200, `calls/${lost}/resolve`, { status: "ok" });
   await check(200, `calls/${lost}`);
+  const { callId: asked } = await check(202, "tools/slow.ask", { question: "Sure?" });
+  await check(200, `calls/${asked}/answer`, { answer: "Yes." });
+  const { callId: deferred } = await check(202, "tools/slow.render", {});
+  await check(200, `calls/${deferred}/cancel`, {});
+  await check(200, callbackUrl.slice(callbackUrl.indexOf("calls/")), { done: true });
 
   const rpc = (id, method) => ({ jsonrpc: "2.0", id, method });
   await check(200, "execute", [rpc(1, "orders.whoami"), rpc(2, "orders.pay"), rpc(3, "nope")]);
