@@ -1,8 +1,11 @@
 // The Durable Objects of a test run. They work with whichever definitions were deployed last.
 
+import { reset, runInDurableObject } from "cloudflare:test";
+import { env as bindings } from "cloudflare:workers";
+import { DirectoryObject } from "../directory/object.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { SessionObject } from "../sessions/object.ts";
-import type { Env } from "../util/env.ts";
+import { bindingOf, type Env } from "../util/env.ts";
 
 let deployed: { runtime: Runtime; env: Env } | undefined;
 
@@ -19,14 +22,34 @@ export function interceptCommits(next: Interceptor | undefined): void {
   interceptor = next;
 }
 
+/** The IDs of the objects that have run since storage was emptied, by binding. */
+const used = { SESSIONS: new Set<string>(), DIRECTORY: new Set<string>() };
+
+/** `reset` passes over objects that are not running, such as crashed ones, so those are woken first. */
+export async function emptyStorage(): Promise<void> {
+  for (const [name, ids] of Object.entries(used)) {
+    const namespace = bindingOf<DurableObjectNamespace>(bindings, name) as DurableObjectNamespace;
+    const stubs = Array.from(ids, (id) => namespace.get(namespace.idFromString(id)));
+    await Promise.allSettled(stubs.map((stub) => runInDurableObject(stub, () => {})));
+  }
+  for (const ids of Object.values(used)) ids.clear();
+  await reset();
+}
+
 export class Session extends SessionObject {
   constructor(ctx: DurableObjectState, _env: Env) {
     if (!deployed) throw new Error("Call testWorker() before a session is used.");
     super(ctx, deployed.env, deployed.runtime);
+    used.SESSIONS.add(ctx.id.toString());
     const transact = ctx.storage.transactionSync.bind(ctx.storage);
     ctx.storage.transactionSync = (work) =>
       interceptor ? interceptor(() => transact(work), ctx) : transact(work);
   }
 }
 
-export { DirectoryObject as Directory } from "../directory/object.ts";
+export class Directory extends DirectoryObject {
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    used.DIRECTORY.add(ctx.id.toString());
+  }
+}

@@ -1,11 +1,6 @@
-import {
-  abortAllDurableObjects,
-  createExecutionContext,
-  listDurableObjectIds,
-  reset,
-  runInDurableObject,
-} from "cloudflare:test";
+import { abortAllDurableObjects, createExecutionContext } from "cloudflare:test";
 import { env as bindings } from "cloudflare:workers";
+import { ApiError } from "../api/errors.ts";
 import { createClient } from "../client/index.ts";
 import { runtimeOf } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
@@ -13,10 +8,13 @@ import { bindingOf } from "../util/env.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { DEFAULT_BASE_PATH } from "../util/urls.ts";
 import { createApp, executorOf, WORKER_OPTIONS, type WorkerOptions } from "../worker.ts";
-import { deployToObjects, interceptCommits } from "./objects.ts";
+import { deployToObjects, emptyStorage, interceptCommits } from "./objects.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
 const ORIGIN = "https://worker.test";
+
+/** How many test Workers there have been. The last is the live one. */
+let started = 0;
 
 export interface TestOptions extends WorkerOptions {
   /** Every agent uses this model in place of its own. */
@@ -62,9 +60,11 @@ export interface TestWorker {
  */
 export async function testWorker(initial: TestOptions): Promise<TestWorker> {
   let options = initial;
+  const number = ++started;
+  const isLive = (): boolean => number === started;
   interceptCommits(undefined);
   await emptyStorage();
-  let serve = deploy(options);
+  let serve = deploy(options, isLive);
 
   const fetch: TestWorker["fetch"] = async (input, init) =>
     serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
@@ -94,23 +94,27 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
     },
     async redeploy(changes) {
       options = { ...options, ...changes };
-      serve = deploy(options);
+      serve = deploy(options, isLive);
       await abortAllDurableObjects();
     },
   };
 }
 
-/** `reset` passes over objects that are not running, such as crashed ones, so those are woken first. */
-async function emptyStorage(): Promise<void> {
-  for (const name of ["SESSIONS", "DIRECTORY"]) {
-    const namespace = bindingOf<DurableObjectNamespace>(bindings, name) as DurableObjectNamespace;
-    const ids = await listDurableObjectIds(namespace);
-    await Promise.allSettled(ids.map((id) => runInDurableObject(namespace.get(id), () => {})));
-  }
-  await reset();
+/** Requests that an earlier test left in flight are retried, and must not reach the next one's objects. */
+function whileLive(name: string, isLive: () => boolean): object {
+  return new Proxy(bindingOf<object>(bindings, name) as object, {
+    get(namespace, key) {
+      if (!isLive()) throw new ApiError("not_found", "A later testWorker() has replaced this one.");
+      const member = Reflect.get(namespace, key);
+      return typeof member === "function" ? member.bind(namespace) : member;
+    },
+  });
 }
 
-function deploy(given: TestOptions): (request: Request) => Promise<Response> | Response {
+function deploy(
+  given: TestOptions,
+  isLive: () => boolean,
+): (request: Request) => Promise<Response> | Response {
   checkOptions("testWorker", given, TEST_OPTIONS);
   const { model, env: variables, ...options } = given;
   if (model) {
@@ -118,8 +122,14 @@ function deploy(given: TestOptions): (request: Request) => Promise<Response> | R
     options.agents = options.agents?.map((agent) => ({ ...agent, model: "test/model" }));
   }
   const env = { ...bindings, ADMIN_KEY, ...variables };
+  const workerEnv = {
+    ...env,
+    SESSIONS: whileLive("SESSIONS", isLive),
+    DIRECTORY: whileLive("DIRECTORY", isLive),
+    ...variables,
+  };
   const executor = executorOf(options);
   const app = createApp(executor, options);
   deployToObjects(runtimeOf(executor), env);
-  return (request) => app.fetch(request, env, createExecutionContext());
+  return (request) => app.fetch(request, workerEnv, createExecutionContext());
 }
