@@ -8,7 +8,11 @@ export default defineProject({
     name: "e2e",
     include: ["**/*.test.ts", "../../bench/*.test.ts"],
     maxWorkers: "100%",
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // Files take turns in a process, so that Wrangler is loaded once.
+    isolate: false,
+    testTimeout: 240_000,
+    hookTimeout: 240_000,
+    expect: { poll: { timeout: 60_000, interval: 20 } },
+    globalSetup: "../support/machine.ts",
   },
 });

@@ -6,18 +6,20 @@ const MCP_V1 = ["client/index.js", "client/streamableHttp.js", "validation/cfwor
   (path) => `@modelcontextprotocol/sdk/${path}`,
 );
 
-// These tests run inside workerd, on the testing kit. Each file gets a workerd of its own: the kit
-// wakes every object ever made in order to empty it, so a shared one gets slower with each test.
+// These tests run inside workerd, on the testing kit.
 export default defineProject({
   plugins: [cloudflareTest({ wrangler: { configPath: `${import.meta.dirname}/wrangler.toml` } })],
   resolve: { alias: aliases },
   test: {
     name: "library",
     maxWorkers: "100%",
+    isolate: false,
+    setupFiles: "fresh-start.ts",
     testTimeout: 120_000,
-    expect: { poll: { timeout: 15_000, interval: 10 } },
+    // Below the time limit of tools and hooks, so that no wait is ended by that.
+    expect: { poll: { timeout: 25_000, interval: 10 } },
     // Bundled, because Vite warns of each of this package's source maps.
     deps: { optimizer: { ssr: { enabled: true, include: MCP_V1 } } },
-    globalSetup: "../support/ledger-server.ts",
+    globalSetup: ["../support/machine.ts", "../support/ledger-server.ts"],
   },
 });
