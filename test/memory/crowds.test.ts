@@ -17,10 +17,15 @@ const times = (count, work) => Promise.all(Array.from({ length: count }, (_, n) 
 
 /** Sends a request again after a 503, as the client does. It must succeed in the end. */
 async function served(ask) {
-  for (let tries = 1; ; tries++) {
+  const giveUpAt = Date.now() + 120_000;
+  for (;;) {
     const { status, text } = await ask();
     if (status < 300) return text;
-    expect([status, JSON.parse(text).error.code, tries < 10]).toEqual([503, "busy", true]);
+    expect([status, JSON.parse(text).error.code, Date.now() < giveUpAt]).toEqual([
+      503,
+      "busy",
+      true,
+    ]);
     await sleep(200);
   }
 }

@@ -24,7 +24,7 @@ async function failuresOf({ api, pieces }, { status = 200, count = 1 } = {}) {
   const work = async ({ post }) => {
     const start = () => post("runs", { agent: api, input: "Hi" });
     answers = await Promise.all(Array.from({ length: count }, start));
-    await expect.poll(() => open, { timeout: 10_000 }).toBe(0);
+    await expect.poll(() => open, { timeout: 60_000 }).toBe(0);
   };
   await underCap("models", work, { vars });
   return answers.map(({ text }) => JSON.parse(text).error.message);

@@ -164,13 +164,17 @@ describe("chat", () => {
 
   test("prints text before the model has finished", async () => {
     models.queue.push({ text: "word ".repeat(200), fault: "hang" });
-    const args = [join(root, "src/cli/main.ts"), "chat", "-m", "Hi", "--url", worker.url];
+    const flags = ["-m", "Hi", "--session", "hangs", "--url", worker.url];
+    const args = [join(root, "src/cli/main.ts"), "chat", ...flags];
     const { child, output, ended } = start(process.execPath, args, { cwd });
     try {
       await expect.poll(() => output.stdout, { timeout: 30_000 }).toContain("word word");
     } finally {
       child.kill();
       await ended;
+      // Left alone, the run would ask again, and take a reply that is meant for a later test.
+      const [{ runId }] = (await worker.api("sessions/hangs/runs")).body.runs;
+      await worker.api(`sessions/hangs/runs/${runId}/cancel`, {});
     }
   });
 

@@ -108,7 +108,8 @@ test.each(["error", "terminate"])("streams that %s mid-event lose nothing", asyn
         const [event] = text.match(/^.*?data:.*?\n\n/s) ?? [];
         if (!event) return;
         controller.enqueue(new TextEncoder().encode(`${event}id: 999\ndata: {"ty`));
-        await new Promise((resolve) => setTimeout(resolve, 20));
+        // An error drops what the reader has not taken yet. It needs no more than one turn.
+        await new Promise(setImmediate);
         controller[ending]();
       },
     });
@@ -144,10 +145,16 @@ test("leaving a stream leaves the run going, and attaching gives all of its text
 
 test("an abort ends a quiet stream", async () => {
   bank.steps = [{ say: [null] }];
+  const controller = new AbortController();
   const stream = connect()
     .session()
-    .stream({ ...hello, signal: AbortSignal.timeout(300) });
-  await expect(Array.fromAsync(stream)).rejects.toMatchObject({ name: "TimeoutError" });
+    .stream({ ...hello, signal: controller.signal });
+  await stream.next();
+  const rest = Array.fromAsync(stream);
+  await poll(() => bank.seen).toHaveLength(1);
+  const reason = new Error("Enough.");
+  controller.abort(reason);
+  await expect(rest).rejects.toBe(reason);
 });
 
 test("a stream outlives a crash of the session's object", async () => {

@@ -1,4 +1,5 @@
 // What only a real connection shows, with the clients as they run in Node.
+import { hash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
@@ -6,48 +7,66 @@ import { StreamableHTTPClientTransport as TransportV1 } from "@modelcontextproto
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { root } from "../../support/aliases.ts";
-import { ADMIN_KEY, startWorker } from "../../support/worker.ts";
+import { startWorker } from "../../support/worker.ts";
+
+const KINDS = ["auto", "legacy", "v1"];
+// A cancel names only a request's ID, so clients that work at the same time each need a key.
+const keyOf = (kind) => `key-of-${kind}-0123456789abcdef0123456789`;
+const keys = KINDS.map((id) => ({ id, sha256: hash("sha256", keyOf(id)), grants: ["call:*"] }));
 
 let worker;
 beforeAll(async () => {
-  worker = await startWorker("test/e2e/fixtures/mcp-worker.ts");
+  worker = await startWorker("test/e2e/fixtures/mcp-worker.ts", {
+    vars: { API_KEYS: JSON.stringify(keys) },
+  });
 });
 afterAll(() => worker?.close());
 
 const PATIENT = { timeout: 20_000 };
 const stateOf = async (job) => (await worker.api("tools/jobs.states", {})).body.output[job];
 
-describe.each(["auto", "legacy", "v1"])("a client of kind %s", (kind) => {
-  async function connect() {
-    const info = { name: "test", version: "1" };
-    const [client, Transport] =
-      kind === "v1"
-        ? [new ClientV1(info), TransportV1]
-        : [new Client(info, { versionNegotiation: { mode: kind } }), StreamableHTTPClientTransport];
-    const requestInit = { headers: { authorization: `Bearer ${ADMIN_KEY}` } };
-    await client.connect(new Transport(new URL("/mcp", worker.url), { requestInit }));
-    onTestFinished(() => client.close());
-    await client.listTools();
-    const call = (params, options) =>
-      client.callTool(params, ...(kind === "v1" ? [undefined] : []), options);
-    return { client, call };
-  }
+async function connectAs(kind) {
+  const info = { name: "test", version: "1" };
+  const [client, Transport] =
+    kind === "v1"
+      ? [new ClientV1(info), TransportV1]
+      : [new Client(info, { versionNegotiation: { mode: kind } }), StreamableHTTPClientTransport];
+  const requestInit = { headers: { authorization: `Bearer ${keyOf(kind)}` } };
+  await client.connect(new Transport(new URL("/mcp", worker.url), { requestInit }));
+  onTestFinished(() => client.close());
+  await client.listTools();
+  const call = (params, options) =>
+    client.callTool(params, ...(kind === "v1" ? [undefined] : []), options);
+  return { client, call };
+}
 
-  test("is told that a slow write on which it gave up was made, when it sends it again", async () => {
-    const { call } = await connect();
+test("a client is told that a slow write on which it gave up was made, when it sends it again", async () => {
+  async function giveUpAs(kind) {
+    const { call } = await connectAs(kind);
     const job = `slow-${kind}`;
     const params = { name: "jobs_move", arguments: { job } };
-    await expect(call(params, { timeout: 1000 })).rejects.toThrow(/timed out/i);
-    // By then the answer has become a stream, which is how a closed connection is noticed.
-    await setTimeout(2000);
-    expect((await call(params)).content[0].text).toMatch(/^in_progress/);
+    const patience = new AbortController();
+    const first = call(params, { signal: patience.signal });
+    await expect.poll(() => stateOf(job)).toBe("started");
+    patience.abort(new Error("Timed out."));
+    await expect(first).rejects.toThrow(/timed out/i);
+    // A closed connection is noticed when the answer becomes a stream, on the Worker's own timer of
+    // two seconds. Nothing shows that until the write has ended.
+    await setTimeout(4000);
+    expect((await call(params)).content[0].text, kind).toMatch(/^in_progress/);
     await worker.api("tools/jobs.release", { job });
     await expect.poll(() => stateOf(job), PATIENT).toBe("finished");
-    expect((await call(params, { timeout: 5000 })).content.map(({ text }) => text)).toEqual([
+    const texts = (await call(params)).content.map(({ text }) => text);
+    expect(texts, kind).toEqual([
       expect.stringMatching(/^already_made.*The change was made/),
       JSON.stringify({ job }),
     ]);
-  });
+  }
+  await Promise.all(KINDS.map(giveUpAs));
+});
+
+describe.each(KINDS)("a client of kind %s", (kind) => {
+  const connect = () => connectAs(kind);
 
   /** Starts a call, and hangs up once it has reported progress. */
   async function abandon(params) {

@@ -117,6 +117,7 @@ test("in the middle of a write and of a model's stream", async () => {
   await expect
     .poll(() => get(base, "sessions/s/runs/r"), patiently)
     .toMatchObject({ status: "completed", text: "It is paid." });
+  await expect.poll(() => get(base, "calls?status=unknown")).toHaveProperty("calls.0");
   const { calls } = await get(base, "calls?status=unknown");
   expect(calls).toMatchObject([{ input: { id: "direct" }, error: { code: "interrupted" } }]);
   const repeat = await post(base, "tools/bank.pay", { id: "direct" });

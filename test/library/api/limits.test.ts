@@ -20,8 +20,9 @@ async function start(limits, options = {}) {
       write: define("write", fill),
       hangRead: define("read", never),
       hangWrite: define("write", never),
-      slow: define("read", async ({ ms }) => {
+      slow: define("read", async ({ ms, crowd = 1 }) => {
         seen.peak = Math.max(seen.peak, ++seen.running);
+        while (seen.peak < crowd) await scheduler.wait(2);
         await scheduler.wait(ms);
         return seen.running--;
       }),
@@ -117,9 +118,10 @@ describe.each(both("batchSize", 128, 3))("at most %i calls", (max, limits) => {
 });
 
 test.each(both("concurrency", 6, 2))("%i calls are in flight", async (max, limits) => {
-  const model = scriptedModel([Array(14).fill(["lab.slow", { ms: 50 }]), "Done."]);
+  const input = { ms: 50, crowd: max };
+  const model = scriptedModel([Array(14).fill(["lab.slow", input]), "Done."]);
   const { batch, run, seen } = await start(limits, { model });
-  for (const work of [() => batch(14, "lab.slow", { ms: 50 }), run]) {
+  for (const work of [() => batch(14, "lab.slow", input), run]) {
     seen.peak = 0;
     await work();
     expect(seen.peak).toBe(max);

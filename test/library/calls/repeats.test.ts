@@ -37,7 +37,6 @@ const batch = async (worker, count, headers) => {
 };
 const chat = { model: "a", messages: [{ role: "user", content: JSON.stringify([INPUT]) }] };
 
-/** New for its Worker, and the same in every test, since each object ever made slows the next reset. */
 function nextName(worker) {
   worker.names = (worker.names ?? 0) + 1;
   return `name-${worker.names}`;

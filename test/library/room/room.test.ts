@@ -7,15 +7,18 @@ import { crash, gateOfTest, RUN, read, startRun, statusOf, withTools } from "../
 const MiB = 1024 * 1024;
 const LARGE = { text: "x".repeat(MiB) };
 
+/** Stops holds from lapsing, as they would in a stall. */
+function keepHolds() {
+  const sweep = vi.spyOn(Hold, "sweep").mockImplementation(() => {});
+  onTestFinished(() => sweep.mockRestore());
+}
+
 /** Stands for other work that has filled these stages. Returns what ends it. */
 function fill(...stages) {
   const holds = stages.map((stage) => new Hold(stage, 40 * MiB));
   const free = () => holds.forEach((hold) => void hold.release());
-  const renewal = setInterval(() => holds.forEach((hold) => void hold.grow(0)), 20);
-  onTestFinished(() => {
-    clearInterval(renewal);
-    free();
-  });
+  keepHolds();
+  onTestFinished(free);
   return free;
 }
 
@@ -116,10 +119,14 @@ test("a run waits for room to ask its model, and can be cancelled meanwhile", as
 
 test("work that an alarm wakes is put off until there is room", async () => {
   const reconcile = vi.fn(() => ({ status: "done", output: 1 }));
-  const tools = { pay: { effect: "write", run: crash, reconcile } };
+  const gate = gateOfTest();
+  const tools = { pay: { effect: "write", run: () => gate.pass().then(crash), reconcile } };
   const worker = await testWorker(withTools(tools, { limits: { reconcileDelayMs: 300 } }));
-  const { callId } = (await worker.api("tools/s.pay", LARGE)).body;
+  const answer = worker.api("tools/s.pay", LARGE);
+  await gate.reached();
   const free = fill("job");
+  gate.open();
+  const { callId } = (await answer).body;
   await scheduler.wait(600);
   expect(reconcile).not.toHaveBeenCalled();
   free();
@@ -185,9 +192,10 @@ describe("room is given back", () => {
     const events = startRun(worker, { context, mode: "stream" });
     await gate.reached();
     expect([isEmpty("body"), isEmpty("job")]).toEqual([false, false]);
+    keepHolds();
     gate.open();
     expect(await events).toContain('"status":"completed"');
-    await expect.poll(() => isEmpty("body") && isEmpty("job"), { timeout: 2000 }).toBe(true);
+    await expect.poll(() => isEmpty("body") && isEmpty("job")).toBe(true);
     expect((await read(worker, RUN)).status).toBe("completed");
   });
 });

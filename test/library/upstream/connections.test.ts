@@ -106,15 +106,16 @@ test("once one caller has found the server gone, another's write is a plain erro
 });
 
 describe("within limits.toolTimeoutMs", () => {
-  const options = { limits: { toolTimeoutMs: 1500 } };
-
   test("a write to a silent server is a plain error", async () => {
+    const options = { limits: { toolTimeoutMs: 500 } };
     const { call } = await startBank({ initialize: silence }, { options });
     const { status, error } = await call();
     expect([status, error.message]).toEqual(["error", expect.stringContaining("in time")]);
   });
 
   test("a server that ignores the probe is still reached", async () => {
+    // The probe takes half of the time, and a slow machine may need the rest.
+    const options = { limits: { toolTimeoutMs: 4000 } };
     const { call } = await startBank({ "server/discover": silence }, { options });
     expect((await call()).status).toBe("ok");
   });

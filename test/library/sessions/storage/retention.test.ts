@@ -29,18 +29,18 @@ describe("retention", () => {
 
   test("a deploy does not erase a session whose oldest call has just been settled", async () => {
     const pay = { effect: "write", run: ({ id }) => id ?? crash() };
-    const options = { retention: days(2000) };
+    const options = { retention: days(1000) };
     const worker = await testWorker(withTools({ pay }, options));
     const inSession = { headers: { "x-session-id": "s" } };
     const { callId } = (await worker.api("tools/s.pay", {}, inSession)).body;
     await worker.api("tools/s.pay", { id: 1 }, inSession);
-    await scheduler.wait(2100);
+    await scheduler.wait(1100);
+    const settledAt = Date.now();
     await worker.api(`calls/${callId}/resolve`, { status: "ok" });
     await worker.redeploy(withTools({ pay, added: pay }, options));
     await read(worker, "tools");
-    await scheduler.wait(700);
-    expect((await worker.api(`calls/${callId}`)).status).toBe(200);
     await expect.poll(async () => (await worker.api(`calls/${callId}`)).status).toBe(404);
+    expect(Date.now() - settledAt).toBeGreaterThanOrEqual(1000);
   });
 
   test("a result that comes after its call was erased leaves no row and no alarm", async () => {
