@@ -48,11 +48,13 @@ test("a client is told that a slow write on which it gave up was made, when it s
     const patience = new AbortController();
     const first = call(params, { signal: patience.signal });
     await expect.poll(() => stateOf(job)).toBe("started");
+    // The Worker listens for a cancel only once a write has taken a quarter of a second.
+    await setTimeout(1500);
     patience.abort(new Error("Timed out."));
     await expect(first).rejects.toThrow(/timed out/i);
     // A closed connection is noticed when the answer becomes a stream, on the Worker's own timer of
     // two seconds. Nothing shows that until the write has ended.
-    await setTimeout(4000);
+    await setTimeout(3000);
     expect((await call(params)).content[0].text, kind).toMatch(/^in_progress/);
     await worker.api("tools/jobs.release", { job });
     await expect.poll(() => stateOf(job), PATIENT).toBe("finished");
