@@ -145,10 +145,42 @@ export const ToolMessage = z.object({
   isError: z.boolean(),
 });
 
+export const RunStatus = z.enum([
+  "queued",
+  "running",
+  "waiting",
+  "completed",
+  "failed",
+  "cancelled",
+]);
+
+const inTranscript = {
+  createdAt: time,
+  runId: text,
+  /** How its run stands, or ended. */
+  runStatus: RunStatus,
+  runError: Failure.optional(),
+};
+
 export const TranscriptMessage = z.union([
-  UserMessage.extend({ runId: text }),
-  AssistantMessage.extend({ runId: text }),
-  ToolMessage.extend({ runId: text }),
+  UserMessage.extend({
+    ...inTranscript,
+    /** For a message that was steered into its run: the `runId` that it was sent with. */
+    messageId: text.optional(),
+    /** Toolpost wrote it: a correction, or the outcome of the call `callId`, which had waited. */
+    automatic: z.literal(true).optional(),
+    callId: text.optional(),
+  }),
+  AssistantMessage.extend({
+    ...inTranscript,
+    /** If an approver edited a call, its `input` is what ran, and `originalInput` the model's. */
+    toolCalls: z.array(ToolCall.extend({ originalInput: z.unknown().optional() })).optional(),
+  }),
+  ToolMessage.extend({
+    ...inTranscript,
+    /** This is no result: the model was told that the call had this status. */
+    waiting: z.enum(WAITING_STATUSES).optional(),
+  }),
 ]);
 
 export const MessagePage = z.object({ messages: z.array(TranscriptMessage), nextCursor });
@@ -160,14 +192,14 @@ export const Usage = z.object({
   cachedTokens: z.int(),
 });
 
-export const RunStatus = z.enum(["running", "waiting", "completed", "failed", "cancelled"]);
-
 export const Run = z.object({
   sessionId: text,
   runId: text,
   traceId: text,
   agent: text,
   status: RunStatus,
+  /** While it is queued, and so not yet in the transcript. A large one is left out. */
+  input: content.optional(),
   /** The latest thing that the model said. */
   text,
   output: z.unknown().optional(),
@@ -175,6 +207,7 @@ export const Run = z.object({
   waitingOn: z.array(text),
   /** The ways in which the answer may be less than was asked for, such as an image left unseen. */
   warnings: z.array(Failure).optional(),
+  /** Why it failed; or, while it waits, why the model could not answer a steered message. */
   error: Failure.optional(),
   createdAt: time,
 });
@@ -182,8 +215,10 @@ export const Run = z.object({
 export const RunPage = z.object({ runs: z.array(Run), nextCursor });
 
 export const RunEvent = z.union([
-  /** The run started, began to wait, or ended. */
+  /** The run was queued, started, was steered, began to wait, or ended. */
   z.object({ type: z.literal("run"), run: Run }),
+  /** A user's message joins the transcript. A large one comes without its `input`. */
+  z.object({ type: z.literal("input"), messageId: text, input: content.optional() }),
   /** More of the assistant message being written. */
   z.object({ type: z.literal("text"), delta: text }),
   /** The model started its message again: drop the `text` since the last `message`. */

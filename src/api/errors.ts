@@ -22,6 +22,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   expired: 410,
   too_large: 413,
   rate_limited: 429,
+  queue_full: 429,
   internal: 500,
   misconfigured: 500,
   storage_failed: 500,

@@ -42,6 +42,8 @@ export const RunRequest = z.object({
   meta: z.looseObject({}).optional(),
   maxTurns: z.int().min(1).max(1000).optional(),
   mode: z.enum(["wait", "stream", "background"]).optional(),
+  /** What to do if the session has an active run. By default, `reject`. */
+  ifBusy: z.enum(["reject", "queue", "steer"]).optional(),
 });
 
 export const Approval = z.object({ input: z.unknown().optional() });

@@ -10,6 +10,7 @@ import { invocationOf, invocationWith, type Job, toolOf } from "./job.ts";
 import { conclude, NOT_APPLIED, type Outcome, problemOfOutput } from "./outcome.ts";
 import { admit, argsOf, validate } from "./pipeline.ts";
 import {
+  type CallEvent,
   type CallRecord,
   cancelEvents,
   evidenceEvent,
@@ -101,14 +102,25 @@ async function answer(job: Job, call: CallRecord, by: string, text: string): Pro
   if (call.request?.type !== "question") {
     throw new ApiError("conflict", "The call waits for a connection, not for an answer.");
   }
+  const events = await answerEvents(job, call, by, text);
+  demandWaiting(job, call, "input_required");
+  job.append(...events);
+}
+
+/** What answers a question, once the after hooks have seen it. Check that it still waits. */
+export async function answerEvents(
+  job: Job,
+  call: CallRecord,
+  by: string,
+  text: string,
+): Promise<CallEvent[]> {
   const invocation = invocationWith(job, call, withoutSchemas(job, call));
   const outcome = await conclude(invocation, call.input, { value: text });
-  demandWaiting(job, call, "input_required");
   const { callId } = call;
-  job.append(
+  return [
     { type: "call.decided", callId, action: "answer", by },
     { type: "call.ended", callId, outcome },
-  );
+  ];
 }
 
 /** The owner has done what an `input_required` call asked. Does nothing to any other call. */

@@ -72,7 +72,8 @@ export function createTransport(options: ClientOptions): Transport {
       } catch (thrown) {
         signal?.throwIfAborted();
         const error = thrown instanceof ToolpostError ? thrown : unreachable(base, thrown);
-        const mustWait = error.status === 429 || (error.status === 503 && error.code === "busy");
+        const isThrottled = error.status === 429 && error.code !== "queue_full";
+        const mustWait = isThrottled || (error.status === 503 && error.code === "busy");
         const unanswered = !mustWait && (error.status ?? 500) >= 500;
         const repeatable = unanswered && (method === "GET" || retryWith !== undefined);
         mayHaveArrived ||= unanswered;

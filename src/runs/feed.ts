@@ -2,17 +2,20 @@
 // they are the same for every listener, now and after a restart.
 
 import type { AssistantMessage, RunEvent } from "../api/types.ts";
+import type { JobState } from "../calls/job.ts";
 import { type CallRecord, haltsCall, type Stamped, viewCall } from "../calls/state.ts";
 import { publicMessage, turnMessage } from "./history/messages.ts";
 import { type Sight, withinSight } from "./shown.ts";
 import {
   applyRunEvent,
+  ifSmall,
   type RunState,
   runStateOf,
   type StoredRun,
   type StoredRunEvent,
   viewRun,
 } from "./state.ts";
+import type { Briefing } from "./steering.ts";
 
 /** About how much a listener that is behind gets at a time. */
 const CHUNK_CHARS = 64 * 1024;
@@ -30,6 +33,8 @@ export interface FeedSource {
 export interface Listener {
   /** The number of the last event that it has. */
   after: number;
+  /** It is sent nothing from before this steered message arrived. */
+  since?: string;
   sight: Sight;
 }
 
@@ -39,9 +44,9 @@ export interface Listener {
  */
 export function streamEvents(
   source: FeedSource,
-  { after, sight }: Listener,
+  { after, since, sight }: Listener,
 ): ReadableStream<Uint8Array> {
-  const feed = followEvents(source.events);
+  const feed = followEvents(source.events, since);
   const encoder = new TextEncoder();
 
   function take(): string {
@@ -74,13 +79,21 @@ export function streamEvents(
  * Yields each event in turn, and `undefined` whenever it has caught up with `events`. That list may
  * grow between calls, and so may the deltas of a `text` at its end.
  */
-function* followEvents(events: StoredRun): Generator<NumberedEvent | undefined, never> {
+function* followEvents(
+  events: StoredRun,
+  since?: string,
+): Generator<NumberedEvent | undefined, never> {
   const state = runStateOf([events[0]]);
-  let id = 0;
-  yield [++id, { type: "run", run: viewRun(state) }];
+  let id = 1;
+  if (!since) yield [id, { type: "run", run: viewRun(state) }];
   for (let index = 1; ; index++) {
     while (index >= events.length) yield undefined;
     const event = events[index] as Stamped<StoredRunEvent>;
+    if (event.type === "run.steered" && event.messageId === since) since = undefined;
+    if (event.type === "text" && since) {
+      id += event.deltas.length;
+      continue;
+    }
     if (event.type === "text") {
       let sent = 0;
       while (sent < event.deltas.length || index === events.length - 1) {
@@ -92,34 +105,47 @@ function* followEvents(events: StoredRun): Generator<NumberedEvent | undefined, 
     }
     applyRunEvent(state, event);
     if (event.type === "text.reset") id += event.skip ?? 0;
-    const published = publish(event, state);
-    if (published) yield [++id, published];
+    for (const published of publish(event, state)) {
+      id++;
+      if (!since) yield [id, published];
+    }
   }
 }
 
-function publish(event: StoredRunEvent, state: RunState): RunEvent | undefined {
+/** What callers see of a stored event, which has just been applied to `state`. */
+export function publish(event: StoredRunEvent, state: RunState): RunEvent[] {
   switch (event.type) {
     case "text.reset":
-      return { type: "reset" };
+      return [{ type: "reset" }];
     case "turn":
-      return { type: "message", message: publicMessage(turnMessage(event)) as AssistantMessage };
+      return [{ type: "message", message: publicMessage(turnMessage(event)) as AssistantMessage }];
+    case "run.briefed":
+      return inputEvents(state.steps.at(-1) as Briefing);
+    case "run.began":
+    case "run.steered":
     case "run.waiting":
     case "run.ended":
-      return { type: "run", run: viewRun(state) };
-    case "call.decided":
-      return event.action === "approve" ? callEvent(event.callId, state) : undefined;
-    case "call.resumed":
-      return callEvent(event.callId, state);
-    case "call.progress": {
-      const { callId, progress, total, message } = event;
-      return { type: "progress", callId, progress, total, message };
-    }
+      return [...inputEvents(state.lastNews), { type: "run", run: viewRun(state) }];
     default:
-      return haltsCall(event) ? callEvent(event.callId, state) : undefined;
+      return state.ending ? [] : callEvents(event, state);
   }
 }
 
-function callEvent(callId: string, { calls, origin, ending }: RunState): RunEvent | undefined {
-  if (ending) return undefined;
-  return { type: "call", call: viewCall(calls.get(callId) as CallRecord, origin) };
+function inputEvents(news: Briefing | undefined): RunEvent[] {
+  return (news?.messages ?? []).map(({ messageId, input }) => ({
+    type: "input",
+    messageId,
+    input: ifSmall(input),
+  }));
+}
+
+export function callEvents(event: StoredRunEvent, { calls, origin }: JobState): RunEvent[] {
+  if (event.type === "call.progress") {
+    const { callId, progress, total, message } = event;
+    return [{ type: "progress", callId, progress, total, message }];
+  }
+  const goesOn =
+    event.type === "call.resumed" || (event.type === "call.decided" && event.action === "approve");
+  if (!goesOn && !haltsCall(event)) return [];
+  return [{ type: "call", call: viewCall(calls.get(event.callId) as CallRecord, origin) }];
 }

@@ -14,10 +14,10 @@ import { within } from "../util/time.ts";
 import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
 import { BudgetSpent } from "./model.ts";
-import { type Ending, endingEvents, type Turn } from "./state.ts";
+import { closingEvents, type Ending, type Turn } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
-/** How often in a run the model is told that its output or its call was malformed. */
+/** How often for one message the model is told that its output or its call was malformed. */
 const MAX_CORRECTIONS = 2;
 
 /** Returns when the run has ended, waits, or has spent its slice. */
@@ -25,13 +25,23 @@ export async function advanceRun(job: RunJob): Promise<void> {
   const run = job.state;
   while (true) {
     await advanceCalls(job);
-    if (run.ending || !job.slice.hasRoom()) return;
+    if (run.ending || run.isQueued || !job.slice.hasRoom()) return;
     if (run.open.values().some(isRunning)) continue;
-    if (run.open.size > 0) return run.isWaiting ? undefined : job.append({ type: "run.waiting" });
+    if (run.steering.mustWait(run.open)) {
+      return run.isWaiting ? undefined : job.append({ type: "run.waiting" });
+    }
 
-    const ending = await step(job).catch((error: unknown) => endingAfter(job, error));
-    if (ending) job.append(...endingEvents(run, ending));
+    const stepping = step(job).catch((error: unknown) => endingAfter(job, error));
+    if (run.open.size > 0) await advanceCallsDuring(job, stepping);
+    const ending = await stepping;
+    if (ending) job.append(...closingEvents(run, ending));
   }
+}
+
+/** A call that is approved while the model talks is made at once. */
+async function advanceCallsDuring(job: RunJob, work: Promise<unknown>): Promise<void> {
+  const ended = Promise.allSettled([work]);
+  while (!(await Promise.race([ended, job.changed()]))) await advanceCalls(job);
 }
 
 /** Takes one step. Returns how the run ends, if it does. */
@@ -43,11 +53,17 @@ async function step(job: RunJob): Promise<Ending | undefined> {
   if (!owner) return { status: "failed", error: OWNER_GONE };
   if (!agent) return failure("binding_changed", `The agent "${run.agent}" has been removed.`);
 
-  const last = run.steps.at(-1);
-  if (last?.type === "turn" && last.calls.length === 0) return checkAnswer(job, agent, last);
+  const { steering, steps, open } = run;
+  const last = steps.at(-1);
+  if (last?.type === "turn" && last.calls.length === 0 && !steering.isAnswered) {
+    return checkAnswer(job, agent, last);
+  }
+  // A call that was approved a moment ago has neither a result nor a wait to tell of.
+  if (open.values().some(isRunning)) return undefined;
+  if (steering.hasNews) return void job.append({ type: "run.briefed" });
   if (run.instructions === undefined) return fetchInstructions(job, agent, owner);
-  if (run.steps.filter((step) => step.type === "turn").length >= run.maxTurns) {
-    return failure("max_turns", `The run reached its limit of ${run.maxTurns} turns.`);
+  if (steering.turns >= steering.maxTurns) {
+    return failure("max_turns", `The run reached its limit of ${steering.maxTurns} turns.`);
   }
   using _room = await roomForTurn(job);
   await takeTurn(job, agent);
@@ -95,7 +111,8 @@ async function checkAnswer(
     return failure("max_output_tokens", "The answer was cut at the model's output limit.");
   }
   if (stopped === "refusal") return failure("model_refused", "The model refused to answer.");
-  if (!output) return { status: "completed" };
+  // Only the last answer is the run's output.
+  if (!output || job.state.steering.hasMore) return { status: "completed" };
 
   let problems: string;
   try {
@@ -124,7 +141,8 @@ function endingAfter(job: RunJob, error: unknown): Ending | undefined {
 /** Tells the model what was wrong, or fails the run if it has been told often enough. */
 function correct(job: RunJob, code: string, problem: string): Ending | undefined {
   const { steps, draft, ending } = job.state;
-  if (ending || steps.filter((step) => step.type === "feedback").length >= MAX_CORRECTIONS) {
+  const sinceNews = steps.slice(steps.findLastIndex(({ type }) => type === "briefing") + 1);
+  if (ending || sinceNews.filter(({ type }) => type === "feedback").length >= MAX_CORRECTIONS) {
     return failure(code, problem);
   }
   if (draft) job.append({ type: "text.reset" });

@@ -10,10 +10,15 @@ import {
   isWaiting,
   type Origin,
   type Stamped,
+  stopEvent,
 } from "../calls/state.ts";
 import { CANCELLED } from "../calls/user-code.ts";
 import { stopCalls } from "../calls/waiting.ts";
 import { isoTime } from "../util/time.ts";
+import { weigh } from "../util/weigh.ts";
+import { type Briefing, Steering, type SteeringEvent } from "./steering.ts";
+
+const SMALL_INPUT_BYTES = 32 * 1024;
 
 /** A message's place in a session: the job of its run, and its index in that run's messages. */
 export type Position = [job: number, index: number];
@@ -32,6 +37,8 @@ export interface RunStart {
   /** The ID of the tool contracts that the run keeps across deploys. */
   toolset: string;
   maxTurns: number;
+  /** It must wait for its turn. In a run's state, this holds until `run.began`. */
+  isQueued?: boolean;
 }
 
 /** One request to a model. */
@@ -74,7 +81,7 @@ export interface Summary extends ModelWork {
 }
 
 export interface Ending {
-  status: Exclude<RunStatus, "running" | "waiting">;
+  status: Exclude<RunStatus, "queued" | "running" | "waiting">;
   output?: unknown;
   error?: Failure;
   /** What the model had written of a message that it never finished. */
@@ -90,6 +97,9 @@ export type StoredRunEvent =
   | Feedback
   | Summary
   | Attempt
+  | SteeringEvent
+  /** A queued run's turn has come. */
+  | { type: "run.began" }
   | { type: "run.instructed"; instructions: string }
   | { type: "text"; deltas: string[] }
   /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
@@ -102,7 +112,8 @@ export type StoredRunEvent =
 export type StoredRun = [Stamped<RunStarted>, ...Stamped<StoredRunEvent>[]];
 
 export interface RunState extends Omit<JobState, "agent">, RunStart {
-  steps: Stamped<Turn | Feedback>[];
+  steps: Stamped<Turn | Feedback | Briefing>[];
+  steering: Steering;
   summaries: Stamped<Summary>[];
   attempts: Stamped<Attempt>[];
   usage: Usage;
@@ -117,6 +128,8 @@ export interface RunState extends Omit<JobState, "agent">, RunStart {
   ending?: Stamped<Ending>;
   /** Calls that still waited at the end. The transcript keeps them so, whatever is learnt later. */
   leftOpen?: Set<CallRecord>;
+  /** What the model had not been told at the end. */
+  lastNews?: Stamped<Briefing>;
 }
 
 export function isRun(state: JobState): state is RunState {
@@ -135,7 +148,9 @@ export function runStateOf([first, ...rest]: StoredRun): RunState {
     steered,
     toolset,
     maxTurns,
+    isQueued: first.isQueued,
     steps: [],
+    steering: new Steering(maxTurns),
     summaries: [],
     attempts: [],
     warnings: new Map(),
@@ -152,6 +167,19 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
   run.updatedAt = event.at;
   if ("callId" in event && updateCall(run, event)) run.isWaiting = false;
   switch (event.type) {
+    case "run.began":
+      run.isQueued = false;
+      break;
+    case "run.steered":
+      run.steering.receive(event);
+      run.isWaiting = false;
+      break;
+    case "run.briefed":
+      run.steps.push({ ...run.steering.brief(run.open), at: event.at });
+      break;
+    case "run.answered":
+      run.steering.answer(event.error);
+      break;
     case "run.instructed":
       run.instructions = event.instructions;
       break;
@@ -163,6 +191,7 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
       break;
     case "turn":
       run.steps.push(event);
+      run.steering.turns++;
       run.draft = "";
       run.contextTokens = addWork(run, event);
       for (const call of event.calls) addCall(run, call, event.at);
@@ -181,10 +210,13 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
       break;
     case "run.waiting":
       run.isWaiting = true;
+      run.steering.rest();
       break;
     case "run.ended":
       run.ending = event;
       run.leftOpen = new Set(run.open);
+      // The next run's model must still be told it, and the transcript must have every message.
+      if (run.steering.hasMore) run.lastNews = { ...run.steering.brief([]), at: event.at };
       break;
   }
 }
@@ -199,9 +231,9 @@ function addWork({ usage: total, warnings }: RunState, work: ModelWork): number 
   return inputTokens + outputTokens;
 }
 
-/** Nothing more will happen in the run unless someone acts or a deadline passes. */
+/** Nothing more will happen in the run unless someone acts, a deadline passes or its turn comes. */
 export function isAtRest(run: RunState): boolean {
-  return run.ending !== undefined || run.isWaiting;
+  return run.ending !== undefined || run.isWaiting || run.isQueued === true;
 }
 
 /** The one commit that ends a run: each open call gets a result, or goes on waiting. */
@@ -213,15 +245,47 @@ export function endingEvents(run: RunState, ending: Ending): StoredRunEvent[] {
   ];
 }
 
+/**
+ * The model has answered, or failed to. The run ends so, unless there is more to tell the model.
+ * The calls in `lost` are given up in either case.
+ */
+export function closingEvents(
+  run: RunState,
+  ending: Ending,
+  lost: CallRecord[] = [],
+): StoredRunEvent[] {
+  const { steering, draft } = run;
+  const isHopeless = ending.error?.code === "binding_changed" || steering.isAnswered;
+  if (run.ending || isHopeless || !steering.hasMore) return endingEvents(run, ending);
+  return [
+    ...lost.map((call) => stopEvent(call, ending.error ?? CANCELLED)),
+    ...(draft ? [{ type: "text.reset" } as const] : []),
+    { type: "run.answered", error: ending.error },
+  ];
+}
+
+/** An input is repeated in lists and events only if it is small. */
+export function ifSmall(input: RunStart["input"] | undefined): RunStart["input"] | undefined {
+  return input !== undefined && weigh(input) <= SMALL_INPUT_BYTES ? input : undefined;
+}
+
+function statusOfRun({ ending, isQueued, open, steering }: RunState): RunStatus {
+  if (ending) return ending.status;
+  if (isQueued) return "queued";
+  return open.values().some(isWaiting) && steering.mustWait(open) ? "waiting" : "running";
+}
+
 export function viewRun(run: RunState): Run {
   const { origin, open, createdAt, ending } = run;
+  const status = statusOfRun(run);
   const waitingOn = ending ? [] : [...open].filter(isWaiting).map((call) => call.callId);
   return {
     sessionId: origin.sessionId as string,
     runId: origin.runId as string,
     traceId: origin.trace.traceId,
     agent: run.agent,
-    status: ending?.status ?? (waitingOn.length > 0 ? "waiting" : "running"),
+    status,
+    input: status === "queued" ? ifSmall(run.input) : undefined,
     text:
       (ending ? ending.draft : run.draft) ||
       (run.steps.findLast((step) => step.type === "turn")?.text ?? ""),
@@ -229,7 +293,7 @@ export function viewRun(run: RunState): Run {
     usage: { ...run.usage },
     waitingOn,
     warnings: run.warnings.size > 0 ? [...run.warnings.values()] : undefined,
-    error: ending?.error,
+    error: status === "waiting" ? run.steering.error : ending?.error,
     createdAt: isoTime(createdAt),
   };
 }

@@ -13,6 +13,7 @@ import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
 import { type FirstEvent, type JobEvents, keysOf, stateOf } from "./jobs/state.ts";
 import { Agenda, RETENTION_ENTRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
+import { RunQueue } from "./storage/queue.ts";
 import { JOB_RANGES, Store } from "./storage/store.ts";
 
 /** About how long a job that is due is put off when the isolate has no room for it. */
@@ -30,8 +31,10 @@ export class Log {
   readonly store: Store;
   readonly agenda: Agenda;
   readonly conversation: Conversation;
+  readonly queue: RunQueue;
   readonly #shared: Shared;
   readonly #jobs = new Map<number, LiveJob>();
+  #stop: PromiseWithResolvers<void> | undefined;
   #isRevisited = false;
 
   /** Throws if the object was written by a newer release. */
@@ -41,7 +44,8 @@ export class Log {
     this.store = new Store(ctx.storage);
     this.agenda = new Agenda(this.store, ctx.storage);
     this.conversation = new Conversation(this.store, runtime.limits.resultChars);
-    const { store, agenda, conversation } = this;
+    this.queue = new RunQueue(this.store, this.agenda);
+    const { store, agenda, conversation, queue } = this;
     this.#shared = {
       ctx,
       env,
@@ -49,11 +53,16 @@ export class Log {
       store,
       agenda,
       conversation,
+      queue,
       history: new History(conversation),
       claimsFor,
       onLeave: (job) => this.#jobs.get(job.number) === job && this.#jobs.delete(job.number),
-      // The alarm is left as it is while others work, since each change to it is a billed row.
-      onStop: () => this.#jobs.values().some((job) => job.isActive) || agenda.syncAlarm(),
+      onStop: () => {
+        this.#stop?.resolve();
+        this.#stop = undefined;
+        // The alarm is left as it is while others work, since each change to it is a billed row.
+        if (!this.#jobs.values().some((job) => job.isActive)) agenda.syncAlarm();
+      },
     };
   }
 
@@ -113,13 +122,13 @@ export class Log {
    * Starts what is due and returns without waiting for it. Alarms never overlap, so one that waited
    * for a long run would hold up every expiry and recovery behind it.
    */
-  async onAlarm(applyRetention: () => Promise<void>): Promise<void> {
+  async onAlarm(doChore: (entry: number, slice: Slice) => Promise<void>): Promise<void> {
     const { agenda, store } = this;
     const slice = new Slice();
     // Each job that wakes also writes to the directory, so a crowd of them takes several alarms.
     for (const number of agenda.onAlarm(SLICE_STEPS / 2)) {
       try {
-        if (number === RETENTION_ENTRY) await applyRetention();
+        if (number <= RETENTION_ENTRY) await doChore(number, slice);
         else await this.#wake(number, slice);
       } catch (error) {
         if (isBusy(error)) {
@@ -141,10 +150,10 @@ export class Log {
     else this.store.commit(() => this.agenda.remove(number));
   }
 
-  /** The newest run, then the newest direct call, where there are any. */
+  /** The run whose turn it is or was last, then the newest direct call, where there are any. */
   latestJobs(): JobState[] {
-    const ranges = [JOB_RANGES.runs, JOB_RANGES.calls];
-    return ranges.flatMap((range) => this.peek(this.store.lastJob(range) ?? range) ?? []);
+    const numbers = [this.queue.current(), this.store.lastJob(JOB_RANGES.calls)];
+    return numbers.flatMap((number) => (number && this.peek(number)) || []);
   }
 
   /** Runs and then direct calls, each newest first, read one at a time. */
@@ -153,6 +162,12 @@ export class Log {
       for (let job = this.store.lastJob(range); job; job = this.store.lastJob(range, job))
         yield this.peek(job) as JobState;
     }
+  }
+
+  /** Resolves when any job next stops working and sending. */
+  nextStop(): Promise<void> {
+    this.#stop ??= Promise.withResolvers();
+    return this.#stop.promise;
   }
 
   /** Resolves when no job is working or sending. */

@@ -13,9 +13,11 @@ import { claimOperations, claimsFor } from "./operations/claims.ts";
 import { issuerOperations } from "./operations/issuers.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
+import { beginQueued } from "./operations/start.ts";
 import { unheardOperations } from "./operations/unheard.ts";
 import { upkeepOperations } from "./operations/upkeep.ts";
 import { applyRetention } from "./retention.ts";
+import { QUEUE_ENTRY } from "./storage/agenda.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
@@ -62,7 +64,9 @@ export class SessionObject extends DurableObject {
   override async alarm(): Promise<void> {
     try {
       const log = this.#open();
-      await log.onAlarm(() => applyRetention(log));
+      await log.onAlarm((entry, slice) =>
+        entry === QUEUE_ENTRY ? beginQueued(log, slice) : applyRetention(log),
+      );
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "newer_format")) throw error;
       // After a rollback the work must still be there for the newer release, when it returns.

@@ -25,7 +25,7 @@ export function chat(
     const context = { client, session, terminal };
     note(`Talking to ${agent}. Come back with: toolpost chat --session ${session.id}`);
     try {
-      const busy = earlier?.status === "running" || earlier?.status === "waiting";
+      const busy = earlier && isActive(earlier);
       if (busy && earlier.runId && !(await finish(context, earlier.runId))) return;
       for await (const input of options.message ? [options.message] : terminal.messages()) {
         const { runId } = await session.start({ agent, input });
@@ -35,6 +35,10 @@ export function chat(
       terminal.close();
     }
   });
+}
+
+function isActive({ status }: { status?: Run["status"] }): boolean {
+  return status === "queued" || status === "running" || status === "waiting";
 }
 
 function ifNew(error: unknown): undefined {
@@ -71,7 +75,7 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
       process.exitCode = EXIT_CODES[call.status];
       return false;
     }
-  } while (run.status === "running" || run.status === "waiting");
+  } while (isActive(run));
 
   terminal.onInterrupt(undefined);
   for (const { message } of run.warnings ?? []) note(message);

@@ -101,16 +101,17 @@ function cutPoint(entries: Entry[], room: number): number {
   const total = entries.reduce((sum, entry) => sum + entry.tokens, 0);
   let cut = entries.length;
   let kept = 0;
+  let isUnanswered = true;
   for (let index = entries.length - 1; index >= 0; index--) {
     const { message, tokens } = entries[index] as Entry;
     kept += tokens;
+    isUnanswered &&= message.role === "user";
     if (message.role === "tool") continue;
     const isNewest = cut === entries.length;
-    // What the user just said stays whatever its size; the newest results stay if they can.
-    const fits = isNewest
-      ? message.role === "user" || kept <= room / 2
-      : kept <= Math.min(room, total) / 4;
-    if (!fits) break;
+    // The user's last message stays whatever its size. Others that are unanswered, or the newest
+    // results, stay if they can.
+    const most = isNewest || isUnanswered ? room / 2 : Math.min(room, total) / 4;
+    if (kept > most && !(isNewest && isUnanswered)) break;
     cut = index;
   }
   return cut;

@@ -93,8 +93,8 @@ function extendWindow(
     }
     if (own || contextTokens > 0) reportedTokens = contextTokens;
     const from = summary?.until[0] === job ? summary.until[1] : 0;
-    for (const [index, message] of messagesOf(state, source, from)) {
-      if (index === 0) closeUnanswered(entries, message);
+    for (const [index, message, { opens }] of messagesOf(state, source, from)) {
+      if (opens) closeUnanswered(entries, message);
       entries.push({ position: [job, index], message, tokens: tokensOf(message) });
       if (dataCharsOf(message) > 0) leaveOutOldData(entries);
     }
@@ -107,12 +107,14 @@ function extendWindow(
  * one, and a model would then do both. So the same message again replaces it, and any other is kept
  * apart from it by a note.
  */
-function closeUnanswered(entries: Entry[], next: ModelMessage): void {
+function closeUnanswered(entries: Entry[], next?: ModelMessage): void {
   const index = entries.findLastIndex(({ message }) => !isBlank(message));
   const last = entries[index];
   if (last?.message.role !== "user") return;
-  if (isDeepStrictEqual(last.message, next)) entries.splice(index);
-  else {
+  if (isDeepStrictEqual(last.message, next)) {
+    entries.splice(index);
+    closeUnanswered(entries);
+  } else {
     const { position } = entries.at(-1) as Entry;
     entries.push({ position, message: UNANSWERED, tokens: tokensOf(UNANSWERED) });
   }

@@ -32,7 +32,8 @@ import { type Awaitable, nextTryAt } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
 import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
-import { JOB_RANGES, type Store } from "../storage/store.ts";
+import type { RunQueue } from "../storage/queue.ts";
+import type { Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
 import { JobRows } from "./rows.ts";
 import {
@@ -79,6 +80,7 @@ export interface Shared {
   store: Store;
   agenda: Agenda;
   conversation: Conversation;
+  queue: RunQueue;
   history: History;
   claimsFor(origin: Origin): Claims;
   /** Hears that a job has stopped working and sending. */
@@ -361,13 +363,16 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   }
 
   isLatestRun(): boolean {
-    return this.number === this.#shared.store.lastJob(JOB_RANGES.runs);
+    return this.number === this.#shared.queue.current();
   }
 
   /** The run's events as SSE. The stream only reads, so it may outlive `use`. */
   follow(this: LiveJob<RunState>, listener: Listener): ReadableStream<Uint8Array> {
     this.demandRoomToStay();
-    const isLive = (): boolean => !isAtRest(this.state) && !this.#closedWith;
+    const { state } = this;
+    // A queued run is followed for as long as something keeps it in memory.
+    const isLive = (): boolean =>
+      !this.#closedWith && (!isAtRest(state) || (state.isQueued === true && !state.ending));
     const events = this.#events as StoredRun;
     const stream = streamEvents({ events, isLive, changed: () => this.changed() }, listener);
     if (this.#room.bytes <= SMALL) return stream;
@@ -457,6 +462,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   #leaveIfIdle(): void {
     if (this.#users > 0 || this.isActive || hasWorkLeft(this.state)) return;
     this.#closedWith ??= LEFT_MEMORY;
+    this.#notify();
     this.#room.release();
     this.#shared.onLeave(this);
   }

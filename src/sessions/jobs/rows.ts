@@ -4,10 +4,13 @@ import type { Limits } from "../../api/limits.ts";
 import type { Stamped } from "../../calls/state.ts";
 import type { Hold } from "../../room/room.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
+import { ifSmall } from "../../runs/state.ts";
+import type { Steer } from "../../runs/steering.ts";
 import { weigh, weighJson } from "../../util/weigh.ts";
 import type { Conversation } from "../storage/conversation.ts";
+import type { RunQueue } from "../storage/queue.ts";
 import { firstRowOf, type Store } from "../storage/store.ts";
-import { type JobEvent, type JobEvents, keysOf } from "./state.ts";
+import { type JobEvent, type JobEvents, keysOf, runKey } from "./state.ts";
 
 /** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
 const KEPT_BYTES = 4_000_000;
@@ -16,6 +19,7 @@ const SMALL_CHARS = 500;
 interface LogStorage {
   store: Store;
   conversation: Conversation;
+  queue: RunQueue;
   runtime: { limits: Limits };
 }
 
@@ -36,21 +40,35 @@ export class JobRows {
 
   /** Stores the first event, and the keys by which the job is found. */
   begin(): void {
-    const { store } = this.#log;
-    store.write(firstRowOf(this.#number), this.#first.type, this.#first);
-    for (const key of keysOf(this.#first)) store.setKey(key, this.#number);
+    const { store, queue } = this.#log;
+    const first = this.#first;
+    if (first.type === "run.started") queue.join(this.#number, first);
+    store.write(firstRowOf(this.#number), first.type, first);
+    for (const key of keysOf(first)) store.setKey(key, this.#number);
   }
 
   append(events: Stamped<JobEvent>[]): void {
-    const { store, conversation } = this.#log;
+    const { store, conversation, queue } = this.#log;
     let row = this.#next ?? store.nextRowOf(this.#number);
     for (const event of events) {
+      if (event.type === "run.steered") row = this.#storeSteer(event, row);
       row = store.write(this.#storeLargeOutput(event, row), event.type, event);
       if (event.type !== "text") this.#room.grow(weigh(event));
       if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.#number);
       if (event.type === "call.ended" && event.refused) this.#forgetInput();
+      if (event.type === "run.ended") queue.leave(this.#number);
     }
     this.#next = row;
+  }
+
+  /** Its ID names the run too. A large input moves to `row`. Returns the next free row. */
+  #storeSteer(event: Steer, row: number): number {
+    const { store } = this.#log;
+    const { input } = event;
+    store.setKey(runKey(event.messageId), this.#number);
+    if (input === ifSmall(input)) return row;
+    Object.assign(event, { input: undefined, aside: row });
+    return store.write(row, "value", input);
   }
 
   /** Takes a direct call's input out of storage. A run's stays in its model's own message. */

@@ -14,7 +14,7 @@ import {
 import { JOB_BY_KEY, locateCall } from "../../objects/addresses.ts";
 import {
   applyRunEvent,
-  endingEvents,
+  closingEvents,
   isAtRest,
   isRun,
   type RunStarted,
@@ -30,6 +30,8 @@ export const MAX_UNSTORED_DELTAS = 1000;
 const MAX_RECOVERIES = 25;
 const MAX_RECOVERIES_WITHOUT_PROGRESS = 6;
 
+const PROGRESS: string[] = ["turn", "call.ended", "run.briefed"];
+
 export interface CallOpened {
   type: "call.opened";
   origin: Origin;
@@ -43,6 +45,10 @@ export type FirstEvent = (CallOpened | RunStarted) & { key: string };
 
 /** A direct call's job has only the events of its call, and `recovered`. */
 export type JobEvent = StoredRunEvent;
+
+export function runKey(runId: string): string {
+  return `run:${runId}`;
+}
 
 /** The rows of `keys` that point to a job. */
 export function keysOf(first: FirstEvent): string[] {
@@ -89,8 +95,8 @@ export function recoveryEvents(state: JobState, events: JobEvents): JobEvent[] {
 
   const recoveriesFrom = (start: number): number =>
     events.slice(start).filter(({ type }) => type === "recovered").length;
-  const progress = events.findLastIndex(({ type }) => type === "turn" || type === "call.ended");
-  const recoveries = recoveriesFrom(0);
+  const progress = events.findLastIndex(({ type }) => PROGRESS.includes(type));
+  const recoveries = recoveriesFrom(events.findLastIndex(({ type }) => type === "run.briefed") + 1);
   if (
     recoveries >= MAX_RECOVERIES ||
     recoveriesFrom(progress + 1) >= MAX_RECOVERIES_WITHOUT_PROGRESS
@@ -98,7 +104,7 @@ export function recoveryEvents(state: JobState, events: JobEvents): JobEvent[] {
     const message = `The work was interrupted ${recoveries + 1} times, and has been given up.`;
     const error = { code: "recovery_exhausted", message };
     return isRun(state)
-      ? [...lostText, ...endingEvents(state, { status: "failed", error })]
+      ? [...lostText, ...closingEvents(state, { status: "failed", error }, running)]
       : running.map((call) => stopEvent(call, error));
   }
   const lostWrites = running.filter((call) => call.effect === "write");
@@ -109,7 +115,8 @@ export function recoveryEvents(state: JobState, events: JobEvents): JobEvent[] {
   ];
 }
 
-function wasStreaming({ steps, open }: RunState): boolean {
+function wasStreaming({ steps, open, steering }: RunState): boolean {
   const last = steps.at(-1);
-  return open.size === 0 && !(last?.type === "turn" && last.calls.length === 0);
+  const hasAnswered = last?.type === "turn" && last.calls.length === 0;
+  return !hasAnswered && open.values().every((call) => steering.standIns.has(call));
 }

@@ -6,15 +6,15 @@ import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../../ap
 import type { JobState } from "../../calls/job.ts";
 import { detailCall, statusOfCall } from "../../calls/state.ts";
 import { noSuchSession } from "../../objects/addresses.ts";
-import { messagesOf, publicMessage } from "../../runs/history/messages.ts";
+import { transcriptOf } from "../../runs/history/transcript.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
-import type { LiveJob } from "../jobs/job.ts";
 import { describeSession } from "../jobs/outbox.ts";
 import { onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
 import { JOB_RANGES } from "../storage/store.ts";
-import { activeRun, cancel, demandNoActiveRun, useRun } from "./runs.ts";
+import { cancel } from "./runs.ts";
+import { activeRun, sessionBusy } from "./start.ts";
 
 const RANGES = [JOB_RANGES.runs, JOB_RANGES.calls];
 
@@ -34,20 +34,15 @@ export const sessionOperations = {
     const { conversation } = log;
     const [fromJob, fromIndex] = decodeCursor<Position>(cursor, ["number", "number"]) ?? [0, 0];
     const pager = createPager<TranscriptMessage>(limit);
-    const last = log.store.lastJob(JOB_RANGES.runs) ?? 0;
+    const last = log.queue.current() ?? 0;
     for (
       let job = Math.max(fromJob, conversation.first());
       job <= last && !pager.nextCursor;
       job++
     ) {
-      const run = log.peek(job) as RunState;
-      const runId = run.origin.runId as string;
-      for (const [index, message] of messagesOf(
-        run,
-        conversation,
-        job === fromJob ? fromIndex : 0,
-      )) {
-        pager.offer([job, index], () => ({ ...publicMessage(message), runId }));
+      const from = job === fromJob ? fromIndex : 0;
+      for (const [index, message] of transcriptOf(log.peek(job) as RunState, conversation, from)) {
+        pager.offer([job, index], () => message);
         if (pager.nextCursor) break;
       }
     }
@@ -70,14 +65,13 @@ export const sessionOperations = {
 
   async reset(log: Log, by: string): Promise<Session> {
     demandSession(log);
-    const reset = (job?: LiveJob<RunState>): Session => {
-      // With no await between them, the cancel and the reset reach the disk together.
-      if (job) cancel(job);
-      log.store.commit(() => log.conversation.reset(by));
-      return readSession(log);
-    };
-    const active = activeRun(log);
-    return active ? useRun(log, active.runId, reset) : reset();
+    // With no await between them, the cancels and the reset reach the disk together.
+    const { queue } = log;
+    const runs = activeRun(log) ? [...queue.queued().reverse(), queue.current()] : [];
+    const cancels = Promise.all(runs.map((number) => log.use(number, cancel)));
+    if (!activeRun(log)) log.store.commit(() => log.conversation.reset(by));
+    await cancels;
+    return readSession(log);
   },
 
   async erase(log: Log): Promise<void> {
@@ -129,7 +123,8 @@ function isRepeat(state: JobState): boolean {
 
 function demandErasable(log: Log): void {
   demandSession(log);
-  demandNoActiveRun(log);
+  const active = activeRun(log);
+  if (active) throw sessionBusy(active, "Wait for it to end, or cancel it.");
   for (const job of log.agenda.jobs()) {
     for (const call of log.peek(job)?.open ?? []) {
       const { callId } = call;

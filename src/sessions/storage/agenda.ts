@@ -1,7 +1,11 @@
 import type { Store } from "./store.ts";
 
-/** Not a job's number: this entry is when `retention` next has something to erase. */
+// Jobs are numbered from 1. The entries below that are the log's own chores.
+
+/** When `retention` next has something to erase. */
 export const RETENTION_ENTRY = 0;
+/** A queued run's turn has come, and it has not begun. */
+export const QUEUE_ENTRY = -1;
 
 /**
  * The jobs that are not finished, when each is next due, and the object's one alarm, which follows

@@ -1,6 +1,7 @@
 import { isWaitingStatus } from "../../../api/waiting.ts";
 import {
   type Call,
+  type Message,
   paginate,
   type Run,
   type RunEvent,
@@ -9,9 +10,12 @@ import {
   type TranscriptMessage,
 } from "../../../client/index.ts";
 
+/** A message that came as an event has less than the transcript knows of it. */
+type Shown = TranscriptMessage | (Message & { runId: string });
+
 export interface Conversation {
   session: Session;
-  messages: TranscriptMessage[];
+  messages: Shown[];
   /** The latest run. */
   run?: Run;
   /** What events have said of calls, by ID. Calls that ended earlier have a message instead. */
@@ -23,7 +27,7 @@ export interface Conversation {
 }
 
 export function isLive(run: Run | undefined): run is Run {
-  return run?.status === "running" || run?.status === "waiting";
+  return run?.status === "queued" || run?.status === "running" || run?.status === "waiting";
 }
 
 /** What a live run has said is left out, since following it replays its events from the start. */
@@ -33,7 +37,8 @@ export async function readConversation(client: SessionClient): Promise<Conversat
   const run = session.runId === undefined ? undefined : await client.readRun(session.runId);
   const messages: TranscriptMessage[] = [];
   for await (const message of paginate("messages", client.messages)) {
-    if (isLive(run) && message.runId === run.runId && message.role !== "user") break;
+    const isReplayed = message.role !== "user" || message.messageId !== undefined;
+    if (isLive(run) && message.runId === run.runId && isReplayed) break;
     messages.push(message);
   }
   return { session, messages, run, calls: {}, draft: "", after: 0 };
@@ -61,6 +66,10 @@ export function withEvent(state: Conversation, runId: string, event: RunEvent): 
         type: "message",
         message: { role: "assistant", content: state.draft },
       });
+    }
+    case "input": {
+      const content = event.input ?? "(A large message.)";
+      return { ...state, messages: [...state.messages, { role: "user", content, runId }] };
     }
     case "text":
       return { ...state, draft: state.draft + event.delta };

@@ -27,12 +27,13 @@ export function ToolCallCard({ asked, event, result, onDecided }: Props): VNode 
   const details = useRef<HTMLDetailsElement>(null);
   const [opened, setOpened] = useState(false);
   // An error in a transcript may stand for an `unknown` call. Only the call's record can tell.
-  const wanted = opened || (!event && result?.isError);
+  const isUnsure = result && (result.isError || "waiting" in result);
+  const wanted = opened || (!event && isUnsure);
   const loaded = useLoad(
     async () => (wanted ? client.readCall(asked.callId) : undefined),
     [wanted, event],
   );
-  const told = event?.status ?? (result ? (result.isError ? undefined : "ok") : "running");
+  const told = event?.status ?? (result ? (isUnsure ? undefined : "ok") : "running");
   const status = loaded.value?.status ?? told;
   const needsAttention = status ? isWaitingStatus(status) : loaded.error !== undefined;
   useLayoutEffect(() => {

@@ -33,7 +33,15 @@ export function Transcript(props: { conversation: Conversation; onDecided(): voi
       aria-busy={run?.status === "running"}
     >
       {messages.map((message, index) =>
-        message.role === "user" ? (
+        "automatic" in message ? (
+          <p key={index} class="muted verbatim">
+            {typeof message.content === "string" ? (
+              message.content
+            ) : (
+              <Blocks blocks={message.content} />
+            )}
+          </p>
+        ) : message.role === "user" ? (
           <div key={index} class="from-user verbatim">
             <span class="unseen">User: </span>
             {typeof message.content === "string" ? (

@@ -66,6 +66,7 @@ type Value = CallStatus | RunStatus | Effect;
 const TONES: Record<Value, string> = {
   ok: "good",
   completed: "good",
+  queued: "info",
   running: "info",
   pending: "warn",
   input_required: "warn",
