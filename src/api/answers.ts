@@ -260,6 +260,28 @@ export const Session = z.object({
 
 export const SessionPage = z.object({ sessions: z.array(Session), nextCursor });
 
+// Keys and owners
+
+export const KeyInfo = z.object({
+  id: text,
+  /** Its ID as a caller and an owner: `key:acme/ci`. */
+  caller: text,
+  grants: z.array(text),
+  tenant: text.optional(),
+  attributes: z.record(text, z.unknown()).optional(),
+  expiresAt: time.optional(),
+  createdAt: time,
+  createdBy: text,
+  rotatedAt: time.optional(),
+  /** When the value that the last rotation replaced stops working. */
+  overlapsUntil: time.optional(),
+});
+
+/** `key` is shown only this once. */
+export const NewKey = KeyInfo.extend({ key: text });
+
+export const KeyPage = z.object({ keys: z.array(KeyInfo), nextCursor });
+
 // Discovery
 
 /** What MCP hosts show of a tool or a resource, in that protocol's form. */

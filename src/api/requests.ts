@@ -59,3 +59,21 @@ export const Resolution = z.object({
     .union([z.string(), z.object({ code: z.string().optional(), message: z.string() })])
     .optional(),
 });
+
+/** Strict, since a key whose `tenant` or `expiresAt` was misspelt would have more than was meant. */
+export const KeyRequest = z.strictObject({
+  id: z.string().regex(/^[\w.@-]{1,64}$/, "must be 1 to 64 letters, digits or _ . @ -"),
+  grants: z.array(z.string()),
+  tenant: z.string().optional(),
+  attributes: z.looseObject({}).optional(),
+  expiresAt: z.iso.datetime({ offset: true }).optional(),
+});
+
+export const Rotation = z.strictObject({
+  /** How long the value that is replaced still works: at most 30 days, and by default not at all. */
+  overlapSeconds: z
+    .int()
+    .min(0)
+    .max(30 * 24 * 60 * 60)
+    .optional(),
+});

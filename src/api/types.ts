@@ -18,6 +18,8 @@ export type ImagePart = z.output<typeof requests.ImagePart>;
 export type FilePart = z.output<typeof requests.FilePart>;
 export type Part = TextPart | ImagePart | FilePart;
 export type Resolution = z.output<typeof requests.Resolution>;
+export type KeyRequest = z.output<typeof requests.KeyRequest>;
+export type Rotation = z.output<typeof requests.Rotation>;
 
 export interface RunRequest extends Omit<z.output<typeof requests.RunRequest>, "context" | "meta"> {
   context?: Json;
@@ -54,6 +56,9 @@ export type RunEvent = Answers["RunEvent"];
 export type Span = Answers["Span"];
 export type RunTrace = Answers["RunTrace"];
 export type Session = Answers["Session"];
+
+export type KeyInfo = Answers["KeyInfo"];
+export type NewKey = Answers["NewKey"];
 
 export type ToolInfo = Answers["ToolInfo"];
 export type Effect = ToolInfo["effect"];

@@ -7,7 +7,7 @@ import { customSource, type Identify, type Refresh, type Source } from "./custom
 import { type Caller, isGrant } from "./grants.ts";
 import { partsOf } from "./ids.ts";
 import { type JwtOptions, jwtSource, type NumberIssuer } from "./jwt.ts";
-import { callerOfKey, keyringOf, noKeyIsSet, refreshKey } from "./keys.ts";
+import { type Keys, keyringOf, noKeyIsSet } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
 import { countFailure } from "./rate-limits.ts";
 
@@ -19,6 +19,7 @@ export type AuthOptions =
   | { jwt: JwtOptions | ((env: Env) => JwtOptions); identify?: never; refresh?: Refresh };
 
 export interface Auth extends OtherCallers {
+  keys: Keys;
   /** Throws an `ApiError` unless the request names a caller. An OAuth token counts only at MCP. */
   identify(request: Request, env: Env, atMcp?: boolean): Awaitable<Caller>;
   /** The caller as of now, for work that waited. Nothing if it is gone. */
@@ -27,28 +28,35 @@ export interface Auth extends OtherCallers {
 
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };
 
-export function createAuth(options: AuthOptions | undefined, numberIssuer: NumberIssuer): Auth {
+export function createAuth(
+  options: AuthOptions | undefined,
+  keys: Keys,
+  numberIssuer: NumberIssuer,
+): Auth {
   if (options === "none") {
-    return { identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
+    return { keys, identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
   }
   const given = typeof options === "function" ? { identify: options } : options;
   const source = given === undefined ? undefined : sourceOf(given, numberIssuer);
 
   return {
+    keys,
     other: source?.name,
     issuer: source?.issuer,
 
     // Not async: a known key costs one lookup.
     identify(request, env, atMcp = false) {
-      const keyring = keyringOf(env);
-      if (keyring.size === 0 && !source) throw noKeyIsSet();
+      if (keyringOf(env).size === 0 && !source) throw noKeyIsSet();
       const token = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-      const caller = token && callerOfKey(keyring, token);
-      return caller || identifyWithoutKey(request, env, { token, atMcp, source });
+      const key = token ? keys.callerOf(token, env) : undefined;
+      if (key && !(key instanceof Promise)) return key;
+      return Promise.resolve(key).then(
+        (caller) => caller ?? identifyWithoutKey(request, env, { token, atMcp, source, keys }),
+      );
     },
 
     async refresh(caller, env) {
-      if (caller.source === "key" || caller.source === "oauth") return refreshKey(caller, env);
+      if (caller.source === "key" || caller.source === "oauth") return keys.refresh(caller, env);
       // No request named this one: the user's code passed it to `createMcpServer`.
       if (caller.source === "server") return caller;
       if (caller.source !== source?.name) return undefined;
@@ -77,10 +85,10 @@ function sourceOf(
 async function identifyWithoutKey(
   request: Request,
   env: Env,
-  { token, atMcp, source }: { token?: string; atMcp: boolean; source?: Source },
+  { token, atMcp, source, keys }: { token?: string; atMcp: boolean; source?: Source; keys: Keys },
 ): Promise<Caller> {
   if (token && ACCESS_TOKEN.test(token)) {
-    const caller = atMcp && (await callerOfToken(token, new URL(request.url), env));
+    const caller = atMcp && (await callerOfToken(token, new URL(request.url), env, keys));
     if (caller) return caller;
     // Not counted as a failure: a hosted client's users share an address, and a 401 is what makes
     // it renew a token.

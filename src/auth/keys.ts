@@ -2,6 +2,7 @@ import { ApiError } from "../api/errors.ts";
 import { bindingOf, type Env, settingOf } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
+import type { Awaitable } from "../util/time.ts";
 import { detailsOf } from "./custom.ts";
 import { type Caller, GRANT_FORMS, isGrant, KEY_ID, viaOAuth } from "./grants.ts";
 
@@ -25,22 +26,56 @@ export function keyringOf(env: Env): Keyring {
   return parsed.keyring;
 }
 
-/** A key's own work follows its ID, so that it can be rotated. A token's ends with the key's value. */
-export function refreshKey(caller: Caller, env: Env): Caller | undefined {
-  for (const [hash, key] of keyringOf(env)) {
-    if (key.id !== caller.id) continue;
-    // What was asked for in one tenant must not run in another.
-    if (caller.tenant !== undefined && caller.tenant !== key.tenant) return undefined;
-    const now = caller.source === "oauth" ? viaOAuth(key, hash) : key;
-    return now.keyTag === caller.keyTag ? now : undefined;
+/** Keys that were made by API. The executor keeps them. */
+export interface StoredKeys {
+  callerOf(value: string, env: Env): Promise<Caller | undefined>;
+  /** One key's values. With the `hash` that is looked for, the answer may be some seconds old. */
+  keyringOf(id: string, env: Env, hash?: string): Promise<Keyring>;
+}
+
+export function isStoredKey(id: string): boolean {
+  return id.startsWith("key:");
+}
+
+/** Keys of both kinds. */
+export class Keys {
+  readonly #stored: StoredKeys;
+
+  constructor(stored: StoredKeys) {
+    this.#stored = stored;
   }
-  return undefined;
+
+  /** Not async: a key of `API_KEYS` costs one lookup. */
+  callerOf(value: string, env: Env): Awaitable<Caller | undefined> {
+    return callerOfKey(keyringOf(env), value) ?? this.#stored.callerOf(value, env);
+  }
+
+  /** The key with this ID, unless it has been removed or given another value. */
+  async withHash(id: string, hash: string, env: Env): Promise<Caller | undefined> {
+    const key = (await this.#keyringWith(id, env, hash)).get(hash);
+    return key?.id === id ? key : undefined;
+  }
+
+  /** A key's own work follows its ID, so that it can be rotated. A token's ends with the key's value. */
+  async refresh(caller: Caller, env: Env): Promise<Caller | undefined> {
+    for (const [hash, key] of await this.#keyringWith(caller.id, env)) {
+      // What was asked for in one tenant must not run in another.
+      if (key.id !== caller.id || (caller.tenant ?? key.tenant) !== key.tenant) continue;
+      const now = caller.source === "oauth" ? viaOAuth(key, hash) : key;
+      if (now.keyTag === caller.keyTag) return now;
+    }
+    return undefined;
+  }
+
+  #keyringWith(id: string, env: Env, hash?: string): Awaitable<Keyring> {
+    return isStoredKey(id) ? this.#stored.keyringOf(id, env, hash) : keyringOf(env);
+  }
 }
 
 /** Keys whose hash has matched. Hashing is a fifth of a small request's cost, so it is done once. */
 const proven = new WeakMap<Keyring, Map<string, Caller>>();
 
-export function callerOfKey(keyring: Keyring, key: string): Caller | undefined {
+function callerOfKey(keyring: Keyring, key: string): Caller | undefined {
   const known = proven.get(keyring)?.get(key);
   if (known) return known;
   const caller = keyring.get(sha256(key));

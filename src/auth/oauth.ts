@@ -4,9 +4,10 @@
 import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { resourcePath } from "../api/names.ts";
 import { bindingOf, type Env } from "../util/env.ts";
+import { sha256 } from "../util/hash.ts";
 import { isSecure } from "../util/urls.ts";
 import { type Caller, viaOAuth } from "./grants.ts";
-import { keyringOf } from "./keys.ts";
+import { type Keys, keyringOf } from "./keys.ts";
 
 /** How callers without a key get in, if they do. */
 export interface OtherCallers {
@@ -53,10 +54,9 @@ export interface SignIn {
   keyHash: string;
 }
 
-/** The key that signed in, unless it has been removed or given another value since. */
-export function keyOf({ keyId, keyHash }: SignIn, env: Env): Caller | undefined {
-  const key = keyringOf(env).get(keyHash);
-  return key?.id === keyId ? key : undefined;
+/** What the library files a caller's grants under. It takes no colon. */
+export function oauthUser(id: string): string {
+  return id.includes(":") ? sha256(id) : id;
 }
 
 export const loadLibrary = (): Promise<typeof import("@cloudflare/workers-oauth-provider")> =>
@@ -65,6 +65,7 @@ export const loadLibrary = (): Promise<typeof import("@cloudflare/workers-oauth-
 /** The authorization server at `origin`, which issues tokens for `/mcp` and for `services`. */
 export async function authorizationServer(
   origin: string,
+  keys: Keys,
   env: Env,
   services: Iterable<string> = [],
 ): Promise<OAuthAuthorizationServer<Env>> {
@@ -82,8 +83,8 @@ export async function authorizationServer(
     // Editors and desktop apps have a scheme of their own. The consent page demands PKCE.
     allowPrivateUseRedirectUris: true,
     refreshTokenIdleTTL: IDLE_SECONDS,
-    tokenExchangeCallback({ props }) {
-      if (keyOf(props, env)) return;
+    async tokenExchangeCallback({ props }) {
+      if (await keys.withHash(props.keyId, props.keyHash, env)) return;
       const description = "The key that signed in has been removed or changed. Sign in again.";
       throw new OAuthError("invalid_grant", { description });
     },
@@ -100,14 +101,16 @@ export async function callerOfToken(
   token: string,
   url: URL,
   env: Env,
+  keys: Keys,
 ): Promise<Caller | undefined> {
   const path = resourcePath(url.pathname);
   if (!path || !hasOAuthStore(url, env)) return undefined;
-  const server = await authorizationServer(url.origin, env);
+  const server = await authorizationServer(url.origin, keys, env);
   const found = await server.getOAuthApi(env).unwrapToken<SignIn>(token);
   const isForAll = found?.audience === `${url.origin}/mcp`;
   if (!found || (!isForAll && found.audience !== url.origin + path)) return undefined;
   const service = isForAll ? undefined : path.slice("/mcp/".length);
-  const key = keyOf(found.grant.props, env);
-  return key && viaOAuth(key, found.grant.props.keyHash, service);
+  const { keyId, keyHash } = found.grant.props;
+  const key = await keys.withHash(keyId, keyHash, env);
+  return key && viaOAuth(key, keyHash, service);
 }

@@ -10,6 +10,7 @@ import type {
 import type { WaitingStatus } from "../api/waiting.ts";
 import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
+import { type KeysClient, keysClient } from "./keys.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
 import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
@@ -22,6 +23,7 @@ export type {
   CallOptions,
   CallResult,
   ClientOptions,
+  KeysClient,
   LoopTool,
   OkCall,
   PageOptions,
@@ -56,7 +58,9 @@ export interface Client<S extends Services = Services> {
   session(id?: string, options?: { owner?: string }): SessionClient;
   sessions(page?: PageOptions & { owner?: string }): Promise<Page<"sessions", Session>>;
   /** The calls that wait for a person. */
-  inbox(page?: PageOptions & { status?: WaitingStatus }): Promise<Page<"calls", CallDetail>>;
+  inbox(
+    page?: PageOptions & { status?: WaitingStatus; tenant?: string },
+  ): Promise<Page<"calls", CallDetail>>;
   readCall(callId: string): Promise<CallDetail>;
   /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
   approve(callId: string, edit?: { input?: unknown }): Promise<CallDetail>;
@@ -67,6 +71,8 @@ export interface Client<S extends Services = Services> {
   cancel(callId: string): Promise<CallDetail>;
   /** Says what became of an `unknown` call. */
   resolve(callId: string, resolution: Resolution): Promise<CallDetail>;
+  /** Keys that need no deploy. It takes the grant `*`. */
+  keys: KeysClient;
 }
 
 /**
@@ -99,6 +105,7 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     answer: (callId, answer) => json({ path: ["calls", callId, "answer"], body: { answer } }),
     cancel: (callId) => json({ path: ["calls", callId, "cancel"], body: {} }),
     resolve: (callId, body) => json({ path: ["calls", callId, "resolve"], body }),
+    keys: keysClient(transport),
   };
   return client;
 }

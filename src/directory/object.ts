@@ -9,6 +9,7 @@ import type { Owned, Reach } from "../auth/tenants.ts";
 import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
+import { keyOperations } from "./keys.ts";
 import { continueSweep, sweepOperations } from "./sweep.ts";
 
 const DIRECTORY_FORMAT: Migrations = [
@@ -71,6 +72,7 @@ export function passes(filter: CallFilter, { owner, tool }: OwnedCall): boolean 
 
 const operations = {
   ...sweepOperations,
+  ...keyOperations,
 
   /** Safe to repeat. */
   update(

@@ -4,7 +4,7 @@
 import { type DurableObject, waitUntil } from "cloudflare:workers";
 import { LIMIT_NAMES, type Limits, resolveLimits } from "../api/limits.ts";
 import { type Auth, type AuthOptions, createAuth } from "../auth/auth.ts";
-import { keyringOf } from "../auth/keys.ts";
+import { Keys, keyringOf } from "../auth/keys.ts";
 import { claimVersionOf } from "../calls/repeats.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
@@ -24,9 +24,11 @@ import { ownerRechecker } from "./access.ts";
 import { deliverCallback } from "./callbacks.ts";
 import { Calls } from "./calls.ts";
 import { issuerNumberer } from "./issuers.ts";
+import { KeyManager } from "./keys.ts";
 import { Runs } from "./runs.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
+import { KeyCache } from "./stored-keys.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -61,6 +63,7 @@ export interface Executor {
   readonly runs: Runs;
   readonly sessions: Sessions;
   readonly deliverCallback: typeof deliverCallback;
+  readonly keys: KeyManager;
   /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
   served(service?: string): Served;
   readonly serviceNames: string[];
@@ -85,7 +88,8 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   if (options.retention && !(options.retention.days > 0)) {
     throw new Error("retention must be { days }, with a positive number of days.");
   }
-  const auth = createAuth(options.auth, issuerNumberer());
+  const keyCache = new KeyCache();
+  const auth = createAuth(options.auth, new Keys(keyCache), issuerNumberer());
   const retentionMs = options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000);
   const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
   const runtime: Runtime = {
@@ -104,6 +108,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     runs: new Runs(runtime),
     sessions: new Sessions(),
     deliverCallback,
+    keys: new KeyManager(keyCache),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     welcome({ env, caller }) {
       if (retentionMs) waitUntil(runtime.catchUp.noteOwner(env, caller.id));

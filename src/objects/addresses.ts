@@ -42,6 +42,13 @@ export function directoryShard(log: string): number {
   return bucket(log, DIRECTORY_SHARDS);
 }
 
+/** The `Directory` objects that hold keys, apart from those of the lists. */
+export const KEY_SHARDS = SHARDS.map((shard) => `keys ${shard}`);
+
+export function keyShard(caller: string): string {
+  return KEY_SHARDS[bucket(sha256(caller), KEY_SHARDS.length)] as string;
+}
+
 function bucket(hex: string, count: number): number {
   return Number.parseInt(hex.slice(0, 4), 16) % count;
 }

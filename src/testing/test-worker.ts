@@ -1,6 +1,7 @@
 import { abortAllDurableObjects, createExecutionContext } from "cloudflare:test";
 import { env as bindings } from "cloudflare:workers";
 import { ApiError } from "../api/errors.ts";
+import type { KeyRequest } from "../api/types.ts";
 import { createClient } from "../client/index.ts";
 import { runtimeOf } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
@@ -47,6 +48,8 @@ export interface TestWorker {
     body?: unknown,
     options?: ApiOptions,
   ): Promise<{ status: number; headers: Headers; body: Body }>;
+  /** Makes a key, and gives the ways to use it: `as({ id: "ann", tenant: "acme", grants })`. */
+  as(key: KeyRequest): Promise<Pick<TestWorker, "key" | "client" | "api">>;
   /** Crashes every session, then carries on with these changes to the options. Storage stays. */
   redeploy(changes?: TestOptions): Promise<void>;
 }
@@ -69,7 +72,7 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
   const fetch: TestWorker["fetch"] = async (input, init) =>
     serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
   const { basePath = DEFAULT_BASE_PATH } = options;
-  return {
+  const worker: TestWorker = {
     url: ORIGIN,
     key: ADMIN_KEY,
     client: createClient({ url: ORIGIN, key: ADMIN_KEY, basePath, fetch }),
@@ -92,12 +95,21 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
         body: isJson ? JSON.parse(text) : text,
       };
     },
+    async as(request) {
+      const { key } = await worker.client.keys.create(request);
+      return {
+        key,
+        client: createClient({ url: ORIGIN, key, basePath, fetch }),
+        api: (path, body, options) => worker.api(path, body, { key, ...options }),
+      };
+    },
     async redeploy(changes) {
       options = { ...options, ...changes };
       serve = deploy(options, isLive);
       await abortAllDurableObjects();
     },
   };
+  return worker;
 }
 
 /** Requests that an earlier test left in flight are retried, and must not reach the next one's objects. */

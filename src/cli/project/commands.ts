@@ -1,4 +1,5 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
+import type { TargetOptions } from "../target.ts";
 
 /** The commands that work on the project in the current folder. */
 export function projectCommands(): Command[] {
@@ -23,21 +24,41 @@ export function projectCommands(): Command[] {
 }
 
 function keysCommand(): Command {
-  const keys = new Command("keys").description("manage the API keys in API_KEYS");
+  const keys = new Command("keys").description(
+    "manage the keys in API_KEYS, or with --url those of a running Worker",
+  );
   const subcommand = (usage: string, description: string, isDefault = false) =>
     withJson(keys.command(usage, { isDefault }))
       .description(description)
-      .option("--file <path>", "the dotenv file that holds API_KEYS (default: .dev.vars)");
+      .option("--url <url>", "the running Worker, which needs no deploy afterwards")
+      .option("--key <key>", "a key of that Worker with the grant * (default: $TOOLPOST_KEY)")
+      .option("--base-path <path>", "that Worker's basePath, if it sets one")
+      .option("--tenant <tenant>", "the key's tenant");
+  const eitherWay = (...given: Parameters<typeof subcommand>) =>
+    subcommand(...given).addOption(
+      new Option("--file <path>", "the dotenv file with API_KEYS (default: .dev.vars)").conflicts([
+        "url",
+        "key",
+      ]),
+    );
+  const byApi = () => import("../operate/keys.ts");
+  const keysOf = ({ url, key }: TargetOptions) =>
+    (url ?? key) === undefined ? import("./keys.ts") : byApi();
 
-  subcommand("create <id>", "make a key and show it, once")
+  eitherWay("create <id>", "make a key and show it, once")
     .requiredOption("--grant <grants...>", "what it may do: call:orders.* run:support audit")
-    .action(async (id, options) => (await import("./keys.ts")).createKey(id, options));
-  subcommand("list", "show each key's ID and grants", true).action(async (options) =>
-    (await import("./keys.ts")).listKeys(options),
+    .option("--attributes <json>", "what your code should know of it: JSON, or @file")
+    .option("--expires <time>", "with --url: a date or a time in ISO 8601")
+    .action(async (id, options) => (await keysOf(options)).createKey(id, options));
+  eitherWay("list", "show each key's ID and grants", true).action(async (options) =>
+    (await keysOf(options)).listKeys(options),
   );
-  subcommand("remove <id>", "remove a key").action(async (id, options) =>
-    (await import("./keys.ts")).removeKey(id, options),
+  eitherWay("remove <id>", "remove a key").action(async (id, options) =>
+    (await keysOf(options)).removeKey(id, options),
   );
+  subcommand("rotate <id>", "give a key that was made with --url a new value")
+    .option("--overlap <seconds>", "how long its last value still works", "0")
+    .action(async (id, options) => (await byApi()).rotateKey(id, options));
 
   const deployed = (name: string, description: string) =>
     keys

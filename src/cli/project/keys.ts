@@ -1,30 +1,40 @@
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
+import { detailsOf } from "../../auth/custom.ts";
 import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
 import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { checked, parseJson, wranglerBin } from "../files.ts";
+import { keyRequest, type NewKeyOptions } from "../operate/keys.ts";
 import { note, print, table } from "../output.ts";
 
 interface Options {
   file?: string;
   json?: boolean;
+  tenant?: string;
 }
 
 const PRODUCTION_FILE = "production.keys";
 const MAX_SECRET_BYTES = 5 * 1024;
 
 const Keys = z.array(
-  z.looseObject({ id: z.string(), sha256: z.string(), grants: z.array(z.string()) }),
+  z.looseObject({
+    id: z.string(),
+    sha256: z.string(),
+    grants: z.array(z.string()),
+    tenant: z.string().nullish(),
+  }),
 );
 type Keys = z.infer<typeof Keys>;
 
-export async function createKey(id: string, options: Options & { grant: string[] }): Promise<void> {
+export async function createKey(id: string, options: Options & NewKeyOptions): Promise<void> {
   if (!KEY_ID.test(id)) {
     throw new Error(`An ID is 1 to 64 letters, digits or _ . @ -, and not "admin" or "anonymous".`);
   }
-  const grants = [...new Set(options.grant.flatMap((list) => list.match(/[^\s,]+/g) ?? [""]))];
+  const { grants, expiresAt, ...request } = await keyRequest(id, options);
+  if (expiresAt !== undefined) throw new Error("Only a key that is made with --url can expire.");
+  const details = detailsOf(request, (problem) => new Error(`The key ${problem}.`));
   const bad = grants.find((grant) => !isGrant(grant));
   if (bad !== undefined) {
     throw new Error(`"${bad}" is not a grant. Use ${GRANT_FORMS}. A shell needs * in quotes.`);
@@ -33,25 +43,35 @@ export async function createKey(id: string, options: Options & { grant: string[]
   if (keys.some((key) => key.id === id)) throw new Error(`There is already a key "${id}".`);
 
   const key = randomBytes(32).toString("hex");
-  const value = secretOf([...keys, { id, sha256: sha256(key), grants }]);
+  const value = secretOf([...keys, { id, sha256: sha256(key), grants, ...details }]);
   if (Buffer.byteLength(value) > MAX_SECRET_BYTES) {
-    throw new Error("API_KEYS would pass Cloudflare's 5 KB for a secret. Remove a key first.");
+    throw new Error(
+      "API_KEYS would pass Cloudflare's 5 KB for a secret. Make more keys with --url.",
+    );
   }
   await setVar(pathOf(options), "API_KEYS", value);
-  print(options, { id, key, grants, API_KEYS: value }, key);
+  print(options, { id, key, grants, ...details, API_KEYS: value }, key);
   note(`That is the key for "${id}". Only its hash is kept, so copy it now.`);
   noteNextSteps(options);
 }
 
 export async function listKeys(options: Options): Promise<void> {
-  const keys = (await readKeys(options)).map(({ id, grants }) => ({ id, grants }));
-  const rows = keys.map(({ id, grants }) => [id, grants.join(" ")]);
+  const keys = (await keysInTenant(options)).map(({ id, grants, tenant }) => ({
+    id,
+    grants,
+    tenant,
+  }));
+  const rows = keys.map(({ id, grants, tenant }) => [
+    tenant ? `${id} in ${tenant}` : id,
+    grants.join(" "),
+  ]);
   print(options, { keys }, table(rows) || `There are no keys in ${pathOf(options)}.`);
 }
 
 export async function removeKey(id: string, options: Options): Promise<void> {
   const keys = await readKeys(options);
-  if (!keys.some((key) => key.id === id)) throw new Error(`There is no key "${id}".`);
+  if (!(await keysInTenant(options)).some((key) => key.id === id))
+    throw new Error(`There is no key "${id}".`);
   const value = secretOf(keys.filter((key) => key.id !== id));
   await setVar(pathOf(options), "API_KEYS", value);
   print(options, { id, API_KEYS: value }, `Removed "${id}".`);
@@ -114,6 +134,13 @@ async function readKeys(options: Options): Promise<Keys> {
   return checked(source, Keys, parseJson(API_KEYS?.trim() || "[]", source));
 }
 
+async function keysInTenant(options: Options): Promise<Keys> {
+  const { tenant } = options;
+  return (await readKeys(options)).filter(
+    (key) => tenant === undefined || (key.tenant ?? "") === tenant,
+  );
+}
+
 /** JSON that can stand between single quotes. */
 function secretOf(keys: Keys): string {
   return JSON.stringify(keys).replaceAll("'", String.raw`\u0027`);
@@ -124,6 +151,6 @@ function noteNextSteps({ file }: Options): void {
   note(
     file
       ? `The deployed Worker follows once you run: npm run toolpost -- ${upload}`
-      : `Restart the local Worker to apply this. For a deployed Worker, use --file ${PRODUCTION_FILE}.`,
+      : `Restart the local Worker to apply this. For a deployed Worker, use --url.`,
   );
 }

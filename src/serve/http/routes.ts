@@ -10,6 +10,7 @@ import type { RouteTable } from "../route.ts";
 import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
 import { discoveryRoutes } from "./discovery.ts";
+import { keyRoutes } from "./keys.ts";
 import { openApiRoute } from "./openapi.ts";
 import { promptAndResourceRoutes } from "./prompts-resources.ts";
 import { runRoutes } from "./runs.ts";
@@ -21,6 +22,7 @@ const TABLES: RouteTable[] = [
   callRoutes,
   runRoutes,
   sessionRoutes,
+  keyRoutes,
   openAiRoutes,
 ];
 

@@ -3,8 +3,7 @@
 import type { AuthRequest, OAuthHelpers } from "@cloudflare/workers-oauth-provider";
 import { ApiError, statusOf } from "../../api/errors.ts";
 import { type Caller, viaOAuth } from "../../auth/grants.ts";
-import { keyringOf } from "../../auth/keys.ts";
-import { loadLibrary, type SignIn } from "../../auth/oauth.ts";
+import { loadLibrary, oauthUser, type SignIn } from "../../auth/oauth.ts";
 import { countFailure } from "../../auth/rate-limits.ts";
 import type { Executor } from "../../executor/executor.ts";
 import type { Env } from "../../util/env.ts";
@@ -69,8 +68,9 @@ async function decide(
 
   const askAgain = async (problem: string, status: number): Promise<Response> =>
     consentPage(await oauth.describeConsent(asked), asked, { problem, status });
-  const keyHash = sha256(form.get("key")?.trim() ?? "");
-  const key = keyringOf(env).get(keyHash);
+  const value = form.get("key")?.trim() ?? "";
+  const keyHash = sha256(value);
+  const key = await executor.auth.keys.callerOf(value, env);
   if (!key) {
     await countFailure(request, env);
     return askAgain("That key is not valid.", 401);
@@ -80,7 +80,7 @@ async function decide(
   }
   const { redirectTo } = await oauth.completeAuthorization({
     request: asked,
-    userId: key.id,
+    userId: oauthUser(key.id),
     scope: asked.scope,
     metadata: {},
     props: { keyId: key.id, keyHash } satisfies SignIn,

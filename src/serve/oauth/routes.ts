@@ -57,7 +57,7 @@ export function oauthRoutes(executor: Executor): Hono {
   function serverFor(c: Context, services?: Iterable<string>): Promise<Server> {
     const url = new URL(c.req.url);
     if (!issuesTokens(auth, url, c.env)) throw refusal(c.env);
-    return authorizationServer(url.origin, c.env, services);
+    return authorizationServer(url.origin, auth.keys, c.env, services);
   }
 
   // Made without the services, whose names it would list.

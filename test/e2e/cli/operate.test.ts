@@ -150,6 +150,24 @@ describe("deciding", () => {
   });
 });
 
+test("keys --url makes, lists, rotates and removes the keys of a running Worker", async () => {
+  const keys = (...args) => json("keys", ...args, "--url", worker.url, "--tenant", "acme");
+  const me = async ({ key }) => {
+    const headers = { authorization: `Bearer ${key}` };
+    return (await fetch(`${worker.url}/agents/api/v1/me`, { headers })).json();
+  };
+  const details = ["--attributes", '{"plan":"pro"}', "--expires", "2999-01-01"];
+  const made = await keys("create", "ci", "--grant", "audit", ...details);
+  const ci = { id: "key:acme/ci", grants: ["audit"], tenant: "acme", attributes: { plan: "pro" } };
+  expect(await me(made)).toEqual(ci);
+  const rotated = await keys("rotate", "ci", "--overlap", "600");
+  expect([await me(made), await me(rotated)]).toEqual([ci, ci]);
+  expect((await keys("list")).keys).toMatchObject([{ expiresAt: "2999-01-01T00:00:00.000Z" }]);
+  await keys("remove", "ci");
+  expect((await me(rotated)).error.code).toBe("unauthorized");
+  expect((await readDevVars(cwd)).API_KEYS).toBe(vars.API_KEYS);
+});
+
 describe("chat", () => {
   const paying = (cents) => ({ calls: [{ name: "bank_pay", input: { cents } }] });
 

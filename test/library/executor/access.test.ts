@@ -1,4 +1,7 @@
 // Every route and MCP method, as every kind of caller. One that has no row here fails the test.
+//
+// A row holds both among callers without a tenant and inside one, where `admin` is a key with `*`.
+// It needs no cells for outsiders: they must get what they would if the owner's work did not exist.
 import { env } from "cloudflare:workers";
 import { askUser, createCatalog, createExecutor, createMcpServer } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
@@ -12,6 +15,7 @@ const GRANTS = {
   other: USER,
   approver: ["approve:orders.*"],
   auditor: ["audit"],
+  boss: ["*"],
 };
 
 // A cell is the status, with + if the answer holds the row's text. `oauth` is the admin's token.
@@ -26,6 +30,7 @@ const MANAGED = "  401  401   403    200+  403   403      403     200+  401";
 const DECIDED = "  401  401   404    403   404   200+     403     200+  401";
 const INBOX = "    401  401   200    200+  200   200+     200+    200+  401";
 const CALL = "     401  401   404    200+  404   200+     200+    200+  401";
+const ADMINS = "   401  401   403    403   403   403      403     200+  401";
 const REFUSED = "  400  400   400    400   400   400      400     400   400";
 const MCP_ANY = "  401  401   200    200   200   200      200     200   200";
 const MCP_USED = " 401  401   200    200+  200+  200      200     200+  200+";
@@ -102,6 +107,10 @@ const ROUTES = [
   ...ofSession(`GET ${RUN}/trace`, AUDITED, "clerk"),
   ...ofSession(`POST ${RUN}/cancel`, MANAGED, "clerk"),
   [`DELETE ${SESSION}?owner=owner`, "401 401 403 204 403 403 403 204 401"],
+  ["POST keys", ADMINS, "tp_", () => ({ id: crypto.randomUUID(), grants: [] })],
+  ["GET keys", ADMINS, "createdBy"],
+  ["POST keys/:keyId/rotate", ADMINS, "tp_"],
+  ["DELETE keys/:keyId", ADMINS.replace("200+", "204")],
 ];
 
 const CLIENT = {
@@ -143,21 +152,37 @@ const METHODS = [
 const { definitions } = shop();
 definitions.agents[0].tools.push(askUser);
 let worker;
-let callers;
-let standing;
+/** Each has the keys of a row's `callers`, of `operators` and of `outsiders`, and `standing` work. */
+const [none, acme] = [{ name: "none" }, { name: "acme", tenant: "acme" }];
 
 /** A session of the owner's, with a direct call and a run that has ended or waits on a call. */
-async function ownersWork(input = "Pay") {
+async function ownersWork(home, input = "Pay") {
   const sessionId = crypto.randomUUID();
-  const key = keyOf("owner");
+  const owner = `${home.name}-owner`;
+  const key = keyOf(owner);
   await worker.api("tools/orders.whoami", {}, { key, headers: { "x-session-id": sessionId } });
   const { body } = await worker.api(
     `sessions/${sessionId}/runs`,
     { agent: "clerk", input },
     { key },
   );
-  return { sessionId, runId: body.runId, callId: body.waitingOn[0] };
+  return { owner, sessionId, runId: body.runId, callId: body.waitingOn[0] };
 }
+
+async function someKey({ tenant }) {
+  const { caller } = await worker.client.keys.create({
+    id: crypto.randomUUID(),
+    grants: [],
+    tenant,
+  });
+  return { keyId: caller };
+}
+
+/** The like of `work`, which does not exist. */
+const ghostOf = (work) =>
+  Object.fromEntries(
+    Object.entries(work).map(([name, id]) => [name, id?.replace(/.{6}$/, "0".repeat(6))]),
+  );
 
 beforeAll(async () => {
   // Each loss is another change, since one that is unknown stops its repeats.
@@ -167,34 +192,91 @@ beforeAll(async () => {
     Lose: [["orders.lose", { n: model.requests.length }]],
   });
   const model = scriptedModel(({ messages }) => calls()[messages.at(-1).content] ?? "Hi.");
-  worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(GRANTS) } });
-  const { access_token } = await oauthSteps(worker).signIn(worker.key);
-  callers = [undefined, "wrong", ...Object.keys(GRANTS).map(keyOf), worker.key, access_token];
-  standing = await ownersWork();
-  const listed = async () =>
-    JSON.stringify([await worker.api("calls"), await worker.api("sessions?owner=owner")]);
-  await vi.waitUntil(async () => /orders\.pay.*Pay/.test(await listed()), 30_000);
+  const keys = { operator: ["*", "operator"] };
+  for (const { name, tenant } of [none, acme, { name: "beta", tenant: "beta" }]) {
+    for (const [kind, grants] of Object.entries(GRANTS))
+      keys[`${name}-${kind}`] = { grants, tenant };
+  }
+  // Inside a tenant, this grant means nothing.
+  keys["beta-boss"].grants = ["*", "operator"];
+  worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(keys) } });
+
+  const tokenOf = async (key) => (await oauthSteps(worker).signIn(key)).access_token;
+  const keysIn = (name) => Object.keys(GRANTS).map((kind) => keyOf(`${name}-${kind}`));
+  const allIn = async (name) => [...keysIn(name), await tokenOf(keyOf(`${name}-boss`))];
+  const madeByApi = await worker.as({ id: "boss", grants: ["*"], tenant: "beta" });
+  none.callers = [
+    undefined,
+    "wrong",
+    ...keysIn("none").with(-1, worker.key),
+    await tokenOf(worker.key),
+  ];
+  none.operators = [keyOf("none-boss")];
+  none.outsiders = await allIn("acme");
+  acme.callers = [undefined, "wrong", ...none.outsiders];
+  acme.operators = [keyOf("operator"), worker.key];
+  acme.outsiders = [...(await allIn("beta")), madeByApi.key, ...(await allIn("none"))];
+
+  for (const home of [none, acme]) {
+    home.standing = { ...(await ownersWork(home)), ...(await someKey(home)) };
+    const { callId, owner } = home.standing;
+    const listed = async () =>
+      JSON.stringify([await worker.api("calls"), await worker.api(`sessions?owner=${owner}`)]);
+    await vi.waitUntil(async () => new RegExp(`${callId}.*Pay`).test(await listed()), 30_000);
+  }
 });
 
-async function send(route, body, key, headers) {
-  const [verb, template] = route.split(" ");
-  const method = verb === "ALL" ? "POST" : verb;
-  // A request that changes the owner's work gets work of its own.
-  const changes = method !== "GET" && /:(sessionId|callId)/.test(template);
+/** A request that changes something gets one of its own to change. */
+async function workFor(route, home) {
+  const [method, template] = route.split(" ");
+  if (method === "GET") return home.standing;
+  if (template.includes(":keyId")) return someKey(home);
+  if (!/:(sessionId|callId)/.test(template)) return home.standing;
   const inputs = { resolve: "Lose", answer: "Ask" };
   const input = method === "DELETE" ? "Hello" : (inputs[template.split("/").at(-1)] ?? "Pay");
+  return ownersWork(home, input);
+}
+
+/** Gives the status and the text of the answer. */
+async function send(route, body, key, work, headers) {
+  const [verb, template] = route.split(" ");
   const values = {
-    ...(changes && !headers ? await ownersWork(input) : standing),
+    ...work,
     name: template.startsWith("/console") ? "app.css" : "orders.whoami",
     service: "orders",
     model: "clerk",
   };
-  const path = template.replace(/(?<=\/):(\w+)/g, (_, name) => values[name]);
-  return worker.fetch(path.startsWith("/") ? path : `${BASE}/${path}`, {
-    method,
+  const path = template
+    .replace(/(?<=\/):(\w+)/g, (_, name) => encodeURIComponent(values[name]))
+    .replace("owner=owner", `owner=${work.owner}`);
+  const response = await worker.fetch(path.startsWith("/") ? path : `${BASE}/${path}`, {
+    method: verb === "ALL" ? "POST" : verb,
     headers: { ...bearer(key), ...headers },
-    body: JSON.stringify(body),
+    body: JSON.stringify(typeof body === "function" ? body(work) : body),
   });
+  return [response.status, await response.text()];
+}
+
+/** Holds `ask(key, work)` to a row, for insiders, operators and outsiders of both homes. */
+async function expectRow({ cells, text, ask, workIn, namesWork }) {
+  const cellOf = async (key, work) => cell(...(await ask(key, work)), text);
+  for (const home of [none, acme]) {
+    const answers = [];
+    for (const key of home.callers) answers.push(await cellOf(key, await workIn(home, key)));
+    expect(answers.join(" "), `in ${home.name}`).toBe(cellsOf(cells));
+    for (const key of home.operators) {
+      expect(await cellOf(key, await workIn(home, key)), `${key} in ${home.name}`).toBe(
+        answers.at(-2),
+      );
+    }
+    const work = { ...home.standing, ...(await workIn(home, worker.key)) };
+    for (const key of home.outsiders) {
+      const [status, answer] = await ask(key, work);
+      const who = `${key} outside ${home.name}`;
+      for (const id of [work.owner, work.callId, work.keyId]) expect(answer, who).not.toContain(id);
+      if (namesWork) expect(cell(status, answer, text), who).toBe(await cellOf(key, ghostOf(work)));
+    }
+  }
 }
 
 const cell = (status, answer, text) => `${status}${text && answer.includes(text) ? "+" : ""}`;
@@ -216,32 +298,34 @@ test("every MCP method has a row", async () => {
 test.for(ROUTES.map(([route, ...rest]) => ({ route, rest })))(
   "$route",
   async ({ route, rest: [cells, text, body] }) => {
-    const answers = [];
-    for (const key of callers) {
-      const response = await send(route, body, key);
-      answers.push(cell(response.status, await response.text(), text));
-    }
-    expect(answers.join(" ")).toBe(cellsOf(cells));
-    const foreign = await send(route, body, worker.key, { origin: "https://foreign.test" });
-    expect(foreign.status).toBe(route.includes(".well-known") ? Number.parseInt(cells, 10) : 403);
+    await expectRow({
+      cells,
+      text,
+      ask: (key, work) => send(route, body, key, work),
+      // Those who are not let in can change nothing.
+      workIn: (home, key) => (key && key !== "wrong" ? workFor(route, home) : home.standing),
+      namesWork: /:(\w+Id|owner)|owner=/.test(route),
+    });
+    const [foreign] = await send(route, body, worker.key, none.standing, {
+      origin: "https://foreign.test",
+    });
+    expect(foreign).toBe(route.includes(".well-known") ? Number.parseInt(cells, 10) : 403);
   },
 );
 
 test.for(METHODS)(
   "MCP %s",
   async ([method, cells, text, params = {}, eras = [...LEGACY, ...MODERN]]) => {
-    const given = typeof params === "function" ? params(standing) : params;
+    const namesWork = typeof params === "function";
     for (const era of eras) {
       for (const path of ["/mcp", "/mcp/orders"]) {
-        const answers = [];
-        for (const key of callers) {
-          const { status, result, error } = await mcp(worker, key, method, given, {
-            path,
-            modern: era === "modern",
-          });
-          answers.push(cell(status, JSON.stringify(status === 200 ? { result, error } : {}), text));
+        async function ask(key, work) {
+          const given = namesWork ? params(work) : params;
+          const options = { path, modern: era === "modern" };
+          const { status, result, error } = await mcp(worker, key, method, given, options);
+          return [status, JSON.stringify(status === 200 ? { result, error } : {})];
         }
-        expect(answers.join(" "), `${era} ${path}`).toBe(cellsOf(cells));
+        await expectRow({ cells, text, ask, workIn: (home) => home.standing, namesWork });
       }
     }
   },
@@ -249,7 +333,7 @@ test.for(METHODS)(
 
 test("only a caller who may use a service is given its description", async () => {
   const instructions = async (id) =>
-    (await mcp(worker, keyOf(id), "initialize", CLIENT, { path: "/mcp/orders" })).result
+    (await mcp(worker, keyOf(`none-${id}`), "initialize", CLIENT, { path: "/mcp/orders" })).result
       .instructions;
   expect([await instructions("owner"), await instructions("narrow")]).toEqual([
     "Orders.",
@@ -295,7 +379,7 @@ test("a token for one service reads only that service's calls by ID", async () =
 test.each(["narrow", "approver"])(
   "%s cannot tell a name that exists from one that does not",
   async (id) => {
-    const key = keyOf(id);
+    const key = keyOf(`none-${id}`);
     const api = async (path, body) => {
       const answer = await worker.api(path, body, { key });
       return [answer.status, answer.body];
@@ -321,8 +405,8 @@ test.each(["narrow", "approver"])(
       expect(answer).toContain("forbidden");
       expect(JSON.stringify(await probe("nothing"))).toBe(answer.replaceAll(real, "nothing"));
     }
-    expect((await worker.api("tools/orders_nothing", {}, { key: keyOf("owner") })).status).toBe(
-      404,
-    );
+    expect(
+      (await worker.api("tools/orders_nothing", {}, { key: keyOf("none-owner") })).status,
+    ).toBe(404);
   },
 );

@@ -48,7 +48,7 @@ let document;
 let known;
 /** What `SCENE`'s names stand for. A request may use these up, so they can be made anew. */
 let scene;
-const SCENE = /THE-(PENDING|UNKNOWN|BUSY|IDLE)/g;
+const SCENE = /THE-(PENDING|UNKNOWN|BUSY|IDLE|KEY)/g;
 
 async function setScene() {
   const [BUSY, IDLE] = [crypto.randomUUID(), crypto.randomUUID()];
@@ -56,7 +56,8 @@ async function setScene() {
     worker.api(`sessions/${sessionId}/runs`, { agent: "clerk", input, runId: "r" });
   const [PENDING, UNKNOWN] = (await run(BUSY, `Wait ${BUSY}`)).body.waitingOn;
   await run(IDLE, "Hello");
-  scene = { PENDING, UNKNOWN, BUSY, IDLE };
+  const { id: KEY } = await worker.client.keys.create({ id: IDLE, grants: [] });
+  scene = { KEY, PENDING, UNKNOWN, BUSY, IDLE };
 }
 
 beforeAll(async () => {
@@ -74,10 +75,12 @@ beforeAll(async () => {
     callId: ["THE-PENDING", "THE-UNKNOWN"],
     sessionId: ["THE-BUSY", "THE-IDLE"],
     runId: ["r"],
+    keyId: ["THE-KEY"],
     agent: ["clerk"],
     model: ["clerk"],
     owner: ["admin"],
     name: [...tools, "orders.greet"],
+    grants: ["audit"],
     argument: ["tone"],
     tone: ["warm"],
     role: ["user"],
@@ -125,7 +128,7 @@ function valueFor(schema, name) {
 
 function fitting(given = {}, name = "") {
   const schema = resolved(given);
-  if (wellFormed && known[name]) return textFor(name);
+  if (wellFormed && known[name] && schema.type !== "array") return textFor(name);
   const { type, properties, items, required, enum: choices, anyOf = schema.oneOf } = schema;
   if (choices || "const" in schema) return fc.constantFrom(...(choices ?? [schema.const]));
   if (anyOf) return fc.oneof(...anyOf.map((option) => fitting(option, name)));
@@ -134,7 +137,7 @@ function fitting(given = {}, name = "") {
     return fields(members, required);
   }
   if (type === "array")
-    return fc.array(valueFor(items), { maxLength: Math.min(schema.maxItems ?? 3, 3) });
+    return fc.array(valueFor(items, name), { maxLength: Math.min(schema.maxItems ?? 3, 3) });
   if (type === "integer") return mostly(fc.integer({ min: -1, max: 20 }), fc.maxSafeInteger());
   if (type === "boolean") return fc.boolean();
   if (type === "string") return textFor(name);

@@ -115,6 +115,11 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, "sessions/s/reset", {});
   await check(204, "sessions/s", undefined, { method: "DELETE" });
 
+  await check(200, "keys", { id: "ci", grants: [], tenant: "acme", attributes: { plan: "pro" } });
+  await check(200, "keys/ci/rotate", { overlapSeconds: 60 });
+  await check(200, "keys");
+  await check(204, "keys/ci", undefined, { method: "DELETE" });
+
   const chat = { model: "clerk", messages: [{ role: "user", content: "Hello." }] };
   await check(200, "chat/completions", chat);
   await check(200, "chat/completions", {
