@@ -74,6 +74,7 @@ export const Decision = z.object({
   by: text,
   at: time,
   reason: text.optional(),
+  comment: text.optional(),
   /** What was asked for, when the approver edited it. The call's `input` is the edit. */
   originalInput: z.unknown().optional(),
 });

@@ -46,9 +46,12 @@ export const RunRequest = z.object({
   ifBusy: z.enum(["reject", "queue", "steer"]).optional(),
 });
 
-export const Approval = z.object({ input: z.unknown().optional() });
+/** For the record. Whoever may read the call sees it, and no model does. */
+const comment = z.string().max(2000).optional();
 
-export const Rejection = z.object({ reason: z.string().max(10_000).optional() });
+export const Approval = z.object({ input: z.unknown().optional(), comment });
+
+export const Rejection = z.object({ reason: z.string().max(10_000).optional(), comment });
 
 export const Answer = z.object({ answer: z.string().min(1).max(100_000) });
 
@@ -58,6 +61,7 @@ export const Resolution = z.object({
   error: z
     .union([z.string(), z.object({ code: z.string().optional(), message: z.string() })])
     .optional(),
+  comment,
 });
 
 /** Strict, since a key whose `tenant` or `expiresAt` was misspelt would have more than was meant. */

@@ -7,6 +7,7 @@ import { type Caller, whyCannotDecide } from "../auth/grants.ts";
 import { type CatalogTool, compileTool } from "../catalog/compile-tool.ts";
 import { service } from "../catalog/service.ts";
 import { invocationOf, invocationWith, type Job, toolOf } from "./job.ts";
+import { demandMayDecide } from "./may-decide.ts";
 import { conclude, NOT_APPLIED, type Outcome, problemOfOutput } from "./outcome.ts";
 import { admit, argsOf, validate } from "./pipeline.ts";
 import {
@@ -22,11 +23,13 @@ import { CANCELLED } from "./user-code.ts";
 import { demandWaiting } from "./waiting.ts";
 
 export type DecisionRequest =
-  | { action: "approve"; input?: unknown }
-  | { action: "reject"; reason?: string }
+  | { action: "approve"; input?: unknown; comment?: string }
+  | { action: "reject"; reason?: string; comment?: string }
   | { action: "answer"; answer: string }
   | { action: "cancel" }
   | ({ action: "resolve" } & Resolution);
+
+type Asked<Action> = Extract<DecisionRequest, { action: Action }>;
 
 /**
  * Throws an `ApiError` if the call does not wait for this, if what was sent with it is invalid, or
@@ -40,21 +43,27 @@ export async function decide(
 ): Promise<void> {
   switch (decision.action) {
     case "approve":
-      return approve(job, call, by, decision.input);
+      return approve(job, call, by, decision);
     case "reject":
-      return reject(job, call, by, decision.reason);
+      return reject(job, call, by, decision);
     case "answer":
       return answer(job, call, by.id, decision.answer);
     case "cancel":
       return cancel(job, call);
     case "resolve":
-      return resolve(job, call, by.id, decision);
+      return resolve(job, call, by, decision);
   }
 }
 
-async function approve(job: Job, call: CallRecord, by: Caller, edit: unknown): Promise<void> {
+async function approve(
+  job: Job,
+  call: CallRecord,
+  by: Caller,
+  { input: edit, comment }: Asked<"approve">,
+): Promise<void> {
   demandWaiting(job, call, "pending");
   demandApprover(job, call, by, call.approver);
+  await demandMayDecide(job, call, by);
   // If the tool has changed there is nothing to check an edit against; the call will end unrun.
   const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
@@ -65,9 +74,17 @@ async function approve(job: Job, call: CallRecord, by: Caller, edit: unknown): P
     if (admission.refusal) throw ApiError.from(admission.refusal);
     const needed = admission.needsApproval;
     if (needed) demandApprover(job, call, by, needed === "owner" ? needed : undefined, EDITED);
-    demandWaiting(job, call, "pending");
+    await demandMayDecide(job, call, by, input);
   }
-  job.append({ type: "call.decided", callId: call.callId, action: "approve", by: by.id, input });
+  demandWaiting(job, call, "pending");
+  job.append({
+    type: "call.decided",
+    callId: call.callId,
+    action: "approve",
+    by: by.id,
+    comment,
+    input,
+  });
 }
 
 const EDITED = "The edited input needs another person's approval. ";
@@ -84,15 +101,24 @@ function demandApprover(
   if (reason) throw new ApiError("forbidden", preface + reason);
 }
 
-function reject(job: Job, call: CallRecord, { id: by }: Caller, reason?: string): void {
-  demandWaiting(job, call, call.phase === "input_required" ? call.phase : "pending");
-  const who =
-    by === job.state.origin.owner.id && waitsForOwner(viewCall(call, job.state.origin))
-      ? "The user"
-      : "An approver";
+async function reject(
+  job: Job,
+  call: CallRecord,
+  by: Caller,
+  { reason, comment }: Asked<"reject">,
+): Promise<void> {
+  const status = call.phase === "input_required" ? call.phase : "pending";
+  demandWaiting(job, call, status);
+  const { origin } = job.state;
+  const isDeclined = by.id === origin.owner.id && waitsForOwner(viewCall(call, origin));
+  if (!isDeclined) {
+    await demandMayDecide(job, call, by);
+    demandWaiting(job, call, status);
+  }
+  const who = isDeclined ? "The user" : "An approver";
   const message = `${who} rejected the call${reason ? `: ${reason}` : "."}`;
   job.append(
-    { type: "call.decided", callId: call.callId, action: "reject", by, reason },
+    { type: "call.decided", callId: call.callId, action: "reject", by: by.id, reason, comment },
     stopEvent(call, { code: "rejected", message }),
   );
 }
@@ -139,14 +165,19 @@ function cancel(job: Job, call: CallRecord): void {
   job.append(...cancelEvents(call, CANCELLED));
 }
 
-async function resolve(job: Job, call: CallRecord, by: string, found: Resolution): Promise<void> {
+async function resolve(job: Job, call: CallRecord, by: Caller, found: Resolution): Promise<void> {
   if (!call.whyUnknown) demandWaiting(job, call, "unknown");
+  await demandMayDecide(job, call, by);
   const outcome = await outcomeOf(job, call, found);
   const evidence = evidenceEvent(call, outcome, "resolve");
   // If other evidence settled the call first, this is recorded beside it and then refused.
   if (call.phase !== "unknown") job.append(evidence);
   demandWaiting(job, call, "unknown");
-  job.append({ type: "call.decided", callId: call.callId, action: "resolve", by }, evidence);
+  const { callId } = call;
+  job.append(
+    { type: "call.decided", callId, action: "resolve", by: by.id, comment: found.comment },
+    evidence,
+  );
 }
 
 async function outcomeOf(

@@ -118,7 +118,7 @@ export function updateCall(state: JobState, event: Stamped<CallEvent>): boolean 
 
 /** The tool of this name that is deployed now, which may differ from the one that the call is bound to. */
 export function toolOf(
-  { runtime: { catalog }, state }: Job,
+  { runtime: { catalog }, state }: Pick<Job, "runtime" | "state">,
   call: CallRecord,
 ): CatalogTool | undefined {
   if (state.agent === undefined) return catalog.find(call.tool);

@@ -55,6 +55,7 @@ export type CallEvent = { callId: string } /** Begins the wait for approval. */ 
       action: Decision["action"];
       by: string;
       reason?: string;
+      comment?: string;
       input?: unknown;
     }
   /** The intent: stored before each attempt at a change, or at a call whose callbacks need `secret`. */
@@ -225,11 +226,11 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
       call.updates = (call.updates ?? 0) + 1;
       break;
     case "call.decided": {
-      const { action, by, reason, input } = event;
+      const { action, by, reason, comment, input } = event;
       const originalInput = input === undefined ? undefined : call.input;
       call.decisions = [
         ...(call.decisions ?? []),
-        { action, by, at: isoTime(at), reason, originalInput },
+        { action, by, at: isoTime(at), reason, comment, originalInput },
       ];
       if (input !== undefined) call.input = input;
       if (action === "approve") enter("approved");

@@ -1,4 +1,5 @@
-import type { Call, CallDetail, Effect, Failure } from "../api/types.ts";
+import type { Call, CallDetail, Effect, Failure, JsonObject } from "../api/types.ts";
+import type { Caller } from "../auth/grants.ts";
 import type { Env } from "../util/env.ts";
 import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
@@ -39,11 +40,26 @@ export interface Hooks {
 export interface WorkerHooks extends Hooks {
   /** Fires at least once whenever a call begins to wait. If it throws, it is tried later. */
   onWaiting?(call: CallDetail, env: Env): Awaitable<unknown>;
+  /**
+   * Return `true` to let `approver`, who has the grant, decide on the call and see it in the inbox.
+   * The input is validated, as `run` gets it. Throwing refuses.
+   */
+  mayDecide?(
+    call: CallDetail & { ownerAttributes?: JsonObject },
+    approver: Caller,
+    env: Env,
+  ): Awaitable<boolean>;
 }
 
 const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: true, afterToolCall: true };
 
-/** The hooks of an agent or a service. */
-export const HOOKS = { ...AROUND_CALLS, onWaiting: "it is a hook of the Worker alone" };
+const WORKER_ONLY = "it is a hook of the Worker alone";
 
-export const WORKER_HOOKS: OptionNames<WorkerHooks> = { ...AROUND_CALLS, onWaiting: true };
+/** The hooks of an agent or a service. */
+export const HOOKS = { ...AROUND_CALLS, onWaiting: WORKER_ONLY, mayDecide: WORKER_ONLY };
+
+export const WORKER_HOOKS: OptionNames<WorkerHooks> = {
+  ...AROUND_CALLS,
+  onWaiting: true,
+  mayDecide: true,
+};

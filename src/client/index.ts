@@ -6,6 +6,7 @@ import type {
   Resolution,
   Session,
   ToolList,
+  TranscriptMessage,
 } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
@@ -62,9 +63,11 @@ export interface Client<S extends Services = Services> {
     page?: PageOptions & { status?: WaitingStatus; tenant?: string },
   ): Promise<Page<"calls", CallDetail>>;
   readCall(callId: string): Promise<CallDetail>;
+  /** What the user and the agent have said in the run of a call that waits for a decision. */
+  callMessages(callId: string, page?: PageOptions): Promise<Page<"messages", TranscriptMessage>>;
   /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
-  approve(callId: string, edit?: { input?: unknown }): Promise<CallDetail>;
-  reject(callId: string, why?: { reason?: string }): Promise<CallDetail>;
+  approve(callId: string, edit?: { input?: unknown; comment?: string }): Promise<CallDetail>;
+  reject(callId: string, why?: { reason?: string; comment?: string }): Promise<CallDetail>;
   /** Answers the question of a call that is `input_required`. */
   answer(callId: string, answer: string): Promise<CallDetail>;
   /** Stops a call that waits, or a direct one that runs. A change that has begun is then `unknown`. */
@@ -100,6 +103,8 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     sessions: ({ signal, ...query } = {}) => json({ path: ["sessions"], query, signal }),
     inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
     readCall: (callId) => json({ path: ["calls", callId] }),
+    callMessages: (callId, { signal, ...query } = {}) =>
+      json({ path: ["calls", callId, "messages"], query, signal }),
     approve: (callId, body = {}) => json({ path: ["calls", callId, "approve"], body }),
     reject: (callId, body = {}) => json({ path: ["calls", callId, "reject"], body }),
     answer: (callId, answer) => json({ path: ["calls", callId, "answer"], body: { answer } }),

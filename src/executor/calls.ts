@@ -4,8 +4,16 @@ import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
 import type { PageRequest } from "../api/paging.ts";
 import { RETRY_KEY_PREFIX } from "../api/repeats.ts";
-import type { Call, CallDetail, JsonObject, Page, Progress } from "../api/types.ts";
+import type {
+  Call,
+  CallDetail,
+  JsonObject,
+  Page,
+  Progress,
+  TranscriptMessage,
+} from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
+import { may } from "../auth/grants.ts";
 import { inReach } from "../auth/tenants.ts";
 import type { DecisionRequest } from "../calls/decide.ts";
 import { type CallRuntime, type Invocation, newInvocation } from "../calls/invocation.ts";
@@ -172,6 +180,20 @@ export class Calls {
     return askLog(env, log, "decide", { callId, decision, by: caller });
   }
 
+  /** What was said in the run of a call that waits for a decision. */
+  async messages(
+    scope: Scope,
+    callId: string,
+    page: PageRequest,
+  ): Promise<Page<"messages", TranscriptMessage>> {
+    const { caller: reader, env } = scope;
+    const { log } = locateCall(callId);
+    const call = await askLog(env, log, "whoseCall", callId);
+    if (call.owner === reader.id || may(reader, "audit")) demandVisible(scope, call);
+    else demandDecider(scope, call, "approve");
+    return askLog(env, log, "callMessages", { callId, reader, page });
+  }
+
   /** Stops a call that waits, or a direct one that runs. A change that has begun is then `unknown`. */
   cancel(scope: Scope, callId: string): Promise<CallDetail> {
     return this.decide(scope, callId, { action: "cancel" });
@@ -193,10 +215,12 @@ export class Calls {
         Map.groupBy(items, (callId) => locateCall(callId).log),
         ([log, callIds]) =>
           // One log that cannot be read must not hide all the others.
-          askLog(env, log, "readWaiting", callIds).catch((error: unknown) => {
-            logException(error, env, { callId: callIds[0] });
-            return [];
-          }),
+          askLog(env, log, "readWaiting", { callIds, reader: scope.caller }).catch(
+            (error: unknown) => {
+              logException(error, env, { callId: callIds[0] });
+              return [];
+            },
+          ),
       ),
     );
     const current = read

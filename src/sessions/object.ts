@@ -6,6 +6,7 @@ import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
 import type { Env } from "../util/env.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
+import { approverOperations } from "./operations/approvers.ts";
 import { callbackOperations } from "./operations/callbacks.ts";
 import { callOperations } from "./operations/calls.ts";
 import { cancelOperations } from "./operations/cancels.ts";
@@ -23,6 +24,7 @@ const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
 const operations = {
   ...callOperations,
+  ...approverOperations,
   ...callbackOperations,
   ...issuerOperations,
   ...runOperations,

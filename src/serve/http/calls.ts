@@ -89,6 +89,16 @@ export const callRoutes: RouteTable = (executor) => [
     answer: "CallDetail",
     handle: (c, scope) => executor.calls.read(scope, c.req.param("callId") as string),
   },
+  {
+    method: "GET",
+    path: "/calls/:callId/messages",
+    operationId: "readCallMessages",
+    summary: "What the user and the agent have said in the run of a call that waits for a decision",
+    parameters: ["limit", "cursor"],
+    answer: "MessagePage",
+    handle: (c, scope) =>
+      executor.calls.messages(scope, c.req.param("callId") as string, pageOf(c)),
+  },
   ...DECISIONS.map(
     ([action, body, summary]): Route => ({
       method: "POST",

@@ -10,7 +10,6 @@ import {
   type CallSpec,
   detailCall,
   isRunning,
-  isWaiting,
   type Origin,
   viewCall,
 } from "../../calls/state.ts";
@@ -98,18 +97,6 @@ export const callOperations = {
       await job.until(() => !isRunning(call));
       job.demandRoomToStay();
       resume(job, call);
-    });
-  },
-
-  /** Those of the calls that still wait. */
-  readWaiting(log: Log, callIds: string[]): CallDetail[] {
-    const byJob = Map.groupBy(callIds, (callId) => jobOfCall(log, callId) ?? 0);
-    return [...byJob].flatMap(([number, ids]) => {
-      const state = log.peek(number);
-      return ids.flatMap((callId) => {
-        const call = state?.calls.get(callId);
-        return state && call && isWaiting(call) ? detailCall(call, state.origin) : [];
-      });
     });
   },
 };

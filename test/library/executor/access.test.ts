@@ -84,6 +84,7 @@ const ROUTES = [
   ["POST sessions/new/runs", GRANTED, "Hi.", HELLO],
   ["GET calls", INBOX, "orders.pay"],
   ["GET calls/:callId", CALL, "orders.pay"],
+  ["GET calls/:callId/messages", CALL, "Pay"],
   ["POST calls/:callId/approve", DECIDED, "decision"],
   ["POST calls/:callId/reject", DECIDED, "decision"],
   ["POST calls/:callId/resolve", DECIDED, "decision", { status: "ok" }],

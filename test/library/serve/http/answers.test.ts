@@ -86,7 +86,8 @@ test("every operation's real answers fit its response schema", async () => {
   await check(400, "tools/orders.pay", { cents: "many" });
   await expect.poll(() => inboxOf(worker)).toHaveLength(3);
   await check(200, "calls?limit=2");
-  await check(200, `calls/${edited}/approve`, { input: { cents: 3 } });
+  await check(200, `calls/${edited}/messages`);
+  await check(200, `calls/${edited}/approve`, { input: { cents: 3 }, comment: "Less." });
   await check(200, `calls/${rejected}/reject`, { reason: "No." });
   await check(200, `calls/${lost}/resolve`, { status: "ok" });
   await check(200, `calls/${lost}`);
