@@ -15,6 +15,7 @@ export {
 } from "./catalog/agent.ts";
 export { askUser } from "./catalog/ask-user.ts";
 export { type Catalog, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
+export type { Connection, ConnectionOptions } from "./catalog/connection.ts";
 export { type Content, type ContentBlock, content } from "./catalog/content.ts";
 export type { ReadContext, RunContext, Scope, ToolContext } from "./catalog/context.ts";
 export { type Deferred, type Later, later } from "./catalog/deferred.ts";
@@ -30,6 +31,7 @@ export {
 } from "./catalog/service.ts";
 export {
   type Reconciliation,
+  TokenRefused,
   type Tool,
   ToolError,
   tool,
@@ -58,6 +60,7 @@ export { corsPreflight, guarded, type Handler } from "./serve/gate.ts";
 export { httpRoutes } from "./serve/http/routes.ts";
 export { createMcpServer, type McpServerOptions, mcpRoutes } from "./serve/mcp/routes.ts";
 export { oauthRoutes } from "./serve/oauth/routes.ts";
+export { connection } from "./upstream/connections/connection.ts";
 export type { Lock } from "./upstream/mcp/lock.ts";
 export {
   type RemoteDefinition,

@@ -343,6 +343,22 @@ export const Me = z.object({
   attributes: z.record(text, z.unknown()).optional(),
 });
 
+export const ConnectionInfo = z.object({
+  name: text,
+  type: z.enum(["token", "oauth", "mcp"]),
+  description: text.optional(),
+  /** One credential serves every caller. */
+  shared: z.boolean().optional(),
+  connected: z.boolean(),
+  connectedAt: time.optional(),
+  /** Only for a token that cannot be renewed. */
+  expiresAt: time.optional(),
+  /** The page at which the caller connects. */
+  url: text,
+});
+
+export const ConnectionList = z.object({ connections: z.array(ConnectionInfo) });
+
 export const OpenApiDocument = z.looseObject({
   openapi: text,
   info: jsonSchema,

@@ -81,3 +81,15 @@ export const Rotation = z.strictObject({
     .max(30 * 24 * 60 * 60)
     .optional(),
 });
+
+const token = z
+  .string()
+  .trim()
+  .max(16_384)
+  .regex(/^[ -~]+$/, "expected one line of plain ASCII");
+
+export const ConnectionTokens = z.object({
+  token,
+  refreshToken: token.optional(),
+  expiresAt: z.iso.datetime({ offset: true }).optional(),
+});

@@ -8,7 +8,7 @@ import type { ToolContext } from "../catalog/context.ts";
 import { DEFAULT_POLL_MS, type Deferred, Later } from "../catalog/deferred.ts";
 import { randomHex, sha256 } from "../util/hash.ts";
 import { canonicalJson } from "../util/json.ts";
-import { type Invocation, runToolCode } from "./invocation.ts";
+import { type Invocation, runToolCode, withToken } from "./invocation.ts";
 import { invocationWith, type Job, toolOf } from "./job.ts";
 import { answerOfFinding, conclude, problemOfOutput } from "./outcome.ts";
 import { argsOf, type Begun } from "./pipeline.ts";
@@ -167,12 +167,14 @@ async function hear(
 ): Promise<string | undefined> {
   const invocation = invocationNow(job, call);
   if (!invocation) return `${call.tool} has been removed.`;
-  const answer = await runToolCode(invocation, (ctx) => ask(structuredClone(call.state), ctx));
+  const code = (ctx: ToolContext): unknown => ask(structuredClone(call.state), ctx);
+  const isToolsOwn = source === "poll" || readsCallbacks(job, call);
+  const answer = await runToolCode(invocation, isToolsOwn ? withToken(invocation, code) : code);
   if ("noAnswer" in answer) return `It could not be read. ${answer.noAnswer.message}`;
   if (answer.refusal) {
     // A tool that a deploy has pointed at another server knows nothing of this work.
     const isSameTool = invocation.tool.digest() === call.digest;
-    if (answer.request || !isSameTool) return answer.refusal.message;
+    if (answer.request || answer.hadNoToken || !isSameTool) return answer.refusal.message;
   } else if (answer.value instanceof Later) {
     const { state } = answer.value;
     const isNews = !call.outcome && canonicalJson(state) !== canonicalJson(call.state ?? null);
@@ -197,7 +199,10 @@ export async function tellCancel(job: Job, call: CallRecord): Promise<void> {
   const invocation = invocationNow(job, call);
   const { deferred } = invocation?.tool.definition ?? {};
   if (!invocation || !deferred?.cancel) return;
-  const result = await runToolCode(invocation, (ctx) => deferred.cancel?.(call.state, ctx));
+  const result = await runToolCode(
+    invocation,
+    withToken(invocation, (ctx) => deferred.cancel?.(call.state, ctx)),
+  );
   if ("noAnswer" in result) throw new Error(`deferred.cancel failed. ${result.noAnswer.message}`);
   const answer = !result.refusal && answerOfFinding(result.value);
   if (answer && !call.outcome) await storeEvidence(job, call, invocation, answer, "cancel");

@@ -1,14 +1,17 @@
 import type { Limits } from "../api/limits.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
+import type { Borrower } from "../catalog/connection.ts";
 import type { Scope, ToolContext } from "../catalog/context.ts";
 import type { Hooks, WorkerHooks } from "../catalog/hooks.ts";
+import { NoToken } from "../catalog/tool.ts";
 import type { Trace } from "../telemetry/trace.ts";
 import type { Awaitable } from "../util/time.ts";
 import { ProgressPacer } from "./progress.ts";
 import {
   type Answer,
   baseContext,
+  CANCELLED,
   type Cancellable,
   type NoAnswer,
   runUserCode,
@@ -24,11 +27,11 @@ export interface CallRuntime {
 }
 
 /** One call to one tool, with all that the pipeline needs to make it. */
-export interface Invocation {
+export interface Invocation extends Borrower {
   tool: CatalogTool;
   /** As it was sent. */
   input: unknown;
-  /** The Worker's, the agent's, then the service's. */
+  /** The Worker's, the agent's, the service's, then the connection's. */
   hooks: Hooks[];
   limits: Limits;
   timeoutMs: number;
@@ -46,6 +49,7 @@ interface InvocationOptions
     Partial<Pick<ToolContext, "meta" | "progress">> {
   /** The least time between two updates of progress, after the first few. */
   progressPauseMs?: number;
+  isLogged?: boolean;
   tool: CatalogTool;
   input: unknown;
   agentHooks?: Hooks;
@@ -53,7 +57,7 @@ interface InvocationOptions
 }
 
 export function newInvocation(
-  { hooks, limits }: CallRuntime,
+  { hooks, limits, apiUrl }: CallRuntime,
   scope: Scope,
   options: InvocationOptions,
 ): Invocation {
@@ -63,9 +67,11 @@ export function newInvocation(
     options.progress && new ProgressPacer(options.progress, secrets, options.progressPauseMs);
   const progress = pacer?.report ?? (() => {});
   const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
-  return {
+  const call: Invocation = {
     tool,
     input: options.input,
+    isLogged: options.isLogged,
+    apiUrl: () => apiUrl ?? scope.apiUrl?.(),
     hooks: hooksFor(tool, hooks, options.agentHooks),
     limits,
     timeoutMs: tool.definition.timeout ?? limits.toolTimeoutMs,
@@ -75,10 +81,27 @@ export function newInvocation(
     secrets,
     ctx: Object.assign(baseContext(scope, options.meta), ofCall),
   };
+  const { connection } = tool;
+  if (connection) call.hooks.push({ beforeToolCall: () => connection.demand(call) });
+  return call;
 }
 
 export function hooksFor(tool: CatalogTool, ...outer: (Hooks | undefined)[]): Hooks[] {
   return [...outer, tool.definition.service.hooks].filter((hooks) => !!hooks);
+}
+
+type ToolCode<T> = (ctx: ToolContext) => Awaitable<T>;
+
+/** The same code, with `ctx.token` if the tool has a connection. */
+export function withToken<T>(call: Invocation, code: ToolCode<T>): ToolCode<T> {
+  const { connection } = call.tool;
+  if (!connection) return code;
+  return (ctx) =>
+    connection.lend(call, (token) => {
+      // A renewal may outlast the call, and nothing may be sent again after a timeout or a cancel.
+      if (ctx.token !== undefined && ctx.signal.aborted) throw new NoToken(CANCELLED);
+      return code(Object.assign(ctx, { token }));
+    });
 }
 
 /** Runs one of the tool's functions, or its hooks, under the tool's timeout. Never rejects. */

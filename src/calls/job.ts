@@ -148,12 +148,13 @@ export function invocationWith(
   const trace = isRun ? childSpan(state.origin.trace, callId) : state.origin.trace;
   const invocation = newInvocation(
     runtime,
-    { caller, env, trace },
+    { caller, env, trace, apiUrl: () => state.origin.apiUrl },
     {
       tool,
       input,
       agentHooks: agent?.definition.hooks,
       cancel: job,
+      isLogged: true,
       callId,
       sessionId,
       runId,

@@ -8,7 +8,7 @@ import { logException } from "../telemetry/log.ts";
 import { isSampled, toolSpan, traced } from "../telemetry/spans.ts";
 import { copyJson, isObject } from "../util/json.ts";
 import { backoffMs, pause, within } from "../util/time.ts";
-import { type Invocation, runToolCode } from "./invocation.ts";
+import { type Invocation, runToolCode, withToken } from "./invocation.ts";
 import { conclude, type Outcome } from "./outcome.ts";
 import { type Answer, CANCELLED, type NoAnswer, type Refusal } from "./user-code.ts";
 
@@ -191,7 +191,10 @@ async function attemptUntilAnswered(
       break;
     }
     const run = (ctx: ToolContext): unknown => definition.run(args, Object.assign(ctx, added));
-    const result = await runToolCode(call, run, { attempt: unanswered + 1, cancel });
+    const result = await runToolCode(call, withToken(call, run), {
+      attempt: unanswered + 1,
+      cancel,
+    });
     if (!("noAnswer" in result)) {
       if (!settles(call, result, unanswered)) break;
       if (!result.refusal && result.value instanceof Later && !definition.deferred) {

@@ -3,7 +3,7 @@
 import { ownFailure } from "../api/errors.ts";
 import type { Failure, InputRequest, Json, JsonObject } from "../api/types.ts";
 import type { BaseContext, Scope } from "../catalog/context.ts";
-import { InputNeeded, LibraryError, ToolError } from "../catalog/tool.ts";
+import { InputNeeded, LibraryError, NoToken, ToolError } from "../catalog/tool.ts";
 import { hideSecrets, logException, redact, stackOf } from "../telemetry/log.ts";
 import { traceparentOf } from "../telemetry/trace.ts";
 import { type Awaitable, TimeoutError, within } from "../util/time.ts";
@@ -15,6 +15,8 @@ export interface Refusal {
   refusal: Failure;
   /** What it needs from its owner, if it threw `InputNeeded`. */
   request?: InputRequest;
+  /** It threw `NoToken`, so it could not ask the service behind it. */
+  hadNoToken?: boolean;
 }
 
 /** The code threw something else, timed out or was cancelled. It may still answer, through `late`. */
@@ -65,6 +67,7 @@ export function runUserCode<Context extends PlainContext, T>(
       const message = hideSecrets(redact(error.message, env), secrets);
       const failure = { code: String(error.code), message };
       if (error instanceof InputNeeded) return { refusal: failure, request: error.request };
+      if (error instanceof NoToken) return { refusal: failure, hadNoToken: true };
       return { refusal: error instanceof LibraryError ? failure : ownFailure(failure) };
     }
     const cause = stopper.causeOf(error);

@@ -5,7 +5,7 @@ import { ApiError } from "../api/errors.ts";
 import type { Failure } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import { check, nextCheckAt, readEarlyCallbacks } from "./deferred.ts";
-import { runToolCode } from "./invocation.ts";
+import { runToolCode, withToken } from "./invocation.ts";
 import { invocationOf, type Job, type JobState } from "./job.ts";
 import { answerOfFinding, conclude } from "./outcome.ts";
 import { validate } from "./pipeline.ts";
@@ -97,9 +97,8 @@ async function reconcile(job: Job, call: CallRecord): Promise<void> {
   if (!valid || valid.refusal) return;
   const { definition } = invocation.tool;
   const mayStillLand = call.attemptsUnderWay > 0;
-  const result = await runToolCode(invocation, (ctx) => definition.reconcile?.(valid.args, ctx), {
-    attempt: call.checks,
-  });
+  const ask = withToken(invocation, (ctx) => definition.reconcile?.(valid.args, ctx));
+  const result = await runToolCode(invocation, ask, { attempt: call.checks });
   const answer = "value" in result && answerOfFinding(result.value);
   // "It never happened" cannot be known while an attempt is still running.
   if (!answer || (answer.refusal && mayStillLand)) return;

@@ -3,6 +3,7 @@ import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { type Agent, type CatalogAgent, compileAgent } from "./agent.ts";
 import { type CatalogTool, compileTool } from "./compile-tool.ts";
+import type { Connection } from "./connection.ts";
 import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
 import { type CatalogResource, compileResource } from "./resource.ts";
 import type { Service, ServiceTool } from "./service.ts";
@@ -33,6 +34,8 @@ export interface Catalog {
   /** By URI or URI template. */
   resources: Map<string, CatalogResource>;
   agents: Map<string, CatalogAgent>;
+  /** Those of every tool, an agent's too. */
+  connections: Map<string, Connection>;
 }
 
 /**
@@ -44,6 +47,7 @@ export function createCatalog(options: CatalogOptions): Catalog {
   checkOptions("createCatalog", options, CATALOG_OPTIONS);
   const { services = [], agents = [], description } = options;
   const allServices = new Map<string, Service>();
+  const connections = new Map<string, Connection>();
   const byAlias = new Map<string, CatalogTool>();
   const compiled = new Map<ServiceTool, CatalogTool>();
 
@@ -69,6 +73,7 @@ export function createCatalog(options: CatalogOptions): Catalog {
         `Toolpost: ${tool.name} and ${rival} would both be "${tool.alias}". Rename one, or leave a remote one out with: toolpost sync <service> --tools`,
       );
     }
+    if (tool.connection) register(connections, "connection", tool.connection);
     byAlias.set(tool.alias, tool);
     compiled.set(definition, tool);
     return tool;
@@ -90,6 +95,7 @@ export function createCatalog(options: CatalogOptions): Catalog {
     description: description ?? "Tools served by Toolpost.",
     services: new Map(services.map((service) => [service.name, service])),
     tools,
+    connections,
     find: (name) => byName.get(name),
     prompts: collect(services, "prompt", compilePrompt, (prompt) => prompt.alias),
     resources: collect(services, "resource", compileResource, ({ definition }) => definition.uri),

@@ -9,6 +9,7 @@ import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
 import { unknownOption } from "../util/options.ts";
+import type { Connection } from "./connection.ts";
 import { problemOfDeferred } from "./deferred.ts";
 import { APP_SCHEME, metadataOf } from "./metadata.ts";
 import type { Service, ServiceTool } from "./service.ts";
@@ -22,11 +23,13 @@ export interface CatalogTool {
   alias: string;
   effect: Effect;
   definition: ServiceTool;
+  /** Its own, or else its service's. */
+  connection?: Connection;
   info: ToolInfo;
   input: CompiledSchema;
   output?: CompiledSchema;
   coerce(input: unknown): unknown;
-  /** Changes when the schemas (but for their prose), the effect or the `identity` do. */
+  /** Changes when the schemas (but for their prose), the effect, the `identity` or the connection do. */
   digest(): string;
 }
 
@@ -36,6 +39,9 @@ export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 export function compileTool(definition: ServiceTool): CatalogTool {
   const problem = problemOf(definition);
   if (problem) throw new Error(problem);
+  const connection = definition.connection ?? definition.service.connection;
+  if (connection && !connection.lend)
+    throw new Error("its connection must be what connection() returns");
   const { description, effect, approval, returns, identity } = definition;
   const name = `${definition.service.name}.${definition.name}`;
   const alias = aliasOf(name);
@@ -49,6 +55,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
     alias,
     effect,
     definition,
+    connection,
     input: input.json.type === "object" ? input : onlyObjects(input),
     output: shownOutput,
     coerce: createCoercer(parameters),
@@ -69,6 +76,7 @@ export function compileTool(definition: ServiceTool): CatalogTool {
         withoutProse(output?.json ?? {}),
         effect,
         identity,
+        ...(connection ? [connection.name] : []),
       ]);
       return digest;
     },
@@ -76,11 +84,11 @@ export function compileTool(definition: ServiceTool): CatalogTool {
 }
 
 /** Whether a call to it can ever wait. */
-export function canWait({ effect, info, definition }: CatalogTool): boolean {
+export function canWait({ effect, info, definition, connection }: CatalogTool): boolean {
   return (
     effect !== "read" ||
     info.approval !== "never" ||
-    !!(definition.deferred || definition.asksOwner)
+    !!(connection || definition.deferred || definition.asksOwner)
   );
 }
 

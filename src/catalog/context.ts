@@ -12,7 +12,7 @@ export interface Scope {
   env: Env;
   trace: Trace;
   /** Where the HTTP API is, as the request reached it. Absent if no request is behind the work. */
-  apiUrl?(): string;
+  apiUrl?(): string | undefined;
 }
 
 /** What every `ctx` has. */
@@ -56,4 +56,6 @@ export interface ToolContext
   /** Only in the `run` of a `deferred` tool: where to POST the result. It holds a secret. */
   callbackUrl: string;
   progress(update: Progress): void;
+  /** The caller's token for the tool's `connection`. Hooks and rules do not get it. */
+  token?: string;
 }

@@ -1,4 +1,5 @@
 import { checkOptions, type OptionNames } from "../util/options.ts";
+import type { Connection } from "./connection.ts";
 import { HOOKS, type Hooks } from "./hooks.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
@@ -11,6 +12,8 @@ export interface ServiceDefinition<Tools extends Record<string, Tool> = Record<s
   prompts?: Record<string, Prompt>;
   resources?: Record<string, Resource>;
   hooks?: Hooks;
+  /** The `connection` of each tool that names none of its own. */
+  connection?: Connection;
 }
 
 const SERVICE_OPTIONS: OptionNames<ServiceDefinition> = {
@@ -19,6 +22,7 @@ const SERVICE_OPTIONS: OptionNames<ServiceDefinition> = {
   prompts: true,
   resources: true,
   hooks: HOOKS,
+  connection: true,
 };
 
 /** A tool that knows its service, so that an agent can take it alone: `orders.tools.refund`. */

@@ -1,9 +1,10 @@
 import type { InputRequiredResult, ToolAnnotations } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import type { Effect, InputRequest, Json, JsonObject } from "../api/types.ts";
+import type { Effect, Failure, InputRequest, Json, JsonObject } from "../api/types.ts";
 import type { Schema } from "../schema/compile.ts";
 import type { OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
+import type { Connection } from "./connection.ts";
 import type { Content } from "./content.ts";
 import type { ToolContext } from "./context.ts";
 import { DEFERRED_OPTIONS, type Deferred, type Later } from "./deferred.ts";
@@ -58,6 +59,8 @@ export interface Tool<
   mcp?: boolean;
   /** Its MCP App: a `ui://` resource, or the URI of one in its service. Whoever may call it may read that. */
   ui?: Resource | string;
+  /** The credential that `ctx.token` is the caller's token for. By default, its service's. */
+  connection?: Connection;
   /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
   identity?: Json;
   /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */
@@ -87,6 +90,7 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
     destructiveHint: true,
     openWorldHint: true,
   },
+  connection: true,
   identity: true,
   run: true,
   reconcile: true,
@@ -144,5 +148,27 @@ export class InputNeeded extends LibraryError {
   constructor(request: InputRequest) {
     super("The call needs something from its owner first.", { code: "input_required" });
     this.request = request;
+  }
+}
+
+/** The code had no token that works. That says nothing about work which had begun before. */
+export class NoToken extends LibraryError {
+  constructor({ code, message }: Failure) {
+    super(message, { code });
+  }
+}
+
+/**
+ * "The service refused `ctx.token`, and nothing was changed." The token is renewed and the code runs
+ * again, or else the call waits for its caller to connect. `scopes` are those that the token lacks.
+ *
+ * @example if (response.status === 401) throw new TokenRefused();
+ */
+export class TokenRefused extends NoToken {
+  readonly scopes: readonly string[] | undefined;
+
+  constructor({ scopes }: { scopes?: readonly string[] } = {}) {
+    super({ code: "token_refused", message: "The service refused the token." });
+    this.scopes = scopes;
   }
 }

@@ -1,6 +1,8 @@
 import type {
   AgentInfo,
   CallDetail,
+  ConnectionInfo,
+  ConnectionTokens,
   Me,
   Page,
   Resolution,
@@ -76,6 +78,11 @@ export interface Client<S extends Services = Services> {
   resolve(callId: string, resolution: Resolution): Promise<CallDetail>;
   /** Keys that need no deploy. It takes the grant `*`. */
   keys: KeysClient;
+  /** The connections that the caller's tools need, each with the page at which to make it. */
+  connections(): Promise<{ connections: ConnectionInfo[] }>;
+  /** Stores a token that you already have. The calls that waited for it go on. */
+  connect(name: string, tokens: ConnectionTokens): Promise<void>;
+  disconnect(name: string): Promise<void>;
 }
 
 /**
@@ -111,6 +118,9 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     cancel: (callId) => json({ path: ["calls", callId, "cancel"], body: {} }),
     resolve: (callId, body) => json({ path: ["calls", callId, "resolve"], body }),
     keys: keysClient(transport),
+    connections: () => json({ path: ["connections"] }),
+    connect: (name, body) => json({ method: "PUT", path: ["connections", name], body }),
+    disconnect: (name) => json({ method: "DELETE", path: ["connections", name] }),
   };
   return client;
 }

@@ -24,7 +24,7 @@ export interface Abortable {
 
 export interface ApiRequest extends Abortable {
   /** By default GET, or POST with a body. */
-  method?: "POST" | "DELETE";
+  method?: "POST" | "PUT" | "DELETE";
   /** Segments under the base path, not yet escaped. */
   path: string[];
   query?: Record<string, string | number | undefined>;

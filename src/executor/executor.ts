@@ -23,6 +23,7 @@ import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { ownerRechecker } from "./access.ts";
 import { deliverCallback } from "./callbacks.ts";
 import { Calls } from "./calls.ts";
+import { Connections } from "./connections.ts";
 import { issuerNumberer } from "./issuers.ts";
 import { KeyManager } from "./keys.ts";
 import { Runs } from "./runs.ts";
@@ -64,6 +65,7 @@ export interface Executor {
   readonly sessions: Sessions;
   readonly deliverCallback: typeof deliverCallback;
   readonly keys: KeyManager;
+  readonly connections: Connections;
   /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
   served(service?: string): Served;
   readonly serviceNames: string[];
@@ -109,6 +111,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     sessions: new Sessions(),
     deliverCallback,
     keys: new KeyManager(keyCache),
+    connections: new Connections(runtime),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     welcome({ env, caller }) {
       if (retentionMs) waitUntil(runtime.catchUp.noteOwner(env, caller.id));

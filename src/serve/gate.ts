@@ -146,7 +146,7 @@ function isOwnOrigin(origin: string, url: URL): boolean {
 
 function preflightResponse(request: Request): Response {
   const headers = {
-    "access-control-allow-methods": "GET, POST, DELETE",
+    "access-control-allow-methods": "GET, POST, PUT, DELETE",
     // MCP makes up header names from a tool's parameters, so no fixed list would do.
     "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "",
     "access-control-max-age": "7200",

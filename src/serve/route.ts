@@ -8,7 +8,7 @@ import type { Parameter } from "./parameters.ts";
 import type { Outgoing } from "./responses.ts";
 
 interface RouteTo<Name extends keyof Answers | undefined, Value> {
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "DELETE";
   /** Under the base path, in Hono's form: `/calls/:callId`. */
   path: string;
   operationId: string;

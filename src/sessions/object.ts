@@ -17,6 +17,7 @@ import { sessionOperations } from "./operations/session.ts";
 import { beginQueued } from "./operations/start.ts";
 import { unheardOperations } from "./operations/unheard.ts";
 import { upkeepOperations } from "./operations/upkeep.ts";
+import { vaultOperations } from "./operations/vault.ts";
 import { applyRetention } from "./retention.ts";
 import { QUEUE_ENTRY } from "./storage/agenda.ts";
 
@@ -33,6 +34,7 @@ const operations = {
   ...cancelOperations,
   ...upkeepOperations,
   ...unheardOperations,
+  ...vaultOperations,
 };
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */

@@ -12,6 +12,7 @@ import { createApp, executorOf, WORKER_OPTIONS, type WorkerOptions } from "../wo
 import { deployToObjects, emptyStorage, interceptCommits } from "./objects.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
+const CONNECTIONS_KEY = "7e57".repeat(16);
 const ORIGIN = "https://worker.test";
 
 /** How many test Workers there have been. The last is the live one. */
@@ -133,7 +134,7 @@ function deploy(
     options.providers = { ...options.providers, test: model };
     options.agents = options.agents?.map((agent) => ({ ...agent, model: "test/model" }));
   }
-  const env = { ...bindings, ADMIN_KEY, ...variables };
+  const env = { ...bindings, ADMIN_KEY, CONNECTIONS_KEY, ...variables };
   const workerEnv = {
     ...env,
     SESSIONS: whileLive("SESSIONS", isLive),

@@ -21,7 +21,9 @@ const THIS_MACHINE = /^(127\.0\.0\.1|0\.0\.0\.0|\[::1?\])$/;
 export async function dev(args: string[]): Promise<void> {
   const flags = wranglerFlags(args);
   const bin = wranglerBin();
-  const key = await ensureAdminKey(flags.envFile ?? devVarsPath(dirname(flags.config), flags.env));
+  const secrets = flags.envFile ?? devVarsPath(dirname(flags.config), flags.env);
+  const key = await ensureKey(secrets, "ADMIN_KEY");
+  await ensureKey(secrets, "CONNECTIONS_KEY");
 
   const local = (await wouldSignInForAi(flags.config, args)) ? ["--local"] : [];
   const wrangler = fork(bin, ["dev", ...local, ...args], { env: { ...OFFLINE, ...process.env } });
@@ -85,12 +87,12 @@ function wranglerFlags(args: string[]): WranglerFlags {
   };
 }
 
-async function ensureAdminKey(path: string): Promise<string> {
-  const existing = (await readVars(path)).ADMIN_KEY?.trim();
+async function ensureKey(path: string, name: string): Promise<string> {
+  const existing = (await readVars(path))[name]?.trim();
   if (existing) return existing;
   const key = randomBytes(32).toString("hex");
-  await setVar(path, "ADMIN_KEY", key);
-  note(`Wrote a new ADMIN_KEY to ${path}.`);
+  await setVar(path, name, key);
+  note(`Wrote a new ${name} to ${path}.`);
   return key;
 }
 

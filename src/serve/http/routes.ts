@@ -9,6 +9,7 @@ import { JsonText, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
+import { connectionRoutes } from "./connections.ts";
 import { discoveryRoutes } from "./discovery.ts";
 import { keyRoutes } from "./keys.ts";
 import { openApiRoute } from "./openapi.ts";
@@ -23,6 +24,7 @@ const TABLES: RouteTable[] = [
   runRoutes,
   sessionRoutes,
   keyRoutes,
+  connectionRoutes,
   openAiRoutes,
 ];
 
@@ -49,7 +51,7 @@ export function httpRoutes(executor: Executor): Hono {
 
 /** 405 if the path has a route for another method, and 404 otherwise. */
 export function noRoute(c: Context, app: Hono, basePath: string): Response {
-  const allow = ["GET", "POST", "DELETE"]
+  const allow = ["GET", "POST", "PUT", "DELETE"]
     .filter((method) => app.router.match(method, c.req.path)[0].length > 0)
     .join(", ");
   if (!allow)

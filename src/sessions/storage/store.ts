@@ -45,6 +45,11 @@ export class Store {
     if (this.#hasTables) migrate(storage, LOG_FORMAT, version);
   }
 
+  /** For what is no part of a job, such as an owner's credentials. Write to it inside a commit. */
+  get values(): SyncKvStorage {
+    return this.#storage.kv;
+  }
+
   /** Runs a statement. A log that holds nothing has no tables, and gives no rows. */
   query<Row extends SqlStorageValue[]>(statement: string, ...values: SqlStorageValue[]): Row[] {
     return Array.from(this.#scan<Row>(statement, ...values));

@@ -105,7 +105,9 @@ afterAll(async () => {
 test("the first start adds a key, and its curl line discovers the new service", async () => {
   expect(dev.key).toMatch(/^[\da-f]{64}$/);
   expect(dev.console).toBe(`${dev.url}/#key=${dev.key}`);
-  expect(read(".dev.vars")).toBe(`${ownVars}\r\nADMIN_KEY=${dev.key}\r\n`);
+  expect(read(".dev.vars").replace(/(?<=CONNECTIONS_KEY=)[\da-f]{64}/, "")).toBe(
+    `${ownVars}\r\nADMIN_KEY=${dev.key}\r\nCONNECTIONS_KEY=\r\n`,
+  );
   const { tools } = JSON.parse(await sh(dev.curl, { cwd }));
   expect(tools["stockroom.count"].parameters.required).toEqual(["sku"]);
   expect((await fetch(`${dev.url}/agents/api/v1/tools`)).status).toBe(401);

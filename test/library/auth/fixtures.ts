@@ -1,6 +1,6 @@
 // What the tests of identity, limits and tracing have in common.
 import { hash } from "node:crypto";
-import { agent, createCatalog, createExecutor, service, tool } from "toolpost";
+import { agent, connection, createCatalog, createExecutor, service, tool } from "toolpost";
 import * as z from "zod";
 import { createApp } from "../../../src/worker.ts";
 
@@ -20,8 +20,16 @@ export const apiKeys = (grantsById) =>
 
 export const bearer = (key) => (key === undefined ? {} : { authorization: `Bearer ${key}` });
 
+/** A tool for `shop` that needs the connection `carrier`. */
+export const track = tool({
+  description: "A read with the caller's own account.",
+  effect: "read",
+  connection: connection("carrier", { type: "token" }),
+  run: () => "On its way.",
+});
+
 /** Two services and an agent. `paid` lists the payments that really happened. */
-export function shop() {
+export function shop(moreTools = {}) {
   const paid = [];
   const orders = service("orders", {
     description: "Orders.",
@@ -48,6 +56,7 @@ export function shop() {
           throw new Error("The line went dead.");
         },
       }),
+      ...moreTools,
     },
     prompts: {
       greet: {

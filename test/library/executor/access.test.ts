@@ -6,7 +6,17 @@ import { env } from "cloudflare:workers";
 import { askUser, createCatalog, createExecutor, createMcpServer } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, expect, test, vi } from "vitest";
-import { apiKeys, BASE, bearer, keyOf, mcp, oauthSteps, routesOf, shop } from "../auth/fixtures.ts";
+import {
+  apiKeys,
+  BASE,
+  bearer,
+  keyOf,
+  mcp,
+  oauthSteps,
+  routesOf,
+  shop,
+  track,
+} from "../auth/fixtures.ts";
 
 const USER = ["call:orders.*", "run:clerk"];
 const GRANTS = {
@@ -82,6 +92,9 @@ const ROUTES = [
   ["POST runs", GRANTED, "Hi.", HELLO],
   ["POST chat/completions", GRANTED, "Hi.", CHAT],
   ["POST sessions/new/runs", GRANTED, "Hi.", HELLO],
+  ["GET connections", LISTED, "carrier"],
+  ["PUT connections/:name", "401 401 404 204 204 404 404 204 401", undefined, { token: "t" }],
+  ["DELETE connections/:name", "401 401 404 204 204 404 404 204 401"],
   ["GET calls", INBOX, "orders.pay"],
   ["GET calls/:callId", CALL, "orders.pay"],
   ["GET calls/:callId/messages", CALL, "Pay"],
@@ -150,7 +163,7 @@ const METHODS = [
   ["completion/complete", MCP_USED, "warm", TONE],
 ];
 
-const { definitions } = shop();
+const { definitions } = shop({ track });
 definitions.agents[0].tools.push(askUser);
 let worker;
 /** Each has the keys of a row's `callers`, of `operators` and of `outsiders`, and `standing` work. */
@@ -243,7 +256,11 @@ async function send(route, body, key, work, headers) {
   const [verb, template] = route.split(" ");
   const values = {
     ...work,
-    name: template.startsWith("/console") ? "app.css" : "orders.whoami",
+    name: template.startsWith("/console")
+      ? "app.css"
+      : /connect|callback|client/.test(template)
+        ? "carrier"
+        : "orders.whoami",
     service: "orders",
     model: "clerk",
   };

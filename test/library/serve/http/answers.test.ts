@@ -4,7 +4,7 @@ import { askUser, later, service, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { mapSchema } from "../../../../src/schema/walk.ts";
-import { shop } from "../../auth/fixtures.ts";
+import { shop, track } from "../../auth/fixtures.ts";
 import { inboxOf } from "../../support.ts";
 
 /** The document leaves objects open for later releases. Here a field that it lacks is a fault. */
@@ -36,7 +36,7 @@ async function described(worker) {
 
 test("every operation's real answers fit its response schema", async () => {
   const model = scriptedModel([[["orders.whoami"]], "Done."]);
-  const { definitions } = shop();
+  const { definitions } = shop({ track });
   let callbackUrl;
   const begin = (_, ctx) => {
     callbackUrl = ctx.callbackUrl;
@@ -76,6 +76,9 @@ test("every operation's real answers fit its response schema", async () => {
   ]) {
     await check(200, path);
   }
+  await check(204, "connections/carrier", { token: "t" }, { method: "PUT" });
+  await check(200, "connections");
+  await check(204, "connections/carrier", undefined, { method: "DELETE" });
   await check(404, "calls/nothing");
   await check(404, "models/nobody");
 
