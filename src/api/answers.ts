@@ -46,6 +46,8 @@ export const Call = z.object({
   /** The call is `pending` until its owner confirms it, and nobody else can. */
   approver: z.literal("owner").optional(),
   request: InputRequest.optional(),
+  /** For an agent's tool: the run that does its work, in a session of the same owner. */
+  child: z.object({ sessionId: text, runId: text }).optional(),
   /** The latest that an open call has reported, in a run or while it is `deferred`. */
   progress: Progress.optional(),
   sessionId: text.optional(),
@@ -80,7 +82,7 @@ export const Decision = z.object({
 });
 
 export const Evidence = z.object({
-  source: z.enum(["late_result", "reconcile", "resolve", "callback", "poll", "cancel"]),
+  source: z.enum(["late_result", "reconcile", "resolve", "callback", "poll", "cancel", "agent"]),
   status: z.enum(["ok", "error"]),
   at: time,
 });
@@ -204,7 +206,10 @@ export const Run = z.object({
   /** The latest thing that the model said. */
   text,
   output: z.unknown().optional(),
+  /** With that of the child runs that have ended. */
   usage: Usage,
+  /** For a child run: the call whose work it does. */
+  parentCallId: text.optional(),
   waitingOn: z.array(text),
   /** The ways in which the answer may be less than was asked for, such as an image left unseen. */
   warnings: z.array(Failure).optional(),

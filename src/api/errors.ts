@@ -23,6 +23,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   too_large: 413,
   rate_limited: 429,
   queue_full: 429,
+  too_many_agents: 429,
   internal: 500,
   misconfigured: 500,
   storage_failed: 500,

@@ -2,7 +2,13 @@
 // a recovery after a crash are all the same code.
 
 import { canWait } from "../catalog/compile-tool.ts";
-import { callbackFor, hasNowhereToReport, NO_ADDRESS, startWaiting } from "./deferred.ts";
+import {
+  callbackFor,
+  hasNowhereToReport,
+  NO_ADDRESS,
+  needsIntent,
+  startWaiting,
+} from "./deferred.ts";
 import type { Invocation } from "./invocation.ts";
 import { invocationOf, type Job, OWNER_GONE } from "./job.ts";
 import type { Outcome } from "./outcome.ts";
@@ -63,8 +69,8 @@ async function makeCall(job: ClaimingJob, call: CallRecord): Promise<void> {
     async beforeAttempt() {
       if (isRetry) job.slice.spend();
       isRetry = true;
+      if (!needsIntent(invocation.tool)) return undefined;
       const { secret, ...added } = callbackFor(job, call, invocation);
-      if (effect === "read" && !secret) return undefined;
       job.append({ type: "call.started", callId: call.callId, effect, secret });
       await job.flush();
       return added;

@@ -4,9 +4,7 @@ import { ApiError, ownFailure } from "../api/errors.ts";
 import type { Resolution } from "../api/types.ts";
 import { waitsForOwner } from "../api/waiting.ts";
 import { type Caller, whyCannotDecide } from "../auth/grants.ts";
-import { type CatalogTool, compileTool } from "../catalog/compile-tool.ts";
-import { service } from "../catalog/service.ts";
-import { invocationOf, invocationWith, type Job, toolOf } from "./job.ts";
+import { invocationOf, invocationWith, type Job, withoutSchemas } from "./job.ts";
 import { demandMayDecide } from "./may-decide.ts";
 import { conclude, NOT_APPLIED, type Outcome, problemOfOutput } from "./outcome.ts";
 import { admit, argsOf, validate } from "./pipeline.ts";
@@ -196,19 +194,4 @@ async function outcomeOf(
   const args = bound ? await argsOf(bound) : call.input;
   const invocation = isChecked ? bound : invocationWith(job, call, withoutSchemas(job, call));
   return conclude(invocation, args, status === "ok" ? { value: output ?? null } : { refusal });
-}
-
-/** Stands in for a tool that has changed or gone, so that the after hooks still see its outcome. */
-function withoutSchemas(job: Job, call: CallRecord): CatalogTool {
-  const [serviceName = "", ...name] = call.tool.split(".");
-  return compileTool({
-    name: name.join("."),
-    service:
-      toolOf(job, call)?.definition.service ??
-      job.runtime.catalog.services.get(serviceName) ??
-      service(serviceName, {}),
-    description: call.tool,
-    effect: call.effect ?? (call.attempts > 0 ? "write" : "read"),
-    run() {},
-  });
 }

@@ -37,8 +37,17 @@ export function apiUrlOf({ runtime, state }: Job): string | undefined {
   return runtime.apiUrl ?? state.origin.apiUrl;
 }
 
-export function hasNowhereToReport(job: Job, { definition: { deferred } }: CatalogTool): boolean {
-  return deferred !== undefined && !deferred.poll && apiUrlOf(job) === undefined;
+/** Whether something must be on disk before `run`. An agent's run is started from the stored call. */
+export function needsIntent(tool: CatalogTool): boolean {
+  return takesCallbacks(tool) || (tool.effect !== "read" && !tool.definition.agent);
+}
+
+function takesCallbacks({ definition: { deferred, agent } }: CatalogTool): boolean {
+  return deferred !== undefined && !agent;
+}
+
+export function hasNowhereToReport(job: Job, tool: CatalogTool): boolean {
+  return takesCallbacks(tool) && !tool.definition.deferred?.poll && apiUrlOf(job) === undefined;
 }
 
 /** The same for every attempt at a call, once its intent has been stored with the secret. */
@@ -47,7 +56,7 @@ export function callbackFor(
   call: CallRecord,
   { tool, secrets }: Invocation,
 ): { secret?: string; callbackUrl?: string } {
-  if (!tool.definition.deferred) return {};
+  if (!takesCallbacks(tool)) return {};
   const secret = call.secret ?? randomHex(32);
   secrets.push(secret);
   const apiUrl = apiUrlOf(job);
@@ -64,9 +73,15 @@ export function startWaiting(
   tool: CatalogTool,
   { state }: Begun,
 ): void {
-  const timeoutMs = tool.definition.deferred?.timeoutMs ?? job.runtime.limits.approvalMs;
+  const { callId } = call;
+  const { agent, deferred, effect } = tool.definition;
+  if (agent) {
+    if (isRunning(call)) job.append({ type: "call.delegated", callId, agent: agent.name, effect });
+    return;
+  }
+  const timeoutMs = deferred?.timeoutMs ?? job.runtime.limits.approvalMs;
   const wait = isRunning(call) && { expiresAt: Date.now() + timeoutMs };
-  job.append({ type: "call.deferred", callId: call.callId, state, ...wait });
+  job.append({ type: "call.deferred", callId, state, ...wait });
 }
 
 // While it waits

@@ -3,7 +3,8 @@
 
 import type { Failure, Progress } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
-import type { CatalogTool } from "../catalog/compile-tool.ts";
+import { type CatalogTool, compileTool } from "../catalog/compile-tool.ts";
+import { service } from "../catalog/service.ts";
 import { childSpan } from "../telemetry/trace.ts";
 import type { Env } from "../util/env.ts";
 import { canonicalJson } from "../util/json.ts";
@@ -17,6 +18,7 @@ import {
   newCall,
   type Origin,
   type Stamped,
+  type Work,
 } from "./state.ts";
 
 /** What the events of any job add up to. A run's state adds to it. */
@@ -54,6 +56,8 @@ export interface Job {
    * cannot be found out, the slice ends and the answer is `later`.
    */
   recheckOwner(): Promise<Caller | undefined | "later">;
+  /** What `recheckOwner` asks for. A child run needs only what the work above it needs. */
+  grantsNeeded(): Work;
   /** Keeps the job in memory until `work` ends, so that a late result can still be appended. */
   keepUntil(work: Promise<unknown>): void;
   reportProgress(call: CallRecord, update: Progress): void;
@@ -180,4 +184,19 @@ export function progressEvents(
     canonicalJson(update) !== canonicalJson(call.progress ?? null);
   if (!isFollowed || !isNews || (call.updates ?? 0) >= MAX_STORED_PROGRESS) return [];
   return [{ type: "call.progress", callId: call.callId, ...update }];
+}
+
+/** Stands in for a tool that has changed or gone, so that the after hooks still see its outcome. */
+export function withoutSchemas(job: Job, call: CallRecord): CatalogTool {
+  const [serviceName = "", ...name] = call.tool.split(".");
+  return compileTool({
+    name: name.join("."),
+    service:
+      toolOf(job, call)?.definition.service ??
+      job.runtime.catalog.services.get(serviceName) ??
+      service(serviceName, {}),
+    description: call.tool,
+    effect: call.effect ?? (call.attempts > 0 ? "write" : "read"),
+    run() {},
+  });
 }

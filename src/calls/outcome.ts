@@ -40,8 +40,17 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
   const outcome: Outcome = answer.refusal
     ? { status: "error", error: answer.refusal }
     : await checkOutput(call, answer.value);
-  if (!call.hooks.some((hooks) => hooks.afterToolCall)) return outcome;
+  return call.hooks.some((hooks) => hooks.afterToolCall)
+    ? afterHooks(call, args, outcome)
+    : outcome;
+}
 
+/** The outcome as the after hooks leave it. Never rejects. */
+export async function afterHooks(
+  call: Invocation,
+  args: unknown,
+  outcome: Outcome,
+): Promise<Outcome> {
   const result = await runToolCode(call, (ctx) => runAfterHooks(call, args, outcome, ctx), {
     outcome,
   });

@@ -12,6 +12,7 @@ import type {
   Json,
   JsonObject,
   Progress,
+  Usage,
 } from "../api/types.ts";
 import { isWaitingStatus, type WaitingStatus } from "../api/waiting.ts";
 import type { Caller } from "../auth/grants.ts";
@@ -42,6 +43,12 @@ export type CallEvent = { callId: string } /** Begins the wait for approval. */ 
   | { type: "call.resumed" }
   /** The tool gave `later(state)`. With `expiresAt`, this begins the wait for its result. */
   | { type: "call.deferred"; state: Json; expiresAt?: number }
+  /** It is `deferred` until a run of this agent ends. For a change, this is also the intent. */
+  | { type: "call.delegated"; agent: string; effect: Effect }
+  /** The call of this ID, somewhere under this one, has been let start a run. */
+  | { type: "call.descended"; descendant: string }
+  /** What the runs under it have used. */
+  | { type: "call.used"; usage: Usage }
   /** A callback came before the state that it is read with. The next event says that it has been read. */
   | { type: "call.calledBack"; request: StoredRequest }
   | { type: "call.callbackRead" }
@@ -98,6 +105,25 @@ export interface Origin {
   apiUrl?: string;
   context?: Json;
   meta?: JsonObject;
+  parent?: Parent;
+}
+
+/** What a caller's grants must allow for some work to go on. */
+export interface Work {
+  agent?: string;
+  tools: string[];
+}
+
+/** What a child run knows of the calls above it. */
+export interface Parent {
+  callId: string;
+  /** The topmost of those calls, and the work that it is part of. */
+  root: string;
+  work: Work;
+  /** 1 under the root. */
+  depth: number;
+  /** Its share of what remained of its parent's `tokenBudget`. */
+  tokenBudget?: number;
 }
 
 export interface CallSpec {
@@ -132,6 +158,10 @@ export interface CallRecord extends CallSpec {
   secret?: string;
   /** The latest that was given to `later`. */
   state?: Json;
+  /** The agent that does its work. */
+  agent?: string;
+  descendants?: string[];
+  usage?: Usage;
   earlyCallbacks?: StoredRequest[];
   /** When this copy of the job last asked `poll`. This is never stored. */
   polledAt?: number;
@@ -208,6 +238,20 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
       if (event.expiresAt === undefined) break;
       call.expiresAt = event.expiresAt;
       enter("deferred");
+      break;
+    case "call.delegated":
+      call.agent = event.agent;
+      call.effect = event.effect;
+      call.attempts = event.effect === "read" ? 0 : 1;
+      call.startedAt = at;
+      call.expiresAt = undefined;
+      enter("deferred");
+      break;
+    case "call.descended":
+      call.descendants = [...(call.descendants ?? []), event.descendant];
+      break;
+    case "call.used":
+      call.usage = event.usage;
       break;
     case "call.calledBack":
       call.earlyCallbacks = [...(call.earlyCallbacks ?? []), event.request];
@@ -286,13 +330,21 @@ export function isRunning(call: CallRecord): boolean {
 }
 
 type HaltingEvent = CallEvent & {
-  type: "call.held" | "call.asked" | "call.deferred" | "call.unknown" | "call.ended";
+  type:
+    | "call.held"
+    | "call.asked"
+    | "call.deferred"
+    | "call.delegated"
+    | "call.unknown"
+    | "call.ended";
 };
 
 /** Whether this is an event with which a call begins to wait, or ends. */
 export function haltsCall(event: { type: string }): event is HaltingEvent {
   if (event.type === "call.deferred") return "expiresAt" in event;
-  return ["call.held", "call.asked", "call.unknown", "call.ended"].includes(event.type);
+  return ["call.held", "call.asked", "call.delegated", "call.unknown", "call.ended"].includes(
+    event.type,
+  );
 }
 
 /** The event that stops a call early. A change that was already under way is `unknown`. */
@@ -319,9 +371,15 @@ export function evidenceEvent(
   return { type, callId: call.callId, outcome, source };
 }
 
+/** A child run and its session are named by the call, so that no crash can start a second. */
+export function childOf(callId: string): NonNullable<Call["child"]> {
+  return { sessionId: callId, runId: callId };
+}
+
 export function viewCall(call: CallRecord, { sessionId, runId, trace }: Origin): Call {
   const { callId, tool } = call;
-  const ids = { sessionId, runId, traceId: trace.traceId };
+  const child = call.agent === undefined ? undefined : childOf(callId);
+  const ids = { child, sessionId, runId, traceId: trace.traceId };
   if (!call.outcome) {
     const { phase, whyUnknown: error, progress } = call;
     const approver = phase === "pending" ? call.approver : undefined;

@@ -6,6 +6,7 @@ import type { Env } from "../util/env.ts";
 import { digestOf } from "../util/hash.ts";
 import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
+import { isAgent } from "./agent-tool.ts";
 import { type CatalogTool, describeTool } from "./compile-tool.ts";
 import type { RunContext } from "./context.ts";
 import { HOOKS, type Hooks } from "./hooks.ts";
@@ -20,13 +21,16 @@ export interface ModelSettings {
   providerOptions?: Record<string, JsonObject>;
 }
 
+export type AgentMember = Service | ServiceTool | Agent;
+
 export interface AgentDefinition {
   description?: string;
   /** A function is called once for a run. If it throws, the run fails; a `ToolError` says why. */
   instructions: string | ((ctx: RunContext) => Awaitable<string>);
   /** `provider/model`. A list is tried in order. */
   model: string | string[] | ((env: Env) => string | string[]);
-  tools?: (Service | ServiceTool)[];
+  /** A function lets agents list each other. It is called when the Worker starts. */
+  tools?: AgentMember[] | (() => AgentMember[]);
   hooks?: Hooks;
   /** The final answer must be JSON that fits this, and becomes the run's `output`. */
   output?: z.core.$ZodType;
@@ -66,6 +70,26 @@ export interface Agent extends AgentDefinition {
  */
 export function agent(name: string, definition: AgentDefinition): Agent {
   return { ...definition, name };
+}
+
+export function membersOf({ tools = [] }: Agent): AgentMember[] {
+  return typeof tools === "function" ? tools() : tools;
+}
+
+/** As a tool, an agent is a `read` if all that it can reach is one, through other agents too. */
+export function effectOf(root: Agent): Effect {
+  const agents = new Set([root]);
+  for (const member of agents.values().flatMap(membersOf).filter(Boolean)) {
+    if (isAgent(member)) {
+      agents.add(member as Agent);
+      continue;
+    }
+    for (const tool of "tools" in member ? Object.values(member.tools) : [member]) {
+      if (tool.agent) agents.add(tool.agent as Agent);
+      else if (tool.effect !== "read") return "write";
+    }
+  }
+  return "read";
 }
 
 /** A tool as a model is told of it, and as a run remembers it. */

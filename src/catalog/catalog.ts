@@ -1,12 +1,20 @@
 import { messageOf } from "../api/errors.ts";
 import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
-import { type Agent, type CatalogAgent, compileAgent } from "./agent.ts";
+import {
+  type Agent,
+  type AgentMember,
+  type CatalogAgent,
+  compileAgent,
+  effectOf,
+  membersOf,
+} from "./agent.ts";
+import { isAgent } from "./agent-tool.ts";
 import { type CatalogTool, compileTool } from "./compile-tool.ts";
 import type { Connection } from "./connection.ts";
 import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
 import { type CatalogResource, compileResource } from "./resource.ts";
-import type { Service, ServiceTool } from "./service.ts";
+import { type Service, type ServiceTool, service } from "./service.ts";
 
 export interface CatalogOptions {
   /** Served to callers. A service that only an agent lists is reachable only through that agent. */
@@ -33,7 +41,10 @@ export interface Catalog {
   prompts: Map<string, CatalogPrompt>;
   /** By URI or URI template. */
   resources: Map<string, CatalogResource>;
+  /** Every agent, those that are only another's tool or a service's too. */
   agents: Map<string, CatalogAgent>;
+  /** Those of them that a caller can run. */
+  servedAgents: Map<string, CatalogAgent>;
   /** Those of every tool, an agent's too. */
   connections: Map<string, Connection>;
 }
@@ -50,6 +61,9 @@ export function createCatalog(options: CatalogOptions): Catalog {
   const connections = new Map<string, Connection>();
   const byAlias = new Map<string, CatalogTool>();
   const compiled = new Map<ServiceTool, CatalogTool>();
+  const allAgents = new Map<string, Agent>();
+  for (const agent of agents) register(allAgents, "agent", agent);
+  const asTools = new Map<Agent, Service>();
 
   function toolsOf(service: Service): CatalogTool[] {
     register(allServices, "service", service);
@@ -64,8 +78,10 @@ export function createCatalog(options: CatalogOptions): Catalog {
   function compileOnce(definition: ServiceTool): CatalogTool {
     let tool = compiled.get(definition);
     if (tool) return tool;
+    const agent = definition.agent as Agent | undefined;
+    if (agent) register(allAgents, "agent", agent);
     tool = naming(`tool "${definition.service.name}.${definition.name}"`, () =>
-      compileTool(definition),
+      compileTool(agent ? { ...definition, effect: effectOf(agent) } : definition),
     );
     const rival = tool.alias === CALLS_GET ? "the built-in tool" : byAlias.get(tool.alias)?.name;
     if (rival) {
@@ -79,17 +95,27 @@ export function createCatalog(options: CatalogOptions): Catalog {
     return tool;
   }
 
-  function toolsFor(entry: Service | ServiceTool): CatalogTool[] {
+  function toolsFor(entry: AgentMember): CatalogTool[] {
+    if (entry && isAgent(entry)) {
+      const wrap = (): Service => service("agent", { tools: { [entry.name]: entry } });
+      return Object.values(asTools.getOrInsertComputed(entry, wrap).tools).map(compileOnce);
+    }
     if (entry && "tools" in entry) return toolsOf(entry);
-    if (!entry?.service) throw new Error("list a service, or a tool of one: orders.tools.refund");
+    if (!entry?.service)
+      throw new Error("list a service, an agent, or a tool of a service: orders.tools.refund");
     register(allServices, "service", entry.service);
     return [compileOnce(entry)];
   }
 
   const tools = [...new Set(services.flatMap(toolsOf))];
   const byName = new Map(tools.flatMap((tool) => [[tool.name, tool] as const, [tool.alias, tool]]));
-  const allAgents = new Map<string, Agent>();
-  for (const agent of agents) register(allAgents, "agent", agent);
+  // Compiling an agent can add others, which this loop then reaches.
+  const compiledAgents = new Map<string, CatalogAgent>();
+  for (const agent of allAgents.values()) {
+    const compile = (): CatalogAgent =>
+      compileAgent(agent, [...new Set(membersOf(agent).flatMap(toolsFor))]);
+    compiledAgents.set(agent.name, naming(`agent "${agent.name}"`, compile));
+  }
 
   return {
     description: description ?? "Tools served by Toolpost.",
@@ -99,13 +125,9 @@ export function createCatalog(options: CatalogOptions): Catalog {
     find: (name) => byName.get(name),
     prompts: collect(services, "prompt", compilePrompt, (prompt) => prompt.alias),
     resources: collect(services, "resource", compileResource, ({ definition }) => definition.uri),
-    agents: new Map(
-      agents.map((agent) => [
-        agent.name,
-        naming(`agent "${agent.name}"`, () =>
-          compileAgent(agent, [...new Set(agent.tools?.flatMap(toolsFor))]),
-        ),
-      ]),
+    agents: compiledAgents,
+    servedAgents: new Map(
+      agents.map(({ name }) => [name, compiledAgents.get(name) as CatalogAgent]),
     ),
   };
 }

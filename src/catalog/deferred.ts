@@ -6,7 +6,7 @@ import type { Awaitable } from "../util/time.ts";
 import type { ToolContext } from "./context.ts";
 
 /** Every poll is an alarm, which is billed. */
-const MIN_POLL_MS = 10;
+export const MIN_POLL_MS = 10;
 export const DEFAULT_POLL_MS = 10_000;
 
 const MAX_STATE_CHARS = 100_000;

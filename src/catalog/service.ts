@@ -1,11 +1,18 @@
+import type { ZodType } from "zod";
 import { checkOptions, type OptionNames } from "../util/options.ts";
+import { agentTool, isAgent, type NamedAgent } from "./agent-tool.ts";
 import type { Connection } from "./connection.ts";
 import { HOOKS, type Hooks } from "./hooks.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
 
-export interface ServiceDefinition<Tools extends Record<string, Tool> = Record<string, Tool>> {
+/** A service's tools. An agent is served as one. */
+type Members = Record<string, Tool | NamedAgent>;
+
+type AsTool<Member> = Member extends Tool ? Member : Tool<ZodType<unknown, { input: string }>>;
+
+export interface ServiceDefinition<Tools extends Members = Record<string, Tool>> {
   description?: string;
   tools?: Tools;
   /** Prompts and resources need the grant `call:<service>.*`. */
@@ -28,12 +35,10 @@ const SERVICE_OPTIONS: OptionNames<ServiceDefinition> = {
 /** A tool that knows its service, so that an agent can take it alone: `orders.tools.refund`. */
 export type ServiceTool<T extends Tool = Tool> = T & { name: string; service: Service };
 
-export interface Service<
-  Name extends string = string,
-  Tools extends Record<string, Tool> = Record<string, Tool>,
-> extends Omit<ServiceDefinition, "tools"> {
+export interface Service<Name extends string = string, Tools extends Members = Record<string, Tool>>
+  extends Omit<ServiceDefinition, "tools"> {
   name: Name;
-  tools: { [Key in keyof Tools]: ServiceTool<Tools[Key]> };
+  tools: { [Key in keyof Tools]: ServiceTool<AsTool<Tools[Key]>> };
 }
 
 /**
@@ -41,16 +46,16 @@ export interface Service<
  *
  * @example export const orders = service("orders", { tools: { refund: tool({ ... }) } })
  */
-export function service<Name extends string, Tools extends Record<string, Tool>>(
+export function service<Name extends string, Tools extends Members>(
   name: Name,
   definition: ServiceDefinition<Tools>,
 ): Service<Name, Tools> {
   checkOptions(`service "${name}"`, definition, SERVICE_OPTIONS);
   const created: Service = { ...definition, name, tools: {} };
   created.tools = Object.fromEntries(
-    Object.entries<Tool>(definition.tools ?? {}).map(([key, tool]) => [
+    Object.entries<Members[string]>(definition.tools ?? {}).map(([key, member]) => [
       key,
-      { ...tool, name: key, service: created },
+      { ...(member && isAgent(member) ? agentTool(member) : member), name: key, service: created },
     ]),
   );
   // A tool brings its app along, under the tool's name.

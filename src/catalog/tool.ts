@@ -49,6 +49,8 @@ export interface Tool<
   deferred?: Deferred<State, OutputOf<Output>>;
   /** For Toolpost's own tools: it may throw `InputNeeded`. */
   asksOwner?: boolean;
+  /** For Toolpost's own tools: the agent that does the work. */
+  agent?: { name: string };
   /** What makes two calls the same change, in place of the whole input: `({ orderId }) => orderId`. */
   repeatKey?(input: InputOf<Input>, ctx: ToolContext): Awaitable<unknown>;
   /** Milliseconds for one attempt. */
@@ -77,6 +79,7 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   effect: true,
   approval: true,
   asksOwner: true,
+  agent: true,
   deferred: DEFERRED_OPTIONS,
   timeout: true,
   retry: { attempts: true, delayMs: true },

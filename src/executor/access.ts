@@ -3,6 +3,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
 import type { PromptInfo, ResourceList } from "../api/types.ts";
+import { waitsForOwner } from "../api/waiting.ts";
 import type { Auth } from "../auth/auth.ts";
 import { type Action, type Caller, type Decidable, may, whyCannotDecide } from "../auth/grants.ts";
 import { partsOf } from "../auth/ids.ts";
@@ -69,7 +70,7 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
     return {
       description: service ? (mayUse ? service.description : undefined) : catalog.description,
       tools,
-      agents: [...catalog.agents.values()].filter(({ name }) => may(caller, `run:${name}`)),
+      agents: [...catalog.servedAgents.values()].filter(({ name }) => may(caller, `run:${name}`)),
       prompts: [...catalog.prompts.values()].filter(mayRead).map((prompt) => prompt.info),
       resources: fixed.map(({ info, definition }) => ({ ...info, uri: definition.uri })),
       resourceTemplates: templates.map(({ info, definition }) => ({
@@ -122,10 +123,13 @@ export function demandVisible(scope: Scope, call: OwnedCall): void {
 
 export function demandDecider(
   scope: Scope,
-  call: OwnedCall & Decidable,
+  call: OwnedCall & Decidable & { through?: string },
   action: DecisionRequest["action"],
 ): void {
-  demandVisible(scope, call);
+  // Whoever may call an agent's tool may answer what its runs then ask of them.
+  const isAsked =
+    call.through !== undefined && call.owner === scope.caller.id && waitsForOwner(call);
+  demandVisible(scope, isAsked ? { ...call, tool: call.through as string } : call);
   const reason = whyCannotDecide(scope.caller, call, action);
   if (reason) throw new ApiError("forbidden", reason);
 }

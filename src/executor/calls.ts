@@ -12,7 +12,7 @@ import type {
   Progress,
   TranscriptMessage,
 } from "../api/types.ts";
-import type { WaitingStatus } from "../api/waiting.ts";
+import { isWaitingStatus, type WaitingStatus, waitsForOwner } from "../api/waiting.ts";
 import { may } from "../auth/grants.ts";
 import { inReach } from "../auth/tenants.ts";
 import type { DecisionRequest } from "../calls/decide.ts";
@@ -25,6 +25,7 @@ import { CANCELLED, type Cancellable } from "../calls/user-code.ts";
 import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listWaiting } from "../directory/lists.ts";
+import { passes } from "../directory/object.ts";
 import { callerLog, JOB_BY_KEY, locateCall, newCallId, sessionLog } from "../objects/addresses.ts";
 import { readInRoom } from "../room/reads.ts";
 import { waitForRoom } from "../room/room.ts";
@@ -177,7 +178,23 @@ export class Calls {
     const { caller, env } = scope;
     const { log } = locateCall(callId);
     demandDecider(scope, await askLog(env, log, "whoseCall", callId), decision.action);
-    return askLog(env, log, "decide", { callId, decision, by: caller });
+    const call = await askLog(env, log, "decide", { callId, decision, by: caller });
+    return withinSight(call, sightOf(caller, this.#runtime));
+  }
+
+  /**
+   * What a call is held up by: itself, or for an agent's tool, the calls that wait in the runs under
+   * it. Of those, the caller is given the ones that it can see, or that wait for it.
+   */
+  async waitingUnder(scope: Scope, call: CallDetail): Promise<CallDetail[]> {
+    const { caller, env } = scope;
+    if (!call.child) return isWaitingStatus(call.status) ? [call] : [];
+    if (call.status === "ok" || call.status === "error") return [];
+    const calls = await askLog(env, locateCall(call.callId).log, "waitingUnder", call.callId);
+    const filter = visibleCalls(scope);
+    return calls.filter(
+      (one) => passes(filter, one) || (one.owner === caller.id && waitsForOwner(one)),
+    );
   }
 
   /** What was said in the run of a call that waits for a decision. */

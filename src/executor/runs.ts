@@ -46,7 +46,7 @@ export class Runs {
   /** Throws unless the caller may run an agent of this name, whether or not there is one. */
   findAgent({ caller }: Scope, name: string): CatalogAgent | undefined {
     demand(caller, `run:${name}`);
-    return this.#runtime.catalog.agents.get(name);
+    return this.#runtime.catalog.servedAgents.get(name);
   }
 
   /** Checks the request and the caller's grants. Nothing is stored until the run is started. */

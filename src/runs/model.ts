@@ -7,7 +7,7 @@ import { modelSpan, traced, usageAttributes } from "../telemetry/spans.ts";
 import { childSpan, traceparentOf } from "../telemetry/trace.ts";
 import type { DraftWriter } from "./draft.ts";
 import type { RunJob } from "./job.ts";
-import type { ModelWork } from "./state.ts";
+import type { ModelWork, RunState } from "./state.ts";
 
 type Question = Pick<
   Generation,
@@ -29,15 +29,28 @@ export interface RunModel {
 
 export class BudgetSpent extends Error {}
 
+export function tokenBudgetOf({ origin }: RunState, agent: CatalogAgent | undefined): number {
+  return Math.min(
+    agent?.definition.tokenBudget ?? Infinity,
+    origin.parent?.tokenBudget ?? Infinity,
+  );
+}
+
+export function tokensUsedBy({ usage }: RunState): number {
+  return usage.inputTokens + usage.outputTokens;
+}
+
 /** Throws a `ModelError` if there is no such model. */
 export function runModel(
   job: RunJob,
-  { definition: { settings = {}, tokenBudget = Infinity } }: CatalogAgent,
+  agent: CatalogAgent,
   name: string,
   draft: DraftWriter,
 ): RunModel {
   const { state: run, env, signal, runtime } = job;
-  const tokensLeft = (): number => tokenBudget - run.usage.inputTokens - run.usage.outputTokens;
+  const { settings = {} } = agent.definition;
+  const tokenBudget = tokenBudgetOf(run, agent);
+  const tokensLeft = (): number => tokenBudget - tokensUsedBy(run);
 
   async function ask(question: Question): Promise<Reply> {
     const isTurn = question.purpose === "turn";

@@ -180,6 +180,9 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
     case "run.answered":
       run.steering.answer(event.error);
       break;
+    case "call.used":
+      addWork(run, event);
+      break;
     case "run.instructed":
       run.instructions = event.instructions;
       break;
@@ -222,7 +225,10 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
 }
 
 /** Returns the tokens that were added. */
-function addWork({ usage: total, warnings }: RunState, work: ModelWork): number {
+function addWork(
+  { usage: total, warnings }: RunState,
+  work: Pick<ModelWork, "usage" | "warnings">,
+): number {
   const { inputTokens = 0, outputTokens = 0, cachedTokens = 0 } = work.usage;
   for (const warning of work.warnings ?? []) warnings.set(warning.message, warning);
   total.inputTokens += inputTokens;
@@ -291,6 +297,7 @@ export function viewRun(run: RunState): Run {
       (run.steps.findLast((step) => step.type === "turn")?.text ?? ""),
     output: ending?.output,
     usage: { ...run.usage },
+    parentCallId: origin.parent?.callId,
     waitingOn,
     warnings: run.warnings.size > 0 ? [...run.warnings.values()] : undefined,
     error: status === "waiting" ? run.steering.error : ending?.error,

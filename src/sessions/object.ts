@@ -4,6 +4,7 @@ import { DurableObject } from "cloudflare:workers";
 import { ApiError } from "../api/errors.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
 import type { Env } from "../util/env.ts";
+import { childOperations } from "./children/operations.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { approverOperations } from "./operations/approvers.ts";
@@ -27,6 +28,7 @@ const operations = {
   ...callOperations,
   ...approverOperations,
   ...callbackOperations,
+  ...childOperations,
   ...issuerOperations,
   ...runOperations,
   ...sessionOperations,

@@ -130,10 +130,7 @@ function deploy(
 ): (request: Request) => Promise<Response> | Response {
   checkOptions("testWorker", given, TEST_OPTIONS);
   const { model, env: variables, ...options } = given;
-  if (model) {
-    options.providers = { ...options.providers, test: model };
-    options.agents = options.agents?.map((agent) => ({ ...agent, model: "test/model" }));
-  }
+  if (model) options.providers = { ...options.providers, test: model };
   const env = { ...bindings, ADMIN_KEY, CONNECTIONS_KEY, ...variables };
   const workerEnv = {
     ...env,
@@ -142,6 +139,9 @@ function deploy(
     ...variables,
   };
   const executor = executorOf(options);
+  for (const agent of model ? runtimeOf(executor).catalog.agents.values() : []) {
+    agent.definition = { ...agent.definition, model: "test/model" };
+  }
   const app = createApp(executor, options);
   deployToObjects(runtimeOf(executor), env);
   return (request) => app.fetch(request, workerEnv, createExecutionContext());

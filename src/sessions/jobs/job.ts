@@ -13,6 +13,7 @@ import {
   type Origin,
   type Stamped,
   viewCall,
+  type Work,
 } from "../../calls/state.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
 import type { CatchUp } from "../../directory/catch-up.ts";
@@ -65,11 +66,7 @@ export interface Runtime extends CallRuntime {
   retentionMs?: number;
   catchUp: CatchUp;
   /** The owner as it is now, if it may still run this agent and call these tools. */
-  recheckOwner(
-    owner: Caller,
-    work: { agent?: string; tools: string[] },
-    env: Env,
-  ): Promise<Caller | undefined>;
+  recheckOwner(owner: Caller, work: Work, env: Env): Promise<Caller | undefined>;
 }
 
 /** What the jobs of one log share. */
@@ -294,11 +291,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   recheckOwner(): ReturnType<Job["recheckOwner"]> {
     const { state, runtime } = this;
     this.#owner ??= runtime
-      .recheckOwner(
-        state.origin.owner,
-        { agent: state.agent, tools: this.#ownersTools() },
-        this.env,
-      )
+      .recheckOwner(state.origin.owner, this.grantsNeeded(), this.env)
       .catch((error: unknown) => {
         this.#logFault(error);
         this.#slice = new Slice(nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4));
@@ -308,12 +301,12 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     return this.#owner;
   }
 
-  /** The tools for which the owner needs a `call:` grant. */
-  #ownersTools(): string[] {
+  grantsNeeded(): Work {
     const { state } = this;
-    if (!isRun(state)) return [onlyCall(state).tool];
+    if (state.origin.parent) return state.origin.parent.work;
+    if (!isRun(state)) return { tools: [onlyCall(state).tool] };
     const contracts = state.steered ? this.#shared.conversation.readToolset(state.toolset) : [];
-    return contracts.map(({ tool }) => tool);
+    return { agent: state.agent, tools: contracts.map(({ tool }) => tool) };
   }
 
   keepUntil(work: Promise<unknown>): void {

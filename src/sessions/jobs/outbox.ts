@@ -20,6 +20,7 @@ import { copyJson } from "../../util/json.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { isoTime, nextTryAt, within } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
+import { isReportDue, owesChild, tellChild, tellParent } from "../children/messages.ts";
 import type { JobEvent } from "./state.ts";
 
 const PREVIEW_CHARS = 120;
@@ -119,20 +120,34 @@ const claims: Recipient = {
     ),
 };
 
+/** A recipient for each call that `isOwed` something. One that fails holds up no other. */
+function forEachCall(
+  isOwed: (call: CallRecord) => boolean,
+  tell: (job: Sender, call: CallRecord) => Promise<void>,
+): Recipient {
+  return {
+    isNews: (state, event) =>
+      (event.type === "call.deferred" || haltsCall(event)) &&
+      isOwed(state.calls.get(event.callId) as CallRecord),
+
+    async deliver(job) {
+      const owed = [...job.state.calls.values()].filter(isOwed);
+      const results = await Promise.allSettled(owed.map((call) => tell(job, call)));
+      for (const result of results) if (result.status === "rejected") throw result.reason;
+    },
+  };
+}
+
 /** The `cancel` of a deferred tool. */
-const cancels: Recipient = {
-  isNews: (state, event) =>
-    (event.type === "call.cancelled" || event.type === "call.deferred") &&
-    owesCancel(state.calls.get(event.callId) as CallRecord),
+const cancels = forEachCall(owesCancel, tellCancel);
 
-  async deliver(job) {
-    const owed = [...job.state.calls.values()].filter(owesCancel);
-    const results = await Promise.allSettled(owed.map((call) => tellCancel(job, call)));
-    for (const result of results) if (result.status === "rejected") throw result.reason;
-  },
-};
+/** The runs that do the work of an agent's tool. */
+const children = forEachCall(owesChild, tellChild);
 
-const RECIPIENTS = [directory, onWaiting, claims, cancels];
+/** The call whose work a child run does. */
+const parent: Recipient = { isNews: isReportDue, deliver: tellParent };
+
+const RECIPIENTS = [directory, onWaiting, claims, cancels, children, parent];
 
 /** One job's deliveries. Each recipient has a task of its own, so a slow one holds up nothing. */
 export class Outbox {

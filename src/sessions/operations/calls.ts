@@ -70,10 +70,12 @@ export const callOperations = {
     useCall(log, callId, (job, call) => wholeCall(log, job, call)),
 
   /** What the executor needs to know before it lets someone decide. */
-  whoseCall: (log: Log, callId: string): Promise<OwnedCall & Decidable> =>
+  whoseCall: (log: Log, callId: string): Promise<OwnedCall & Decidable & { through?: string }> =>
     useCall(log, callId, ({ state: { origin } }, call) => {
       const { tool, status, approver } = viewCall(call, origin);
-      return { owner: origin.owner.id, tenant: origin.owner.tenant, tool, status, approver };
+      const { owner, parent } = origin;
+      const through = parent?.work.agent === undefined ? parent?.work.tools[0] : undefined;
+      return { owner: owner.id, tenant: owner.tenant, tool, status, approver, through };
     }),
 
   /** Answers when the call has ended or waits again. */

@@ -9,6 +9,7 @@ import { noSuchSession } from "../../objects/addresses.ts";
 import { transcriptOf } from "../../runs/history/transcript.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
+import { eraseChildren } from "../children/messages.ts";
 import { describeSession } from "../jobs/outbox.ts";
 import { onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -77,7 +78,16 @@ export const sessionOperations = {
   async erase(log: Log): Promise<void> {
     demandErasable(log);
     await log.idle();
+    await eraseChildren(log.env, log.allJobs());
+    await log.idle();
     demandErasable(log);
+    // Its parent would wait for ever, or start it again.
+    if (log.agenda.jobs().some((job) => log.peek(job)?.origin.parent)) {
+      throw new ApiError(
+        "conflict",
+        "The run's parent has not yet heard of its end. Try again shortly.",
+      );
+    }
     await log.erase();
   },
 };

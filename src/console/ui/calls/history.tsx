@@ -9,6 +9,7 @@ const SOURCES = {
   reconcile: "The tool's own check",
   resolve: "A person",
   callback: "A callback",
+  agent: "The agent",
   poll: "The tool's poll",
   cancel: "The tool's cancel",
 };

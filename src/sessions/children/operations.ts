@@ -1,0 +1,74 @@
+// What a log can be asked about child runs, by the logs above and below it.
+
+import { ApiError } from "../../api/errors.ts";
+import type { CallDetail } from "../../api/types.ts";
+import type { JobState } from "../../calls/job.ts";
+import { type CallRecord, detailCall, isWaiting } from "../../calls/state.ts";
+import { asker } from "../../objects/rpc.ts";
+import type { Log } from "../log.ts";
+import { hasCall, useCall } from "../operations/calls.ts";
+import { cancel } from "../operations/runs.ts";
+import { start } from "../operations/start.ts";
+import { JOB_RANGES } from "../storage/store.ts";
+import { type ChildOperations, childLogOf, MAX_DESCENDANTS, storeReport } from "./messages.ts";
+
+type Argument<Name extends keyof ChildOperations> = Parameters<ChildOperations[Name]>[1];
+
+/** The job of a child run, which is the first in its session. */
+const CHILD_RUN = JOB_RANGES.runs + 1;
+
+export const childOperations = {
+  async countDescendant(
+    log: Log,
+    { root, descendant }: Argument<"countDescendant">,
+  ): Promise<boolean> {
+    if (!hasCall(log, root)) return false;
+    return useCall(log, root, (job) => {
+      const counted = [...job.state.calls.values()].flatMap((call) => call.descendants ?? []);
+      if (counted.includes(descendant)) return true;
+      if (counted.length >= MAX_DESCENDANTS) return false;
+      job.append({ type: "call.descended", callId: root, descendant });
+      return true;
+    });
+  },
+
+  /** A run that is cancelled before it was started is still made, so that a late start finds it. */
+  async startChild(log: Log, { isCancelled, ...request }: Argument<"startChild">): Promise<void> {
+    const isNew = log.latestJobs().length === 0;
+    if (!isNew && log.peek(CHILD_RUN)?.origin.parent?.callId !== request.origin.parent?.callId) {
+      throw new ApiError("conflict", "The agent was not started, because its session was in use.");
+    }
+    await start(log, request, (job) => {
+      // No request has just shown that the owner is still there.
+      if (isNew) job.beginSlice();
+      if (isCancelled) cancel(job);
+    });
+  },
+
+  async childEnded(log: Log, { callId, report }: Argument<"childEnded">): Promise<void> {
+    if (!hasCall(log, callId)) return;
+    await useCall(log, callId, (job, call) => {
+      job.demandRoomToStay();
+      job.beginSlice();
+      return storeReport(job, call, report);
+    });
+  },
+
+  /** The calls that wait in the runs under this one. */
+  waitingUnder: (log: Log, callId: string): Promise<CallDetail[]> =>
+    useCall(log, callId, ({ state }, call) => waitingUnder(log, state, call)),
+
+  async waitingInChild(log: Log): Promise<CallDetail[]> {
+    const run = log.peek(CHILD_RUN);
+    if (!run) return [];
+    const lists = [...run.open].filter(isWaiting).map((call) => waitingUnder(log, run, call));
+    return (await Promise.all(lists)).flat();
+  },
+};
+
+const ask = asker<{ waitingInChild(log: never, none: undefined): CallDetail[] }>("SESSIONS");
+
+async function waitingUnder(log: Log, state: JobState, call: CallRecord): Promise<CallDetail[]> {
+  if (call.agent === undefined) return [detailCall(call, state.origin)];
+  return ask(log.env, childLogOf(state, call), "waitingInChild", undefined);
+}
