@@ -264,6 +264,16 @@ export const Session = z.object({
   preview: text.optional(),
 });
 
+export const SessionEvent = z.union([
+  /** A run's events. A direct call's has no `runId`, and of the call only its status. */
+  ...RunEvent.options.map((event) => event.extend({ runId: text.optional() })),
+  /** The session as it is now. It comes first, for a listener that has no `Last-Event-ID`. */
+  z.object({ type: z.literal("session"), session: Session }),
+  z.object({ type: z.literal("session_reset") }),
+  /** The last event. */
+  z.object({ type: z.literal("session_deleted") }),
+]);
+
 export const SessionPage = z.object({ sessions: z.array(Session), nextCursor });
 
 // Keys and owners

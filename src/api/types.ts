@@ -56,6 +56,11 @@ export type RunEvent = Answers["RunEvent"];
 export type Span = Answers["Span"];
 export type RunTrace = Answers["RunTrace"];
 export type Session = Answers["Session"];
+/** One event of a session: a run's, a direct call's, or its own. */
+export type SessionEvent =
+  | (RunEvent & { runId?: string })
+  | { type: "session"; session: Session }
+  | { type: "session_reset" | "session_deleted" };
 
 export type KeyInfo = Answers["KeyInfo"];
 export type NewKey = Answers["NewKey"];

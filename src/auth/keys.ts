@@ -72,6 +72,11 @@ export class Keys {
   }
 }
 
+/** Changes with the value, grants or tenant of this caller's key, if it has one in a variable. */
+export function fingerprintOfKey(id: string, env: Env): string {
+  return sha256(JSON.stringify([...keyringOf(env)].filter(([, key]) => key.id === id)));
+}
+
 /** Keys whose hash has matched. Hashing is a fifth of a small request's cost, so it is done once. */
 const proven = new WeakMap<Keyring, Map<string, Caller>>();
 

@@ -30,27 +30,15 @@ export async function* follow(
   let fruitless = 0;
   for (let request = opening; ; request = undefined) {
     const headers = { "last-event-id": lastId ? String(lastId) : undefined };
-    const reader = (await transport.stream(request ?? { ...run, path, headers }))
-      .pipeThrough(new TextDecoderStream())
-      .pipeThrough(new EventSourceParserStream())
-      .getReader();
+    const stream = await transport.stream(request ?? { ...run, path, headers });
     let last: RunEvent | undefined;
     let closed = false;
-    try {
-      for (;;) {
-        const next = await reader.read().catch(() => undefined);
-        run.signal?.throwIfAborted();
-        closed = next?.done ?? false;
-        if (!next?.value) break;
-        const id = Number(next.value.id);
-        if (!(id > lastId)) continue;
-        [lastId, fruitless] = [id, 0];
-        last = JSON.parse(next.value.data) as RunEvent;
-        const [delta, text] = [last.type === "text" ? last.delta : "", textAfter(last)];
-        if (id > after) yield { ...last, id, delta, text };
-      }
-    } finally {
-      reader.cancel().catch(() => {});
+    for await (const next of readEvents<RunEvent>(stream, run.signal)) {
+      closed = next === "closed";
+      if (next === "closed" || !(next.id > lastId)) continue;
+      [lastId, last, fruitless] = [next.id, next.event, 0];
+      const [delta, text] = [last.type === "text" ? last.delta : "", textAfter(last)];
+      if (lastId > after) yield { ...last, id: lastId, delta, text };
     }
 
     if (closed && last?.type === "run" && last.run.status !== "running") return last.run;
@@ -71,6 +59,33 @@ export async function* follow(
       );
     }
     await sleep(backoff(fruitless++), run.signal);
+  }
+}
+
+/** The events of one connection, and then `closed` unless it was cut off. */
+export async function* readEvents<Event>(
+  stream: ReadableStream,
+  signal?: AbortSignal,
+): AsyncGenerator<{ id: number; event: Event } | "closed", void> {
+  const reader = stream
+    .pipeThrough(new TextDecoderStream())
+    .pipeThrough(new EventSourceParserStream())
+    .getReader();
+  // A `fetch` of the user's own may not pass the signal on to the body.
+  const cancel = (): void => void reader.cancel().catch(() => {});
+  signal?.addEventListener("abort", cancel);
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const next = await reader.read().catch(() => undefined);
+      signal?.throwIfAborted();
+      if (next?.done) yield "closed";
+      if (!next?.value) return;
+      yield { id: Number(next.value.id), event: JSON.parse(next.value.data) };
+    }
+  } finally {
+    signal?.removeEventListener("abort", cancel);
+    cancel();
   }
 }
 

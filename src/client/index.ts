@@ -22,6 +22,7 @@ import { type ClientOptions, createTransport } from "./transport.ts";
 export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
 export type { RunOptions } from "./session.ts";
+export type { SessionUpdate, WatchOptions } from "./watch.ts";
 export type {
   CallOptions,
   CallResult,

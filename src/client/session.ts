@@ -11,6 +11,7 @@ import type {
 import { completed } from "./error.ts";
 import { follow, type RunUpdate } from "./events.ts";
 import { type Abortable, type ApiRequest, randomId, type Transport } from "./transport.ts";
+import { type SessionUpdate, type WatchOptions, watch } from "./watch.ts";
 
 export interface PageOptions extends Abortable {
   limit?: number;
@@ -31,6 +32,8 @@ export interface SessionClient {
   start(options: RunOptions): Promise<Run>;
   /** Watches a run, from its start or `after` an event, until it ends or waits in any way. */
   attach(runId: string, options?: Abortable & { after?: number }): AsyncGenerator<RunUpdate, Run>;
+  /** Follows the session across runs and lost connections, until it is deleted or the loop is left. */
+  watch(options?: WatchOptions): AsyncGenerator<SessionUpdate, void>;
   readRun<Output = unknown>(runId: string): Promise<Run<Output>>;
   cancel(runId: string): Promise<Run>;
   trace(runId: string): Promise<RunTrace>;
@@ -76,6 +79,7 @@ export function sessionClient(transport: Transport, given?: string, owner?: stri
     },
     start: (options) => json(starting("background", options)),
     attach: (runId, options = {}) => follow(transport, at(["runs", runId], options), options),
+    watch: (options = {}) => watch(transport, at(["events"], options), options.after),
     readRun: (runId) => json(at(["runs", runId])),
     cancel: (runId) => json({ ...at(["runs", runId, "cancel"]), body: {}, retryWith: { runId } }),
     trace: (runId) => json(at(["runs", runId, "trace"])),

@@ -108,7 +108,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   const executor: Executor = {
     calls: new Calls(runtime),
     runs: new Runs(runtime),
-    sessions: new Sessions(),
+    sessions: new Sessions(runtime),
     deliverCallback,
     keys: new KeyManager(keyCache),
     connections: new Connections(runtime),

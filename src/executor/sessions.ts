@@ -1,11 +1,13 @@
 import { checkId } from "../api/names.ts";
 import type { PageRequest } from "../api/paging.ts";
 import type { Page, Session } from "../api/types.ts";
+import type { CallRuntime } from "../calls/invocation.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listSessions } from "../directory/lists.ts";
 import { noSuchSession, sessionLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
-import { reachesOwner, sessionOwner } from "./access.ts";
+import { reachesOwner, sessionOwner, sightOf } from "./access.ts";
+import { type Watch, watchSession } from "./watch.ts";
 
 export interface SessionAddress {
   sessionId: string;
@@ -38,6 +40,12 @@ async function reachesSession(scope: Scope, owner: string, log: string): Promise
 }
 
 export class Sessions {
+  readonly #runtime: CallRuntime;
+
+  constructor(runtime: CallRuntime) {
+    this.#runtime = runtime;
+  }
+
   /** Most recently used first. */
   async list(
     scope: Scope,
@@ -64,6 +72,16 @@ export class Sessions {
     page: PageRequest,
   ): ReturnType<typeof askLog<List>> {
     return askLog(scope.env, logOfSession(scope, session, "read"), list, page);
+  }
+
+  /** Its events as SSE, until it is deleted or the caller's key is withdrawn. */
+  async watch(
+    scope: Scope,
+    session: SessionAddress,
+    watch: Watch,
+  ): Promise<ReadableStream<Uint8Array>> {
+    const log = await logOfSession(scope, session, "read");
+    return watchSession(scope, log, sightOf(scope.caller, this.#runtime), watch);
   }
 
   reset(scope: Scope, session: SessionAddress): Promise<Session> {

@@ -73,6 +73,15 @@ export function asker<Operations extends Record<string, Operation<never>>>(
   };
 }
 
+type Stub = { invoke: Invoke } & Pick<Fetcher, "fetch">;
+
+export function objectOf(env: Env, binding: string, name: string): Stub {
+  const namespace = bindingOf<{ getByName(name: string, options: object): Stub }>(env, binding);
+  if (namespace) return namespace.getByName(name, { locationHint: locationHintOf(env) });
+  const message = `The Durable Object binding ${binding} is missing from wrangler.toml.`;
+  throw new ApiError("misconfigured", message);
+}
+
 interface Asking {
   binding: string;
   address: Address;
@@ -86,22 +95,11 @@ async function ask(
   { binding, address, operation, argument, isRepeatable }: Asking,
 ): Promise<unknown> {
   const name = String(address instanceof Promise ? await address : address);
-  const namespace = bindingOf<{ getByName(name: string, options: object): { invoke: Invoke } }>(
-    env,
-    binding,
-  );
-  if (!namespace) {
-    throw new ApiError(
-      "misconfigured",
-      `The Durable Object binding ${binding} is missing from wrangler.toml.`,
-    );
-  }
   const giveUpAt = Date.now() + PATIENCE_MS;
   let failures = 0;
-  const options = { locationHint: locationHintOf(env) };
   for (let attempt = 1; ; attempt++) {
     try {
-      const object = namespace.getByName(name, options);
+      const object = objectOf(env, binding, name);
       return await read(await object.invoke(RPC_VERSION, operation, argument, isRepeatable));
     } catch (error) {
       if (isBusy(error) && Date.now() < giveUpAt) {

@@ -1,7 +1,7 @@
 // A run's public events, read from its stored ones. Their numbers follow from the log alone, so
 // they are the same for every listener, now and after a restart.
 
-import type { AssistantMessage, RunEvent } from "../api/types.ts";
+import type { AssistantMessage, RunEvent, SessionEvent } from "../api/types.ts";
 import type { JobState } from "../calls/job.ts";
 import { type CallRecord, haltsCall, type Stamped, viewCall } from "../calls/state.ts";
 import { publicMessage, turnMessage } from "./history/messages.ts";
@@ -18,7 +18,7 @@ import {
 import type { Briefing } from "./steering.ts";
 
 /** About how much a listener that is behind gets at a time. */
-const CHUNK_CHARS = 64 * 1024;
+export const CHUNK_CHARS = 64 * 1024;
 
 type NumberedEvent = [id: number, event: RunEvent];
 
@@ -55,9 +55,7 @@ export function streamEvents(
       const next = feed.next().value;
       if (!next) break;
       const [id, event] = next;
-      if (id <= after) continue;
-      if (event.type === "call") event.call = withinSight(event.call, sight);
-      text += `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+      if (id > after) text += frameOf(id, event, sight);
     }
     return text;
   }
@@ -73,6 +71,12 @@ export function streamEvents(
       controller.enqueue(encoder.encode(text));
     },
   });
+}
+
+/** One event as SSE. */
+export function frameOf(id: number, event: SessionEvent, sight: Sight): string {
+  const shown = event.type === "call" ? { ...event, call: withinSight(event.call, sight) } : event;
+  return `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(shown)}\n\n`;
 }
 
 /**

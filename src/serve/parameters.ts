@@ -15,6 +15,8 @@ const MAX_PAGE = 500;
 const CHOICES = {
   format: ["json", "openai", "markdown"],
   status: WAITING_STATUSES,
+  from: ["start", "now"],
+  until: ["deleted", "idle"],
 } as const;
 
 function query(description: string, schema: JsonSchema = {}): JsonSchema {
@@ -32,6 +34,8 @@ function header(description: string, schema: JsonSchema = ID_SCHEMA): JsonSchema
 export const PARAMETERS = {
   format: query("The form of the list.", { enum: CHOICES.format }),
   status: query("Only calls with this status.", { enum: CHOICES.status }),
+  from: query("Where the events begin, if there is no Last-Event-ID.", { enum: CHOICES.from }),
+  until: query("When the events end.", { enum: CHOICES.until }),
   limit: query("The most items on a page.", { type: "integer", minimum: 1 }),
   cursor: query("The nextCursor of the previous page."),
   owner: query("Another caller's ID, for an auditor."),
@@ -98,5 +102,5 @@ export function sessionOf({ req }: Context): SessionAddress {
 export function lastEventId(c: Context): number {
   const id = Number(c.req.header("last-event-id") ?? 0);
   if (Number.isSafeInteger(id) && id >= 0) return id;
-  throw new ApiError("invalid_request", "Last-Event-ID must be the id of an event of this run.");
+  throw new ApiError("invalid_request", "Last-Event-ID must be the id of an earlier event.");
 }

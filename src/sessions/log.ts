@@ -13,6 +13,7 @@ import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
 import { type FirstEvent, type JobEvents, keysOf, stateOf } from "./jobs/state.ts";
 import { Agenda, RETENTION_ENTRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
+import { Journal } from "./storage/journal.ts";
 import { RunQueue } from "./storage/queue.ts";
 import { JOB_RANGES, Store } from "./storage/store.ts";
 
@@ -32,6 +33,7 @@ export class Log {
   readonly agenda: Agenda;
   readonly conversation: Conversation;
   readonly queue: RunQueue;
+  readonly journal: Journal;
   readonly #shared: Shared;
   readonly #jobs = new Map<number, LiveJob>();
   #stop: PromiseWithResolvers<void> | undefined;
@@ -45,7 +47,8 @@ export class Log {
     this.agenda = new Agenda(this.store, ctx.storage);
     this.conversation = new Conversation(this.store, runtime.limits.resultChars);
     this.queue = new RunQueue(this.store, this.agenda);
-    const { store, agenda, conversation, queue } = this;
+    this.journal = new Journal(this.store, ctx);
+    const { store, agenda, conversation, queue, journal } = this;
     this.#shared = {
       ctx,
       env,
@@ -54,6 +57,7 @@ export class Log {
       agenda,
       conversation,
       queue,
+      journal,
       history: new History(conversation),
       claimsFor,
       onLeave: (job) => this.#jobs.get(job.number) === job && this.#jobs.delete(job.number),
@@ -61,7 +65,7 @@ export class Log {
         this.#stop?.resolve();
         this.#stop = undefined;
         // The alarm is left as it is while others work, since each change to it is a billed row.
-        if (!this.#jobs.values().some((job) => job.isActive)) agenda.syncAlarm();
+        if (!this.isWorking) agenda.syncAlarm();
       },
     };
   }
@@ -96,6 +100,11 @@ export class Log {
     if (live) return live.state;
     const events = this.store.readJob<JobEvents>(number);
     return events && stateOf(events);
+  }
+
+  /** With text that is not stored yet. */
+  eventsOf(number: number): Readonly<JobEvents> | undefined {
+    return this.#jobs.get(number)?.events ?? this.store.readJob<JobEvents>(number);
   }
 
   /** Like `peek`, but a job that a crash cut off is recovered first. */
@@ -164,6 +173,11 @@ export class Log {
     }
   }
 
+  /** Whether any job is working or sending. */
+  get isWorking(): boolean {
+    return this.#jobs.values().some((job) => job.isActive);
+  }
+
   /** Resolves when any job next stops working and sending. */
   nextStop(): Promise<void> {
     this.#stop ??= Promise.withResolvers();
@@ -185,6 +199,7 @@ export class Log {
       for (const job of this.#jobs.values()) job.abandon(deleted);
       this.#shared.history = new History(this.conversation);
       await this.store.erase();
+      this.journal.forget();
       this.agenda.syncAlarm();
     });
   }

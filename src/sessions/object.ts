@@ -19,6 +19,7 @@ import { beginQueued } from "./operations/start.ts";
 import { unheardOperations } from "./operations/unheard.ts";
 import { upkeepOperations } from "./operations/upkeep.ts";
 import { vaultOperations } from "./operations/vault.ts";
+import { awaitNews, watchOperations } from "./operations/watch.ts";
 import { applyRetention } from "./retention.ts";
 import { QUEUE_ENTRY } from "./storage/agenda.ts";
 
@@ -37,6 +38,7 @@ const operations = {
   ...upkeepOperations,
   ...unheardOperations,
   ...vaultOperations,
+  ...watchOperations,
 };
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */
@@ -65,6 +67,16 @@ export class SessionObject extends DurableObject {
 
   invoke(...request: Parameters<Invoke>): Promise<Reply> {
     return carryOut(operations, () => this.#open(), ...request);
+  }
+
+  /** RPC cannot carry a socket. The path is the ID of the last event that its listener has. */
+  override fetch(request: Request): Response {
+    return awaitNews(this.#open(), this.ctx, Number(new URL(request.url).pathname.slice(1)));
+  }
+
+  /** A listener has gone. */
+  override webSocketClose(socket: WebSocket): void {
+    socket.close(1000);
   }
 
   override async alarm(): Promise<void> {

@@ -1,4 +1,5 @@
-import { type Parameter, pageOf, sessionOf } from "../parameters.ts";
+import { choiceOf, lastEventId, type Parameter, pageOf, sessionOf } from "../parameters.ts";
+import { eventStream } from "../responses.ts";
 import type { Route, RouteTable } from "../route.ts";
 
 const SESSION = "/sessions/:sessionId";
@@ -10,7 +11,7 @@ const LISTS = [
   ["calls", "listCalls", "CallPage", "The session's direct calls, newest first"],
 ] as const;
 
-export const sessionRoutes: RouteTable = ({ sessions }) => [
+export const sessionRoutes: RouteTable = ({ sessions, auth }) => [
   {
     method: "GET",
     path: "/sessions",
@@ -50,6 +51,24 @@ export const sessionRoutes: RouteTable = ({ sessions }) => [
     parameters: ["owner"],
     answer: "Session",
     handle: (c, scope) => sessions.reset(scope, sessionOf(c)),
+  },
+  {
+    method: "GET",
+    path: `${SESSION}/events`,
+    operationId: "sessionEvents",
+    summary: "The session's events as SSE, across its runs",
+    parameters: ["owner", "from", "until", "Last-Event-ID"],
+    answer: undefined,
+    events: "SessionEvent",
+    async handle(c, scope) {
+      const from = choiceOf(c, "from");
+      const events = await sessions.watch(scope, sessionOf(c), {
+        after: lastEventId(c) || (from === "now" ? from : 0),
+        untilIdle: choiceOf(c, "until") === "idle",
+        identify: () => auth.identify(c.req.raw, scope.env),
+      });
+      return eventStream(events);
+    },
   },
   ...LISTS.map(
     ([list, operationId, answer, summary]) =>

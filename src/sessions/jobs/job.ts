@@ -33,6 +33,7 @@ import { type Awaitable, nextTryAt } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
 import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
+import type { Journal } from "../storage/journal.ts";
 import type { RunQueue } from "../storage/queue.ts";
 import type { Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
@@ -78,6 +79,7 @@ export interface Shared {
   agenda: Agenda;
   conversation: Conversation;
   queue: RunQueue;
+  journal: Journal;
   history: History;
   claimsFor(origin: Origin): Claims;
   /** Hears that a job has stopped working and sending. */
@@ -212,6 +214,10 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   // Events
 
+  get events(): Readonly<JobEvents> {
+    return this.#events;
+  }
+
   append(...events: JobEvent[]): void {
     if (events.length === 0) return;
     const at = Date.now();
@@ -329,6 +335,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       this.#events.push(this.#unstored);
     }
     this.#unstored.deltas.push(delta);
+    this.#shared.journal.addText(this.state.origin.runId as string, delta);
     this.#room.grow(DELTA_BYTES + 2 * delta.length);
     applyEvent(this.state, { type: "text", deltas: [delta], at: this.#unstored.at });
     if (this.#isTextPaused) return;
@@ -336,6 +343,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     setTimeout(() => {
       this.#isTextPaused = false;
       this.#notify();
+      this.#shared.journal.wake();
     }, TEXT_PAUSE_MS);
   }
 

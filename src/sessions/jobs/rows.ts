@@ -1,6 +1,7 @@
 // How one job's events become rows. Each method belongs inside a commit.
 
 import type { Limits } from "../../api/limits.ts";
+import type { JobState } from "../../calls/job.ts";
 import type { Stamped } from "../../calls/state.ts";
 import type { Hold } from "../../room/room.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
@@ -8,9 +9,11 @@ import { ifSmall } from "../../runs/state.ts";
 import type { Steer } from "../../runs/steering.ts";
 import { weigh, weighJson } from "../../util/weigh.ts";
 import type { Conversation } from "../storage/conversation.ts";
+import type { Journal } from "../storage/journal.ts";
 import type { RunQueue } from "../storage/queue.ts";
 import { firstRowOf, type Store } from "../storage/store.ts";
-import { type JobEvent, type JobEvents, keysOf, runKey } from "./state.ts";
+import { laterEvents, openingEvents } from "./publish.ts";
+import { type JobEvent, type JobEvents, keysOf, runKey, stateOf } from "./state.ts";
 
 /** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
 const KEPT_BYTES = 4_000_000;
@@ -20,6 +23,7 @@ interface LogStorage {
   store: Store;
   conversation: Conversation;
   queue: RunQueue;
+  journal: Journal;
   runtime: { limits: Limits };
 }
 
@@ -29,6 +33,8 @@ export class JobRows {
   readonly #first: JobEvents[0];
   readonly #room: Hold;
   #next: number | undefined;
+  /** The job as the journal has been told of it. Its own state changes only after a commit. */
+  #published: JobState | undefined;
 
   /** `room` is the job's, and grows by what stays in its events. */
   constructor(log: LogStorage, number: number, first: JobEvents[0], room: Hold) {
@@ -40,15 +46,20 @@ export class JobRows {
 
   /** Stores the first event, and the keys by which the job is found. */
   begin(): void {
-    const { store, queue } = this.#log;
+    const { store, queue, journal } = this.#log;
     const first = this.#first;
     if (first.type === "run.started") queue.join(this.#number, first);
     store.write(firstRowOf(this.#number), first.type, first);
     for (const key of keysOf(first)) store.setKey(key, this.#number);
+    if (journal.isKept) for (const event of openingEvents(stateOf([first]))) journal.add(event);
   }
 
   append(events: Stamped<JobEvent>[]): void {
-    const { store, conversation, queue } = this.#log;
+    const { store, conversation, queue, journal } = this.#log;
+    const published = journal.isKept
+      ? (this.#published ?? stateOf(store.readJob(this.#number) as JobEvents))
+      : undefined;
+    this.#published = undefined;
     let row = this.#next ?? store.nextRowOf(this.#number);
     for (const event of events) {
       if (event.type === "run.steered") row = this.#storeSteer(event, row);
@@ -57,8 +68,10 @@ export class JobRows {
       if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.#number);
       if (event.type === "call.ended" && event.refused) this.#forgetInput();
       if (event.type === "run.ended") queue.leave(this.#number);
+      if (published) for (const news of laterEvents(published, event)) journal.add(news);
     }
     this.#next = row;
+    this.#published = published;
   }
 
   /** Its ID names the run too. A large input moves to `row`. Returns the next free row. */

@@ -70,7 +70,12 @@ export const sessionOperations = {
     const { queue } = log;
     const runs = activeRun(log) ? [...queue.queued().reverse(), queue.current()] : [];
     const cancels = Promise.all(runs.map((number) => log.use(number, cancel)));
-    if (!activeRun(log)) log.store.commit(() => log.conversation.reset(by));
+    if (!activeRun(log)) {
+      log.store.commit(() => {
+        log.conversation.reset(by);
+        log.journal.add({ type: "session_reset" });
+      });
+    }
     await cancels;
     return readSession(log);
   },
@@ -92,11 +97,11 @@ export const sessionOperations = {
   },
 };
 
-function demandSession({ store }: Log): void {
+export function demandSession({ store }: Log): void {
   if (RANGES.every((range) => store.lastJob(range) === undefined)) throw noSuchSession();
 }
 
-function readSession(log: Log): Session {
+export function readSession(log: Log): Session {
   demandSession(log);
   const latest = log.latestJobs();
   const earliest = RANGES.flatMap((range) => log.peek(range + 1) ?? []);

@@ -23,8 +23,14 @@ const CHUNK_CHARS = 600_000;
 /**
  * Where the numbers of each kind of job begin, so that reading runs never passes over direct calls.
  * `notes` are not jobs, but are numbered alike: tool contracts, and the records of resets.
+ * The rows of the `journal` come after all others.
  */
-export const JOB_RANGES = { runs: 0, calls: JOBS_PER_RANGE, notes: 2 * JOBS_PER_RANGE } as const;
+export const JOB_RANGES = {
+  runs: 0,
+  calls: JOBS_PER_RANGE,
+  notes: 2 * JOBS_PER_RANGE,
+  journal: 3 * JOBS_PER_RANGE,
+} as const;
 
 export function firstRowOf(job: number): number {
   return job * ROWS_PER_JOB;
@@ -90,13 +96,20 @@ export class Store {
   }
 
   readValue<T>(row: number): T {
+    const [first] = this.readValues<T>(row);
+    return first?.[1] as T;
+  }
+
+  /** Each value from `row` on, with the last of its rows. */
+  *readValues<T>(row: number): Generator<[last: number, value: T]> {
     let json = "";
-    const rows = this.#scan<[number, string]>("SELECT more, json FROM events WHERE id >= ?", row);
-    for (const [more, chunk] of rows) {
+    const statement = "SELECT id, more, json FROM events WHERE id >= ? ORDER BY id";
+    for (const [id, more, chunk] of this.#scan<[number, number, string]>(statement, row)) {
       json += chunk;
-      if (!more) break;
+      if (more) continue;
+      yield [id, JSON.parse(json)];
+      json = "";
     }
-    return JSON.parse(json);
   }
 
   /** The events of each job from `first` to `last`, leaving out those of the type `except`. */
@@ -130,6 +143,10 @@ export class Store {
     const statement = "SELECT max(id) FROM events WHERE id >= ? AND id < ?";
     const [[last]] = this.query(statement, firstRowOf(job), firstRowOf(job + 1)) as [[number]];
     return last + 1;
+  }
+
+  lastRow(): number {
+    return this.query<[number]>("SELECT max(id) FROM events")[0]?.[0] ?? 0;
   }
 
   /** The newest job in one of `JOB_RANGES`, below `before`. */

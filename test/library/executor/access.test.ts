@@ -115,6 +115,8 @@ const ROUTES = [
   ...ofSession(`GET ${SESSION}/messages`, AUDITED, "Pay"),
   ...ofSession(`GET ${SESSION}/runs`, AUDITED, "clerk"),
   ...ofSession(`GET ${SESSION}/calls`, AUDITED, "whoami"),
+  [`GET ${SESSION}/events?until=idle`, OWN, "clerk"],
+  [`GET ${SESSION}/events?until=idle&owner=owner`, AUDITED, "clerk"],
   ...ofSession(`POST ${SESSION}/reset`, MANAGED, "createdAt"),
   ...ofSession(`GET ${RUN}`, AUDITED, "clerk"),
   ...ofSession(`GET ${RUN}/events`, AUDITED, "clerk"),

@@ -163,7 +163,9 @@ async function survives(requests, numRuns) {
   const send = async ({ path, body, ...init }) => {
     const response = await worker.fetch(staged(path), { ...init, body: staged(body) });
     const { status } = response;
-    const text = await response.text();
+    // A session's events do not end by themselves.
+    const isEndless = status === 200 && /sessions\/[^/]+\/events/.test(path);
+    const text = isEndless ? `${await response.body.cancel()}` : await response.text();
     expect(status, text).toBeLessThan(500);
     expect(text).not.toContain("-32603");
     // JSON-RPC and the consent page refuse with a 200 or a redirect.

@@ -113,6 +113,7 @@ test("every operation's real answers fit its response schema", async () => {
     await check(200, `sessions/s${path}`);
   }
   await check(200, "sessions/s/runs/r/events");
+  await check(200, "sessions/s/events?until=idle");
   await check(200, "sessions/s/runs/r/trace");
   await check(200, "sessions/s/runs/r/cancel", {});
   expect((await check(200, "sessions")).sessions).not.toEqual([]);

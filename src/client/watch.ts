@@ -1,0 +1,46 @@
+import type { SessionEvent } from "../api/types.ts";
+import { ToolpostError } from "./error.ts";
+import { readEvents } from "./events.ts";
+import { type Abortable, type ApiRequest, backoff, sleep, type Transport } from "./transport.ts";
+
+export interface WatchOptions extends Abortable {
+  /** The `id` of the last event that was handled, or `now` to skip all that has happened so far. */
+  after?: number | "now";
+}
+
+export type SessionUpdate = SessionEvent & { id: number };
+
+/** Follows the events at `request` across lost connections and outages, until the session is deleted. */
+export async function* watch(
+  transport: Transport,
+  request: ApiRequest,
+  after: WatchOptions["after"],
+): AsyncGenerator<SessionUpdate, void> {
+  const { signal } = request;
+  let lastId = after === "now" ? undefined : after;
+  let hasConnected = false;
+  for (let fruitless = 0; ; await sleep(backoff(fruitless++), signal)) {
+    const query = { ...request.query, from: after === "now" ? after : undefined };
+    const headers = { "last-event-id": lastId?.toString() };
+    let stream: ReadableStream;
+    try {
+      stream = await transport.stream({ ...request, query, headers });
+    } catch (error) {
+      if (!(error instanceof ToolpostError)) throw error;
+      const { code, status = 500 } = error;
+      if (code === "not_found" && lastId) {
+        yield { type: "session_deleted", id: lastId + 1 };
+        return;
+      }
+      if (hasConnected && (status >= 500 || status === 429)) continue;
+      throw error;
+    }
+    hasConnected = true;
+    for await (const next of readEvents<SessionEvent>(stream, signal)) {
+      if (next === "closed") break;
+      [lastId, fruitless] = [next.id, 0];
+      yield { ...next.event, id: next.id };
+      if (next.event.type === "session_deleted") return;
+    }
+  }
+}

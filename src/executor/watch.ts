@@ -1,0 +1,130 @@
+// The Worker's side of watching a session. It holds the caller's stream, so the object need not
+// stay awake for it. See `sessions/operations/watch.ts`.
+
+import { isDeepStrictEqual } from "node:util";
+import { ApiError } from "../api/errors.ts";
+import type { Caller } from "../auth/grants.ts";
+import { fingerprintOfKey } from "../auth/keys.ts";
+import type { Scope } from "../catalog/context.ts";
+import { objectOf } from "../objects/rpc.ts";
+import { frameOf } from "../runs/feed.ts";
+import type { Sight } from "../runs/shown.ts";
+import { askLog } from "../sessions/object.ts";
+import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
+
+/** A stream ends after either, and its listener connects again, to the Worker as it is then. */
+const MAX_STREAM_MS = 60 * 60 * 1000;
+/** Each round takes two of a request's 1,000 subrequests. */
+const MAX_ROUNDS = 200;
+
+const RECHECK_MS = 10_000;
+
+export interface Watch {
+  /** The ID of the last event that the caller has; 0 if it has none, or `now` if it wants none. */
+  after: number | "now";
+  /** End the stream once the session is at rest. */
+  untilIdle?: boolean;
+  /** Who the request's key or token names now. The stream ends if that throws, or has changed. */
+  identify(): Awaitable<Caller>;
+}
+
+/** The events of the session in `log`, as SSE. Rejects if there is no such session. */
+export async function watchSession(
+  { caller, env }: Scope,
+  log: string,
+  sight: Sight,
+  { after: start, untilIdle, identify }: Watch,
+): Promise<ReadableStream<Uint8Array>> {
+  const first = await askLog(env, log, "sessionEvents", { after: start, sight });
+  if (untilIdle) return first;
+  const key = { id: caller.id, fingerprint: fingerprintOfKey(caller.id, env) };
+  const stop = new AbortController();
+  const { signal } = stop;
+  const endsAt = Date.now() + MAX_STREAM_MS;
+
+  async function recheck(): Promise<void> {
+    const now = await Promise.try(identify).catch(() => undefined);
+    if (!isDeepStrictEqual(now, caller) || Date.now() > endsAt) stop.abort();
+  }
+
+  async function* rounds(): AsyncGenerator<string> {
+    let [events, after] = [first, start];
+    for (let round = 1; ; round++) {
+      for await (const { text, id, type } of wholeEvents(events, signal)) {
+        yield text;
+        if (type === "session_deleted") return;
+        after = id;
+      }
+      if (round === MAX_ROUNDS || typeof after !== "number") return;
+      await waitForNews(env, log, after, signal);
+      await recheck();
+      if (signal.aborted) return;
+      try {
+        events = await askLog(env, log, "sessionEvents", { after, sight, key });
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        if (error.code === "not_found")
+          yield frameOf(after + 1, { type: "session_deleted" }, sight);
+        return;
+      }
+    }
+  }
+
+  const timer = setInterval(recheck, RECHECK_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  const texts = rounds();
+  return new ReadableStream<string>({
+    async pull(controller) {
+      const { done, value } = await texts.next();
+      if (!done) return controller.enqueue(value);
+      stop.abort();
+      controller.close();
+    },
+    cancel: () => stop.abort(),
+  }).pipeThrough(new TextEncoderStream());
+}
+
+/** A crash can cut a stream anywhere. This gives only whole events, with the ID and type of the last. */
+async function* wholeEvents(
+  events: ReadableStream<Uint8Array>,
+  signal: AbortSignal,
+): AsyncGenerator<{ text: string; id: number; type: string }> {
+  let rest = "";
+  try {
+    for await (const piece of events.pipeThrough(new TextDecoderStream(), { signal })) {
+      const all = rest + piece;
+      const text = all.slice(0, all.lastIndexOf("\n\n") + 2);
+      const [, id, type] =
+        /^\s*id: (\d+)\nevent: (\w+)/.exec(text.slice(text.lastIndexOf("\nid: ") + 1)) ?? [];
+      rest = type ? all.slice(text.length) : all;
+      if (type) yield { text, id: Number(id), type };
+    }
+  } catch {
+    // The journal has every event, so the next round goes on from the last whole one.
+  }
+}
+
+/** Resolves when there may be events after this ID: the object closed the socket, or lost it. */
+async function waitForNews(
+  env: Env,
+  log: string,
+  after: number,
+  signal: AbortSignal,
+): Promise<void> {
+  if (signal.aborted) return;
+  const headers = { upgrade: "websocket" };
+  const answer = await objectOf(env, "SESSIONS", log)
+    .fetch(`https://log/${after}`, { headers })
+    .catch(() => undefined);
+  const socket = answer?.webSocket;
+  if (!socket) return;
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  socket.addEventListener("close", resolve);
+  socket.addEventListener("error", resolve);
+  signal.addEventListener("abort", resolve);
+  socket.accept();
+  if (!signal.aborted) await promise;
+  signal.removeEventListener("abort", resolve);
+  socket.close(1000);
+}
