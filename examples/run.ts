@@ -31,7 +31,7 @@ const { compatibility_date, exports, durable_objects } = unstable_readConfig({
 const config = {
   name: "example",
   main: join(here, name, "worker.ts"),
-  vars: { ADMIN_KEY: crypto.randomUUID() },
+  vars: { ADMIN_KEY: crypto.randomUUID(), WEBHOOK_SECRET: crypto.randomUUID() },
   compatibility_date,
   exports,
   durable_objects,
@@ -40,8 +40,9 @@ const worker = createTestHarness({ root, workers: [{ config }] });
 try {
   process.env.TOOLPOST_URL = (await worker.listen()).url.origin;
   // The project's .dev.vars, which holds the model keys, may replace the admin key too.
-  const env = await worker.getWorker<{ ADMIN_KEY: string }>().getEnv();
+  const env = await worker.getWorker<typeof config.vars>().getEnv();
   process.env.TOOLPOST_KEY = env.ADMIN_KEY;
+  process.env.WEBHOOK_SECRET = env.WEBHOOK_SECRET;
   await import(`./${name}/client.ts`);
 } finally {
   await worker.close();

@@ -60,6 +60,7 @@ export { corsPreflight, guarded, type Handler } from "./serve/gate.ts";
 export { httpRoutes } from "./serve/http/routes.ts";
 export { createMcpServer, type McpServerOptions, mcpRoutes } from "./serve/mcp/routes.ts";
 export { oauthRoutes } from "./serve/oauth/routes.ts";
+export { type OwnClient, ownClient } from "./serve/own-client.ts";
 export { connection } from "./upstream/connections/connection.ts";
 export type { Lock } from "./upstream/mcp/lock.ts";
 export {

@@ -15,6 +15,7 @@ import { guarded, published, unguarded } from "./serve/gate.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { oauthRoutes } from "./serve/oauth/routes.ts";
+import { type OwnClient, ownClient } from "./serve/own-client.ts";
 import type { Env } from "./util/env.ts";
 import { checkOptions, type OptionNames } from "./util/options.ts";
 import { SHARED_HOME } from "./util/urls.ts";
@@ -39,6 +40,13 @@ export interface Worker {
    * @example export default toolpost.alongside(app);
    */
   alongside<Own extends object>(worker: Own): Own;
+  /**
+   * A client for `scheduled`, `queue` and webhook handlers, which needs no key or network. Its
+   * caller is `server:<id>`.
+   *
+   * @example await client(env, { id: "cron", grants: ["run:support"] }).session().start(run);
+   */
+  client: OwnClient;
   Session: ObjectClass;
   Directory: ObjectClass;
 }
@@ -58,6 +66,7 @@ export function createWorker(options: WorkerOptions): Worker {
     fetch: createApp(executor, options).fetch,
     alongside: (own) =>
       alongside(createApp(executor, options, SHARED_HOME), executor.basePath, own),
+    client: ownClient(executor),
     ...durableObjects(executor),
   };
 }

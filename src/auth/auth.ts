@@ -57,7 +57,7 @@ export function createAuth(
 
     async refresh(caller, env) {
       if (caller.source === "key" || caller.source === "oauth") return keys.refresh(caller, env);
-      // No request named this one: the user's code passed it to `createMcpServer`.
+      // No request named this one: the user's code passed it to `client` or `createMcpServer`.
       if (caller.source === "server") return caller;
       if (caller.source !== source?.name) return undefined;
       const { subject } = partsOf(caller.id);

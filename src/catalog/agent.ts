@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { AgentInfo, Effect, JsonObject, JsonSchema } from "../api/types.ts";
+import type { AgentInfo, Effect, JsonObject, JsonSchema, ToolInfo } from "../api/types.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { compileSchema } from "../schema/compile.ts";
 import type { Env } from "../util/env.ts";
@@ -27,10 +27,15 @@ export interface AgentDefinition {
   description?: string;
   /** A function is called once for a run. If it throws, the run fails; a `ToolError` says why. */
   instructions: string | ((ctx: RunContext) => Awaitable<string>);
-  /** `provider/model`. A list is tried in order. */
-  model: string | string[] | ((env: Env) => string | string[]);
+  /** `provider/model`. A list is tried in order. A function is asked before each turn. */
+  model: string | string[] | ((env: Env, run: RunContext) => string | string[]);
   /** A function lets agents list each other. It is called when the Worker starts. */
   tools?: AgentMember[] | (() => AgentMember[]);
+  /**
+   * Whether a run has this tool. It is asked once for each tool in a run, and if it throws, the run
+   * fails. The model is not shown the others, and a call of one is refused.
+   */
+  toolFilter?(tool: ToolInfo, run: RunContext): Awaitable<boolean>;
   hooks?: Hooks;
   /** The final answer must be JSON that fits this, and becomes the run's `output`. */
   output?: z.core.$ZodType;
@@ -52,6 +57,7 @@ const AGENT_OPTIONS: OptionNames<AgentDefinition> = {
   instructions: true,
   model: true,
   tools: true,
+  toolFilter: true,
   hooks: HOOKS,
   output: true,
   settings: SETTINGS,
@@ -130,6 +136,9 @@ export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAg
     throw new Error("it needs instructions");
   }
   if (typeof model !== "function" && !model?.length) throw new Error("it needs a model");
+  if (options.toolFilter !== undefined && typeof options.toolFilter !== "function") {
+    throw new Error("toolFilter must be a function");
+  }
   for (const field of ["maxTurns", "tokenBudget"] as const) {
     if (!((definition[field] ?? 1) >= 1)) throw new Error(`${field} must be at least 1`);
   }

@@ -33,7 +33,7 @@ export interface ReadContext extends BaseContext {
   mcp?: ServerContext;
 }
 
-/** For an agent's `instructions` function. */
+/** For an agent's `instructions`, `model` and `toolFilter` functions. */
 export interface RunContext extends BaseContext {
   sessionId: string;
   runId: string;

@@ -1,19 +1,17 @@
 // The agent loop. It keeps nothing of its own: each pass reads the run's state and takes one step,
 // so it picks up after an approval, a deploy or a crash exactly as it goes on after a turn.
 
-import type { Caller } from "../auth/grants.ts";
 import { advanceCalls } from "../calls/advance.ts";
 import { OWNER_GONE } from "../calls/job.ts";
 import { isRunning } from "../calls/state.ts";
-import { baseContext, runUserCode } from "../calls/user-code.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
-import { ToolError } from "../catalog/tool.ts";
 import { ModelError } from "../models/provider.ts";
 import { LossyJsonError, parseExact, stringifyExact } from "../util/json.ts";
 import { within } from "../util/time.ts";
 import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
 import { BudgetSpent } from "./model.ts";
+import { needsSetup, setUp } from "./setup.ts";
 import { closingEvents, type Ending, type Turn } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
@@ -61,45 +59,13 @@ async function step(job: RunJob): Promise<Ending | undefined> {
   // A call that was approved a moment ago has neither a result nor a wait to tell of.
   if (open.values().some(isRunning)) return undefined;
   if (steering.hasNews) return void job.append({ type: "run.briefed" });
-  if (run.instructions === undefined) return fetchInstructions(job, agent, owner);
+  if (needsSetup(run, agent)) return setUp(job, agent, owner);
   if (steering.turns >= steering.maxTurns) {
     return failure("max_turns", `The run reached its limit of ${steering.maxTurns} turns.`);
   }
   using _room = await roomForTurn(job);
-  await takeTurn(job, agent);
+  await takeTurn(job, agent, owner);
   return undefined;
-}
-
-/** Asks the agent's `instructions` function, and stores its answer for the rest of the run. */
-async function fetchInstructions(
-  job: RunJob,
-  { definition: { instructions: source } }: CatalogAgent,
-  caller: Caller,
-): Promise<Ending | undefined> {
-  const { sessionId = "", runId = "", trace, context, meta } = job.state.origin;
-  job.slice.spend();
-  const answer = await runUserCode(
-    { ...baseContext({ env: job.env, caller, trace }, meta), sessionId, runId, context },
-    async (ctx) => {
-      const text = typeof source === "string" ? source : await source(ctx);
-      if (typeof text !== "string") throw new ToolError("They are not text.");
-      return text;
-    },
-    {
-      subject: "The instructions function",
-      timeoutMs: job.runtime.limits.toolTimeoutMs,
-      cancel: job,
-    },
-  );
-  if ("value" in answer) {
-    if (!job.signal.aborted) job.append({ type: "run.instructed", instructions: answer.value });
-    return undefined;
-  }
-  const cause = "refusal" in answer ? answer.refusal : answer.noAnswer;
-  const hasOwnCode = "refusal" in answer && cause.code !== "tool_error";
-  const message = `The agent's instructions could not be had. ${cause.message}`;
-  if (!hasOwnCode) return failure("instructions_failed", message);
-  return { status: "failed", error: { ...cause, message } };
 }
 
 async function checkAnswer(

@@ -101,6 +101,8 @@ export type StoredRunEvent =
   /** A queued run's turn has come. */
   | { type: "run.began" }
   | { type: "run.instructed"; instructions: string }
+  /** The tools that the agent's `toolFilter` let through. */
+  | { type: "run.filtered"; tools: string[] }
   | { type: "text"; deltas: string[] }
   /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
   | { type: "text.reset"; skip?: number }
@@ -114,6 +116,8 @@ export type StoredRun = [Stamped<RunStarted>, ...Stamped<StoredRunEvent>[]];
 export interface RunState extends Omit<JobState, "agent">, RunStart {
   steps: Stamped<Turn | Feedback | Briefing>[];
   steering: Steering;
+  /** Absent unless a `toolFilter` has answered. */
+  allowedTools?: Set<string>;
   summaries: Stamped<Summary>[];
   attempts: Stamped<Attempt>[];
   usage: Usage;
@@ -185,6 +189,9 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
       break;
     case "run.instructed":
       run.instructions = event.instructions;
+      break;
+    case "run.filtered":
+      run.allowedTools = new Set(event.tools);
       break;
     case "text":
       run.draft += event.deltas.join("");

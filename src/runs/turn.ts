@@ -1,6 +1,7 @@
 // One turn: ask each of the agent's models until one answers, and store that answer with its calls.
 
 import type { Failure } from "../api/types.ts";
+import type { Caller } from "../auth/grants.ts";
 import type { CallEvent } from "../calls/state.ts";
 import type { CatalogAgent, ToolContract } from "../catalog/agent.ts";
 import { ModelError, type RequestedCall } from "../models/provider.ts";
@@ -9,17 +10,18 @@ import { createDraftWriter } from "./draft.ts";
 import { askWithHistory } from "./history/prompt.ts";
 import type { RunJob } from "./job.ts";
 import { type Reply, runModel } from "./model.ts";
+import { contextOf } from "./setup.ts";
 import type { Turn } from "./state.ts";
 
 /**
  * Stores no turn if summarising spends the job's slice first. Rejects with a `ModelError` if no
  * model answered, or with `BudgetSpent`.
  */
-export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> {
+export async function takeTurn(job: RunJob, agent: CatalogAgent, owner: Caller): Promise<void> {
   const draft = createDraftWriter(job);
   const failures: ModelError[] = [];
   let largestContext = 0;
-  for (const name of modelsOf(job, agent)) {
+  for (const name of modelsOf(job, agent, owner)) {
     try {
       const model = runModel(job, agent, name, draft);
       largestContext = Math.max(largestContext, model.limits.contextTokens);
@@ -38,9 +40,16 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent): Promise<void> 
   throw new ModelError(kind, failures.map(({ message }) => message).join("\n"));
 }
 
-function modelsOf({ env, state }: RunJob, { name, definition: { model } }: CatalogAgent): string[] {
+function modelsOf(
+  job: RunJob,
+  { name, definition: { model } }: CatalogAgent,
+  owner: Caller,
+): string[] {
+  const { env, state, signal } = job;
   try {
-    const models = [typeof model === "function" ? model(env) : model].flat();
+    const models = [
+      typeof model === "function" ? model(env, { ...contextOf(job, owner), signal }) : model,
+    ].flat();
     if (models.length > 0 && models.every((entry) => typeof entry === "string" && entry)) {
       return models;
     }

@@ -35,8 +35,11 @@ export function guarded(
     const env = c.env as Env;
     // A handler may replace the trace: MCP carries one in the body.
     const trace = continueTrace(request.headers.get("traceparent"));
-    const apiUrl = (): string =>
-      new URL(request.url).origin + (isApi ? normalizePath(basePath(c)) : executor.basePath);
+    // A request from the Worker's own code came to no address.
+    const apiUrl = (): string | undefined =>
+      scope.caller.source === "server"
+        ? undefined
+        : new URL(request.url).origin + (isApi ? normalizePath(basePath(c)) : executor.basePath);
     const scope = { env, trace, apiUrl } as Scope;
     const room = roomOf(c.req);
     let response: Outgoing;

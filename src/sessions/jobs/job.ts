@@ -24,6 +24,7 @@ import { whileRead } from "../../room/streams.ts";
 import { type Listener, streamEvents } from "../../runs/feed.ts";
 import type { History, Window } from "../../runs/history/window.ts";
 import { advanceRun } from "../../runs/loop.ts";
+import { allowedOf } from "../../runs/setup.ts";
 import { isAtRest, isRun, type RunState, type StoredRun, viewRun } from "../../runs/state.ts";
 import { logCall, logException, logRun } from "../../telemetry/log.ts";
 import { runSpan, traced } from "../../telemetry/spans.ts";
@@ -348,11 +349,11 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   }
 
   contracts(this: LiveJob<RunState>): ToolContract[] {
-    const { agent, toolset } = this.state;
+    const { agent, toolset, allowedTools } = this.state;
     const current = this.runtime.catalog.agents.get(agent)?.toolset();
     this.#contracts ??=
       current?.id === toolset ? current.contracts : this.#shared.conversation.readToolset(toolset);
-    return this.#contracts;
+    return allowedTools ? allowedOf(this.#contracts, allowedTools) : this.#contracts;
   }
 
   window(this: LiveJob<RunState>): Window {

@@ -17,6 +17,8 @@ const PRINTS = {
     /P-1042 is in Lisbon.*user: Now weigh it.*P-1042 weighs.*After a reset: 0 messages/s,
   streaming: /\(weather.forecast: ok\)\n.*Fog at dawn/,
   hooks: /Masked: .*"card":"\*{4}4242".*Blocked: .*This is a dry run/s,
+  cron: /The check completed: .*tape/,
+  webhook: /Unsigned: 401\nDelivered three times: 202 202 202\nRuns: evt_1\n/,
   "custom-provider": /PIECES OF EIGHT/,
 };
 
