@@ -46,3 +46,14 @@ export async function callTool<Output>(
   }
   return call as CallResult<Output>;
 }
+
+export async function waitFor(
+  transport: Transport,
+  callId: string,
+  { signal }: Abortable = {},
+): Promise<CallDetail> {
+  for (let polls = 0; ; await sleep(backoff(polls++), signal)) {
+    const call = await transport.json<CallDetail>({ path: ["calls", callId], signal });
+    if (call.status === "ok" || call.status === "error" || call.status === "unknown") return call;
+  }
+}

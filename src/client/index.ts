@@ -11,13 +11,13 @@ import type {
   TranscriptMessage,
 } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
-import { type CallOptions, type CallResult, callTool, type OkCall } from "./calls.ts";
+import { type CallOptions, type CallResult, callTool, type OkCall, waitFor } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import { type KeysClient, keysClient } from "./keys.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
 import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
-import { type ClientOptions, createTransport } from "./transport.ts";
+import { type Abortable, type ClientOptions, createTransport } from "./transport.ts";
 
 export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
@@ -68,6 +68,8 @@ export interface Client<S extends Services = Services> {
   readCall(callId: string): Promise<CallDetail>;
   /** What the user and the agent have said in the run of a call that waits for a decision. */
   callMessages(callId: string, page?: PageOptions): Promise<Page<"messages", TranscriptMessage>>;
+  /** Resolves when a call that waits has ended, or is `unknown`. */
+  waitFor(callId: string, options?: Abortable): Promise<CallDetail>;
   /** Resolves with the call's outcome, whichever it is. `input` replaces what was asked for. */
   approve(callId: string, edit?: { input?: unknown; comment?: string }): Promise<CallDetail>;
   reject(callId: string, why?: { reason?: string; comment?: string }): Promise<CallDetail>;
@@ -113,6 +115,7 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     readCall: (callId) => json({ path: ["calls", callId] }),
     callMessages: (callId, { signal, ...query } = {}) =>
       json({ path: ["calls", callId, "messages"], query, signal }),
+    waitFor: (callId, options) => waitFor(transport, callId, options),
     approve: (callId, body = {}) => json({ path: ["calls", callId, "approve"], body }),
     reject: (callId, body = {}) => json({ path: ["calls", callId, "reject"], body }),
     answer: (callId, answer) => json({ path: ["calls", callId, "answer"], body: { answer } }),

@@ -2,6 +2,7 @@ import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
 import { sessionIdOfRun } from "../api/repeats.ts";
 import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
+import { isWaitingStatus } from "../api/waiting.ts";
 import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Scope } from "../catalog/context.ts";
@@ -9,8 +10,11 @@ import { callerLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { randomHex } from "../util/hash.ts";
+import { pause } from "../util/time.ts";
 import { actionsFor, demand, demandTurns, sightOf } from "./access.ts";
 import { logOfSession, ownSessionLog, type SessionAddress } from "./sessions.ts";
+
+const CHILDREN_PATIENCE_MS = 10 * 60 * 1000;
 
 export interface NewRun extends Omit<RunRequest, "mode"> {
   /** Left out, the run gets a new session, whose ID follows from `runId` if that is given. */
@@ -105,6 +109,24 @@ export class Runs {
   events(scope: Scope, run: RunAddress, after: number): Promise<ReadableStream<Uint8Array>> {
     const query = { runId: runIdOf(run), after, sight: sightOf(scope.caller, this.#runtime) };
     return askLog(scope.env, logOfSession(scope, run, "read"), "runEvents", query);
+  }
+
+  /**
+   * For a client that cannot come back later. Waits while nothing but the work of child runs holds
+   * up a waiting run, and says whether the run has then moved on.
+   */
+  async outwaitChildren(scope: Scope, run: Run): Promise<boolean> {
+    const giveUpAt = Date.now() + CHILDREN_PATIENCE_MS;
+    for (let looks = 1; run.status === "waiting" && Date.now() < giveUpAt; looks++) {
+      const log = logOfSession(scope, run, "read");
+      const held = run.waitingOn.map((callId) => askLog(scope.env, log, "waitingUnder", callId));
+      const isHeld = (await Promise.all(held)).flat().some(({ status }) => isWaitingStatus(status));
+      if (isHeld) return false;
+      await pause(Math.min(25 * 1.5 ** looks, 2000));
+      const { status, waitingOn } = await this.read(scope, run);
+      if (status !== "waiting" || `${waitingOn}` !== `${run.waitingOn}`) return true;
+    }
+    return false;
   }
 
   cancel(scope: Scope, run: RunAddress): Promise<Run> {

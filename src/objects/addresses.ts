@@ -82,6 +82,6 @@ export function noSuchSession(): ApiError {
 export function noSuchCall(): ApiError {
   return new ApiError(
     "not_found",
-    "There is no such call. A read is kept only if it named a session or needed approval.",
+    "There is no such call. A read is kept only if it named a session or had to wait.",
   );
 }

@@ -70,7 +70,7 @@ function closingText(run: Run, changed: boolean): string {
   const name = nameOf(run);
   if (status === "completed") return output === undefined ? "" : JSON.stringify(output);
   if (status === "waiting") {
-    return `[${name} is waiting for a person to approve or resolve ${waitingOn.join(", ")}, and will then go on by itself. Do not ask again.]`;
+    return `[${name} is waiting for a person or a result, on ${waitingOn.join(", ")}, and will then go on by itself. Do not ask again.]`;
   }
   const ending = error ? `${name} failed: ${error.message}` : `${name} was cancelled.`;
   if (changed) return `[${ending} It may have made changes, so check it before you ask again.]`;

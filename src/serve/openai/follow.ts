@@ -10,7 +10,8 @@ import { backoffMs, pause } from "../../util/time.ts";
 const MAX_RECONNECTS = 3;
 
 /**
- * Starts the run, and gives each of its events once, the last being the `run` that ends or waits.
+ * Starts the run, and gives each of its events once, the last being the `run` that ends, or waits for
+ * more than its children's work.
  * A chat client cannot resume a stream, so a restart of the session's object is bridged here.
  */
 export async function* eventsOf(
@@ -31,7 +32,8 @@ export async function* eventsOf(
         last = JSON.parse(data) as RunEvent;
         yield last;
       }
-      if (last?.type === "run" && last.run.status !== "running") return;
+      const rested = last?.type === "run" && last.run.status !== "running" && last.run;
+      if (rested && !(await runs.outwaitChildren(scope, rested))) return;
     } catch {
       // The object restarted. Its log has every event, so ask again.
     }

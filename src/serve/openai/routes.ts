@@ -91,7 +91,10 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
         },
       );
     } else {
-      const run = await starter.wait();
+      let run = await starter.wait();
+      while (await afterChange(executor.runs.outwaitChildren(scope, run))) {
+        run = await afterChange(starter.wait());
+      }
       await answered?.();
       const text = await afterChange(wholeText(agent, run, events));
       response = Response.json(completion(envelope, run, text));

@@ -19,6 +19,8 @@ const PRINTS = {
   hooks: /Masked: .*"card":"\*{4}4242".*Blocked: .*This is a dry run/s,
   cron: /The check completed: .*tape/,
   webhook: /Unsigned: 401\nDelivered three times: 202 202 202\nRuns: evt_1\n/,
+  render: /Started: deferred\nRendered: .*sunrise\.mp4/,
+  triage: /To confirm: invoices.refund .*INV-7.*Triage: .*refunded/s,
   "custom-provider": /PIECES OF EIGHT/,
 };
 

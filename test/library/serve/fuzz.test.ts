@@ -1,6 +1,7 @@
 // Seeded random requests, made from the Worker's own OpenAPI document. None may give a 5xx, and
 // some must get to each route's real work. If none does, add the values that it needs to `known`.
 import * as fc from "fast-check";
+import { askUser, later, service, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, describe, expect, test } from "vitest";
 import {
@@ -48,23 +49,37 @@ let document;
 let known;
 /** What `SCENE`'s names stand for. A request may use these up, so they can be made anew. */
 let scene;
-const SCENE = /THE-(PENDING|UNKNOWN|BUSY|IDLE|KEY)/g;
+const SCENE = /THE-(PENDING|UNKNOWN|ASKING|DEFERRED|SECRET|BUSY|IDLE|KEY)/g;
+
+let latestSecret;
+const render = tool({
+  description: "Render.",
+  effect: "read",
+  deferred: {},
+  run(_, { callbackUrl }) {
+    latestSecret = callbackUrl.split("=")[1];
+    return later();
+  },
+});
+definitions.agents[0].tools.push(askUser, service("slow", { tools: { render } }));
 
 async function setScene() {
   const [BUSY, IDLE] = [crypto.randomUUID(), crypto.randomUUID()];
   const run = (sessionId, input) =>
     worker.api(`sessions/${sessionId}/runs`, { agent: "clerk", input, runId: "r" });
-  const [PENDING, UNKNOWN] = (await run(BUSY, `Wait ${BUSY}`)).body.waitingOn;
+  const [PENDING, UNKNOWN, ASKING, DEFERRED] = (await run(BUSY, `Wait ${BUSY}`)).body.waitingOn;
   await run(IDLE, "Hello");
   const { id: KEY } = await worker.client.keys.create({ id: IDLE, grants: [] });
-  scene = { KEY, PENDING, UNKNOWN, BUSY, IDLE };
+  scene = { KEY, PENDING, UNKNOWN, ASKING, DEFERRED, SECRET: latestSecret, BUSY, IDLE };
 }
 
 beforeAll(async () => {
   // Each scene loses a change of its own, which is no repeat of the last.
   const model = scriptedModel(({ messages }) => {
     const [, id] = /^Wait (.+)/.exec(messages.at(-1).content) ?? [];
-    return id ? [["orders.pay"], ["orders.lose", { id }]] : "Hi.";
+    return id
+      ? [["orders.pay"], ["orders.lose", { id }], ["ask.user", { question: id }], ["slow.render"]]
+      : "Hi.";
   });
   const API_KEYS = apiKeys({ ann: ["call:*", "run:*"], bob: ["call:*", "run:*"] });
   worker = await testWorker({ ...definitions, model, env: { API_KEYS } });
@@ -72,7 +87,8 @@ beforeAll(async () => {
   await setScene();
   const tools = ["orders.whoami", "orders.pay", "orders_lose", "orders_greet", "calls_get"];
   known = {
-    callId: ["THE-PENDING", "THE-UNKNOWN"],
+    callId: ["THE-PENDING", "THE-UNKNOWN", "THE-ASKING", "THE-DEFERRED"],
+    secret: ["THE-SECRET"],
     sessionId: ["THE-BUSY", "THE-IDLE"],
     runId: ["r"],
     keyId: ["THE-KEY"],
@@ -210,6 +226,7 @@ test.each(routesOf(definitions).filter((route) => !route.includes(" /")))("%s", 
       parameters
         .filter((entry) => entry.in === where)
         .map(({ name, schema }) => [name, valueFor(schema, name)]),
+      parameters.filter(({ required }) => required).map(({ name }) => name),
     );
   const schema =
     template === "execute"

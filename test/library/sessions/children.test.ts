@@ -247,3 +247,16 @@ test("with a crash at any step there is one child, whose approval and question a
   });
   expect(crashes).toBeGreaterThan(30);
 }, 120_000);
+
+test.each([false, true])(
+  "a chat client, with stream: %s, is answered after the child's work",
+  async (stream) => {
+    const ask = async (turns) => {
+      const worker = await testWorker(triage(turns));
+      const chat = { model: "a", stream, messages: [{ role: "user", content: "Go." }] };
+      return JSON.stringify((await worker.api("chat/completions", chat)).body);
+    };
+    expect(await ask([[["bank.pay", { id: "p" }]], "Paid."])).toContain("Paid.");
+    expect(await ask([[["bank.wire", { id: "w" }]], "Paid."])).toContain("is waiting for a person");
+  },
+);
