@@ -87,7 +87,7 @@ export function createApp(executor: Executor, options: WorkerOptions, home = "")
     unguarded(executor, () => Response.json({ status: "ok", basePath, consolePath })),
   );
   app.route(basePath, httpRoutes(executor));
-  app.route("/", mcpRoutes(executor));
+  app.route("/", mcpRoutes(executor, { consolePath }));
   app.route("/", oauthRoutes(executor));
   if (consolePath) {
     for (const { method, path, handler } of consoleRoutes({ basePath }).routes) {

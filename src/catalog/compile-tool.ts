@@ -138,7 +138,7 @@ function appOf({ ui }: Tool): string | undefined {
 }
 
 function problemForHosts(tool: Tool, { resources = {} }: Service): string | undefined {
-  const { effect, annotations } = tool;
+  const { effect, annotations, task, mcp } = tool;
   const { title, ...given }: Record<string, unknown> = annotations ?? {};
   const implied: Record<string, boolean> = hintsOf(effect);
   for (const [hint, value = implied[hint] ?? true] of Object.entries(given)) {
@@ -152,7 +152,8 @@ function problemForHosts(tool: Tool, { resources = {} }: Service): string | unde
   if (tool.ui !== undefined && !Object.values(resources).some(isApp)) {
     return `ui must be a ${APP_SCHEME} resource, or the URI of one in its service`;
   }
-  return undefined;
+  if (task !== undefined && task !== "required") return 'task can only be "required"';
+  return task && mcp ? "a task outlives its request, so it cannot set mcp" : undefined;
 }
 
 function compileField(schema: Schema, io: "input" | "output"): CompiledSchema {

@@ -63,6 +63,8 @@ export interface Tool<
   ui?: Resource | string;
   /** The credential that `ctx.token` is the caller's token for. By default, its service's. */
   connection?: Connection;
+  /** Over MCP, a client without the tasks extension is refused. */
+  task?: "required";
   /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
   identity?: Json;
   /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */
@@ -85,6 +87,7 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   retry: { attempts: true, delayMs: true },
   mcp: true,
   ui: true,
+  task: true,
   ...METADATA_OPTIONS,
   annotations: {
     title: true,

@@ -35,6 +35,7 @@ import type { CallRequest } from "../sessions/operations/calls.ts";
 import { logCall, logException } from "../telemetry/log.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
 import { demand, demandDecider, demandVisible, sightOf, visibleCalls } from "./access.ts";
+import { awaitAgent } from "./await-agent.ts";
 
 /** Listening for a cancel costs a request, which a quicker write is spared. */
 const LISTEN_AFTER_MS = 250;
@@ -55,6 +56,12 @@ export interface DirectCall {
   requestId?: unknown;
   onProgress?(update: Progress): void;
   mcp?: ServerContext;
+  /** After this long, a logged call is given as it is: `running`. */
+  patienceMs?: number;
+  /** How long to wait for the agent that the tool runs, while that waits for nothing itself. */
+  agentPatienceMs?: number;
+  /** Even a read is made in a log, so that it can be read later. */
+  isLogged?: boolean;
 }
 
 export class Calls {
@@ -72,7 +79,8 @@ export class Calls {
     demand(scope.caller, `call:${given.tool.name}`);
     const call = { ...given, input: given.tool.coerce(given.input) };
     const { effect, definition } = call.tool;
-    const isPlainRead = effect === "read" && call.sessionId === undefined && !definition.deferred;
+    const isPlainRead =
+      effect === "read" && call.sessionId === undefined && !definition.deferred && !call.isLogged;
     if (isPlainRead && !canWait(call.tool))
       return readInRoom(() => this.#makeHere(scope, call, unloggedId())) as Promise<Call>;
 
@@ -85,7 +93,7 @@ export class Calls {
       Object.assign(request.call, { callId, ...made });
     }
     const refused = isPlainRead ? undefined : await this.#refuseInvalid(scope, call, request);
-    return this.#orFirstCall(scope, refused ?? (await makeInLog(scope, call, request)));
+    return this.orFirstCall(scope, refused ?? (await makeInLog(scope, call, request)));
   }
 
   /**
@@ -151,7 +159,7 @@ export class Calls {
   }
 
   /** What a direct caller gets in place of a call that was stopped as a repeat. */
-  async #orFirstCall(scope: Scope, call: Call): Promise<Call> {
+  async orFirstCall(scope: Scope, call: Call): Promise<Call> {
     const { code = "", message = "", callId } = call.error ?? {};
     if (call.status !== "error" || callId === undefined) return call;
     if (code === "in_progress") throw new ApiError(code, message, { callId });
@@ -277,7 +285,7 @@ function withoutDetail(detail: CallDetail): Call {
 }
 
 function requestOf({ caller, trace, apiUrl }: Scope, call: DirectCall): CallRequest {
-  const { tool, input, batch, meta, onProgress } = call;
+  const { tool, input, batch, meta, onProgress, patienceMs } = call;
   const sessionId =
     call.sessionId === undefined ? undefined : checkId("The session ID", call.sessionId);
   const given =
@@ -309,15 +317,17 @@ function requestOf({ caller, trace, apiUrl }: Scope, call: DirectCall): CallRequ
     fingerprint,
     key: `key:${keyDigest ?? request}`,
     request,
+    patienceMs,
     onProgress: onProgress && (async (update) => onProgress(update)),
   };
 }
 
 /** The log is told if the caller of a `write` goes, since it may then send the same again. */
 function makeInLog({ caller, env }: Scope, call: DirectCall, request: CallRequest): Promise<Call> {
-  const { tool, connection, requestId, batch } = call;
+  const { tool, connection, requestId, batch, agentPatienceMs } = call;
   const { origin, key } = request;
-  const answer = askLog(env, origin.log, "call", request);
+  let answer = askLog(env, origin.log, "call", request);
+  if (agentPatienceMs) answer = answer.then((made) => awaitAgent(env, made, agentPatienceMs));
   if (!connection || tool.effect !== "write" || origin.key === "chosen") return answer;
 
   const tell = (): Promise<boolean> =>

@@ -15,7 +15,25 @@ const REVISIONS = [
   {
     revision: "2026-07-28",
     required: 37,
-    unscored: ["http-header-validation", "http-custom-header-server-validation"],
+    unscored: [
+      "http-header-validation",
+      "http-custom-header-server-validation",
+      "tasks-lifecycle",
+      "tasks-capability-negotiation",
+      "tasks-wire-fields",
+      "tasks-request-state-removal",
+      "tasks-mrtr-input",
+      "tasks-request-headers",
+      "tasks-dispatch-and-envelope",
+      "tasks-required-task-error",
+      "tasks-mrtr-composition",
+      "tasks-status-notifications",
+    ],
+    // One tool asks through the live request and then goes on as a task. A task is stored before its
+    // tool runs, and outlives the request, so it asks through the task.
+    expectedFailures: ["tasks-mrtr-composition"],
+    // The suite skips this one for every server.
+    expectedSkips: ["tasks-status-notifications"],
   },
   {
     revision: "2025-11-25",
@@ -62,7 +80,8 @@ function verdictOf(checks = []) {
   const has = (status) => checks.some((check) => check.status === status);
   if (has("FAILURE")) return "failed";
   if (has("WARNING")) return "warned";
-  return has("SUCCESS") ? "passed" : "did not run";
+  if (has("SUCCESS")) return "passed";
+  return has("SKIPPED") ? "skipped" : "did not run";
 }
 
 async function conforms(url, plan) {
@@ -75,6 +94,7 @@ async function conforms(url, plan) {
   for (const name of [...scored, ...unscored]) {
     let expected = expectedFailures.includes(name) ? "failed" : "passed";
     if (expectedWarnings.includes(name)) expected = "warned";
+    if (plan.expectedSkips?.includes(name)) expected = "skipped";
     const verdict = verdictOf(checks.get(name));
     if (verdict === expected) {
       console.log(`  ${name}: ${verdict}${verdict === "passed" ? "" : ", as expected"}`);

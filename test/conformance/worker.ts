@@ -2,6 +2,7 @@
 import { content, createWorker, prompt, resource, service, ToolError, tool } from "toolpost";
 import * as z from "zod";
 import { askingPrompt, askingTools } from "./asking.ts";
+import { rewritten, taskServices, tidy } from "./tasks.ts";
 
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -53,6 +54,7 @@ const tools = {
   routed: read("Repeats an argument in a header.", ({ region }) => region, {
     input: z.object({ region: z.string().meta({ "x-mcp-header": "Region" }) }),
   }),
+  greet: read("Greets.", ({ name }) => `Hello, ${name}!`),
   ...askingTools,
 };
 
@@ -94,9 +96,12 @@ const resources = {
 
 // The suite sends no key.
 const { fetch, Session, Directory } = createWorker({
-  services: [service("test", { tools, prompts, resources })],
+  services: [service("test", { tools, prompts, resources }), ...taskServices],
+  providers: { tidy },
   auth: "none",
 });
 
 export { Directory, Session };
-export default { fetch };
+export default {
+  fetch: async (request, env, ctx) => fetch(await rewritten(request), env, ctx),
+};

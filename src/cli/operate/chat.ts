@@ -1,11 +1,15 @@
+import { setTimeout } from "node:timers/promises";
 import type { CallDetail, Run } from "../../api/types.ts";
 import { isWaitingStatus } from "../../api/waiting.ts";
 import { type Client, type SessionClient, ToolpostError } from "../../client/index.ts";
 import { note } from "../output.ts";
 import { type Options, withClient } from "./connect.ts";
 import { describeCall } from "./inbox.ts";
-import { EXIT_CODES, explain } from "./outcome.ts";
+import { EXIT_CODES, explain, questionOf } from "./outcome.ts";
 import { openTerminal, type Terminal } from "./terminal.ts";
+
+/** How often a run is looked at while it waits for a result. */
+const POLL_MS = 1000;
 
 interface Chat {
   client: Client;
@@ -56,7 +60,7 @@ async function chooseAgent(client: Client, name: string | undefined): Promise<st
   throw new Error(`Name one of these agents: ${names.join(", ")}.`);
 }
 
-/** Shows a run to its end. Returns false if it is left waiting: the session then takes no message. */
+/** Shows a run to its end. Returns false if it is left waiting. */
 async function finish(context: Chat, runId: string): Promise<boolean> {
   const { client, session, terminal } = context;
   terminal.onInterrupt(() => session.cancel(runId));
@@ -68,13 +72,15 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
       terminal.show(update);
     }
     run = await session.readRun(runId);
-    for (const callId of run.waitingOn) {
-      const call = await decide(context, await client.readCall(callId));
-      if (!isWaitingStatus(call.status)) continue;
+    for (const waiting of await waitingIn(client, run)) {
+      const call = await settle(context, waiting);
+      if (!isWaitingStatus(call.status) || call.child) continue;
+      if (call.status === "deferred" && terminal.isInteractive) continue;
       note(explain(call));
       process.exitCode = EXIT_CODES[call.status];
       return false;
     }
+    if ((await session.readRun(runId)).status === "waiting") await setTimeout(POLL_MS);
   } while (isActive(run));
 
   terminal.onInterrupt(undefined);
@@ -86,18 +92,41 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
   return true;
 }
 
-/** Asks about a pending call, and returns the call as it is afterwards. */
-async function decide({ client, terminal }: Chat, call: CallDetail): Promise<CallDetail> {
-  if (call.status !== "pending") return call;
-  note(describeCall(call));
-  const answer = await terminal.ask("Approve? [y]es, [n]o, or Enter to decide later: ");
+/** The calls that a run waits on, with those of an agent that it called in place of that call. */
+async function waitingIn(client: Client, { waitingOn }: Run): Promise<CallDetail[]> {
+  const lists = waitingOn.map(async (callId) => {
+    const call = await client.readCall(callId);
+    if (!call.child) return [call];
+    const child = await client.session(call.child.sessionId).readRun(call.child.runId).catch(ifNew);
+    return child ? waitingIn(client, child) : [];
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Asks for what a call needs of a person, and returns the call as it is afterwards. */
+async function settle({ client, terminal }: Chat, call: CallDetail): Promise<CallDetail> {
+  const { callId, status, approver, request } = call;
   try {
-    if (/^y(es)?$/i.test(answer)) return await client.approve(call.callId);
-    if (/^no?$/i.test(answer)) return await client.reject(call.callId);
+    if (request?.type === "question") {
+      note(questionOf(request));
+      const answer = await terminal.ask("Answer, or Enter to answer later: ");
+      if (answer) return await client.answer(callId, answer);
+    } else if (request) {
+      note(explain(call));
+      await terminal.ask("Press Enter once you have connected: ");
+    } else if (status === "pending") {
+      note(describeCall(call));
+      const verb = approver ? "Confirm" : "Approve";
+      const answer = await terminal.ask(`${verb}? [y]es, [n]o, or Enter to decide later: `);
+      if (/^y(es)?$/i.test(answer)) return await client.approve(callId);
+      if (/^no?$/i.test(answer)) return await client.reject(callId);
+    } else {
+      return call;
+    }
   } catch (error) {
     // This key may not decide, or someone else already has.
     if (!(error instanceof ToolpostError && [403, 409].includes(error.status ?? 0))) throw error;
     note(error.message);
   }
-  return client.readCall(call.callId);
+  return client.readCall(callId);
 }

@@ -27,18 +27,27 @@ export function operateCommands(): Command[] {
 
     command("inbox", "list the calls that wait for a person, or show any one call")
       .argument("[callId]")
-      .option("--status <status>", "only pending or only unknown")
+      .option("--status <status>", "only pending, input_required, deferred or unknown")
       .action(async (callId, options) => (await inbox()).showInbox(callId, options)),
 
-    command("approve", "run a pending call")
+    command("approve", "run a pending call, or confirm your own")
       .argument("<callId>")
       .option("--input <input>", `run it with this input instead: ${JSON_VALUE}`)
       .action(async (callId, options) => (await inbox()).approve(callId, options)),
 
-    command("reject", "end a pending call without running it")
+    command("reject", "end a pending call without running it, or decline a question")
       .argument("<callId>")
       .option("--reason <text>", "shown to the caller or the model")
       .action(async (callId, options) => (await inbox()).reject(callId, options)),
+
+    command("answer", "answer a call's question")
+      .argument("<callId>")
+      .argument("<answer>")
+      .action(async (callId, text, options) => (await inbox()).answer(callId, text, options)),
+
+    command("cancel", "stop a call that waits or runs")
+      .argument("<callId>")
+      .action(async (callId, options) => (await inbox()).cancel(callId, options)),
 
     command("resolve", "say what became of an unknown call")
       .argument("<callId>")

@@ -3,7 +3,7 @@ import type { WaitingStatus } from "../../api/waiting.ts";
 import { paginate } from "../../client/index.ts";
 import { print, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
-import { explain, reportCall } from "./outcome.ts";
+import { EXIT_CODES, explain, reportCall } from "./outcome.ts";
 
 export async function showInbox(
   callId: string | undefined,
@@ -14,9 +14,12 @@ export async function showInbox(
     const output = call.output === undefined ? "" : `\n${JSON.stringify(call.output, null, 2)}`;
     return print(options, call, `${describeCall(call)}\n${explain(call)}${output}`);
   }
-  const calls = await withClient(options, (client) =>
-    Array.fromAsync(paginate("calls", (page) => client.inbox({ ...page, status: options.status }))),
-  );
+  const calls = await withClient(options, async (client) => {
+    const list = (status?: WaitingStatus): Promise<CallDetail[]> =>
+      Array.fromAsync(paginate("calls", (page) => client.inbox({ ...page, status })));
+    if (options.status) return list(options.status);
+    return (await Promise.all([list(), list("input_required")])).flat();
+  });
   print(options, { calls }, calls.map(describeCall).join("\n\n") || "Nothing is waiting.");
 }
 
@@ -36,6 +39,21 @@ export async function reject(
   const { reason } = options;
   const call = await withClient(options, (client) => client.reject(callId, { reason }));
   print(options, call, `Rejected ${call.tool}. It did not run.`);
+}
+
+export async function answer(callId: string, text: string, options: Options): Promise<void> {
+  const call = await withClient(options, (client) => client.answer(callId, text));
+  print(options, call, "Answered.");
+}
+
+export async function cancel(callId: string, options: Options): Promise<void> {
+  const call = await withClient(options, (client) => client.cancel(callId));
+  if (call.status === "error" && call.error?.code === "cancelled") {
+    return print(options, call, `Cancelled ${call.tool}.`);
+  }
+  // It had begun, or had already ended.
+  print(options, call, explain(call));
+  process.exitCode = call.status === "unknown" ? EXIT_CODES.unknown : EXIT_CODES.error;
 }
 
 export async function resolve(

@@ -43,7 +43,8 @@ function mayHaveHappened(error: unknown): error is ToolpostError {
 }
 
 /** Where a call stands, and the command that moves it on. */
-export function explain({ callId, tool, status, error, outputError }: Call): string {
+export function explain(call: Call): string {
+  const { callId, tool, status, approver, request, progress, error, outputError } = call;
   switch (status) {
     case "ok":
       return `${tool} succeeded${outputError ? `, but has no output: ${outputError.message}` : "."}`;
@@ -52,15 +53,27 @@ export function explain({ callId, tool, status, error, outputError }: Call): str
     case "running":
       return `${tool} is still running. See: toolpost inbox ${callId}`;
     case "pending":
-      return `${tool} waits for approval. Decide with: toolpost approve|reject ${callId}`;
+      return `${tool} waits for ${approver ? "its owner to confirm it" : "approval"}. Decide with: toolpost approve|reject ${callId}`;
     case "input_required":
-      return `${tool} waits for its owner. See: toolpost inbox ${callId}`;
+      return request?.type === "question"
+        ? `${questionOf(request)}\nAnswer with: toolpost answer ${callId} <answer>`
+        : `${tool} waits for its owner to connect ${request?.connection}, at ${request?.url}`;
     case "deferred":
-      return `${tool} has begun, and its result comes later. See: toolpost inbox ${callId}`;
+      return `${tool} has begun${progress?.message ? ` (${progress.message})` : ""}, and its result comes later. See: toolpost inbox ${callId}`;
     case "unknown":
       return (
         `${tool} may or may not have happened${error ? `: ${error.message}` : "."}\n` +
         `Do not repeat it. Find out, then: toolpost resolve ${callId} ok|error`
       );
   }
+}
+
+export function questionOf({
+  question,
+  choices,
+}: {
+  question: string;
+  choices?: string[];
+}): string {
+  return choices ? `${question} (${choices.join(" | ")})` : question;
 }

@@ -4,6 +4,8 @@ import { note, printable } from "../output.ts";
 
 /** The chat's screen and keyboard. Only the agent's words go to stdout. */
 export interface Terminal {
+  /** A person is typing, and not a script. */
+  isInteractive: boolean;
   /** Each line that is typed or piped in, until the input ends. */
   messages(): AsyncGenerator<string>;
   /** The answer is empty if the input has ended. */
@@ -31,6 +33,7 @@ export function openTerminal({ json }: { json?: boolean }): Terminal {
   });
 
   return {
+    isInteractive: terminal,
     async *messages() {
       for (;;) {
         if (terminal && open) {
@@ -75,6 +78,7 @@ function showText(): Terminal["show"] {
 
     if (update.type === "reset") note("(The model starts its answer again.)");
     if (update.type === "call") note(`  ← ${update.call.tool}: ${update.call.status}`);
+    if (update.type === "progress" && update.message) note(`  … ${update.message}`);
     if (update.type === "message") {
       for (const { name, input } of update.message.toolCalls ?? []) {
         note(`  → ${name} ${JSON.stringify(input)}`);

@@ -1,16 +1,19 @@
 // `tools/call`, for the direct route and the SDK route alike.
-import type { CallToolResult, InputRequiredResult, Tool } from "@modelcontextprotocol/server";
+import type { CallToolResult, InputRequiredResult } from "@modelcontextprotocol/server";
 import { ApiError } from "../../api/errors.ts";
-import { CALLS_GET } from "../../api/names.ts";
-import type { JsonObject } from "../../api/types.ts";
-import type { Scope } from "../../catalog/context.ts";
+import type { Call, JsonObject } from "../../api/types.ts";
 import type { DirectCall } from "../../executor/calls.ts";
-import type { Executor } from "../../executor/executor.ts";
 import { publicError } from "../../telemetry/log.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
-import type { Era } from "./protocol.ts";
-import { explain, metaOf, outputOf, refusalOf, resultOf, text, textBeyond } from "./result.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { directionsTo, type Replies, requestsFor, takeReplies, waitingForCaller } from "./owner.ts";
+import { CALL_STATE, type Era, type Host, type McpScope } from "./protocol.ts";
+import { refusalOf, reportOf, resultOf } from "./result.ts";
+import { asTask, handleOf, readTask } from "./tasks.ts";
 import type { McpTool } from "./tools.ts";
+
+/** Most hosts give up on a request after a minute. */
+const AGENT_PATIENCE_MS = 45_000;
 
 export interface ToolRequest
   extends Pick<DirectCall, "connection" | "requestId" | "onProgress" | "mcp"> {
@@ -18,79 +21,89 @@ export interface ToolRequest
   served?: McpTool;
   params: { arguments?: Record<string, unknown>; _meta?: Record<string, unknown> };
   era: Era;
+  host: Host;
   headers?: Headers;
+  /** The host has put this call's questions to the person, and is back with the replies. */
+  returning?: { callId: string; replies: Replies };
 }
 
 /** Never rejects: whatever goes wrong is a result that the model can read. */
 export async function callTool(
-  executor: Executor,
-  scope: Scope,
-  { served, params, era, headers, connection, requestId, onProgress, mcp }: ToolRequest,
+  endpoint: Endpoint,
+  scope: McpScope,
+  request: ToolRequest,
 ): Promise<CallToolResult | InputRequiredResult> {
-  const meta = params._meta as JsonObject | undefined;
+  const { served, era, host, returning } = request;
   try {
-    if (!served) return await callsGet(executor, scope, params.arguments);
-    const call = await executor.calls.make(scope, {
-      tool: served.tool,
-      input: params.arguments ?? {},
-      idempotencyKey:
-        meta?.["toolpost/idempotencyKey"] ?? headers?.get("idempotency-key") ?? undefined,
-      sessionId: meta?.["toolpost/sessionId"] ?? headers?.get("x-session-id") ?? undefined,
-      meta: meta && forwardable(meta),
-      connection,
-      // Only the 2025 revisions cancel by ID. Later ones close the connection.
-      requestId: era === "legacy" ? requestId : undefined,
-      onProgress,
-      mcp,
-    });
+    const call = await callFor(endpoint, scope, request);
     if (call.outputType === "input_required") return call.output as InputRequiredResult;
-    return await resultOf(call, served, era);
+    let directions: string[] = [];
+    if (call.status !== "ok" && call.status !== "error") {
+      const task =
+        served && host.takesTasks && (await readTask(endpoint, scope, call.callId, host));
+      if (task) return handleOf(task);
+      const waiting = await waitingForCaller(endpoint.executor, scope, call);
+      const inputRequests = requestsFor(waiting, scope, host, returning?.replies);
+      if (inputRequests)
+        return {
+          resultType: "input_required",
+          inputRequests,
+          requestState: CALL_STATE + call.callId,
+        };
+      directions = directionsTo(waiting, scope);
+    }
+    return served ? await resultOf(call, served, era, directions) : reportOf(call, directions);
   } catch (error) {
     const fields = { tool: served?.tool.name, traceId: scope.trace.traceId };
     return refusalOf(publicError(error, scope.env, fields));
   }
 }
 
-// The built-in tool with which a model follows up a call that had to wait.
-
-export const CALLS_GET_LISTING: Tool = {
-  name: CALLS_GET,
-  description:
-    "Read the outcome of an earlier call that was pending, running or unknown. Use this instead of repeating the call.",
-  inputSchema: {
-    type: "object",
-    properties: { callId: { type: "string", description: "From the earlier call's result." } },
-    required: ["callId"],
-  },
-  annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true },
-};
-
-/** Reading succeeds whatever became of the call, so the result is no error. */
-export async function callsGet(
-  executor: Executor,
-  scope: Scope,
-  { callId }: Record<string, unknown> = {},
-): Promise<CallToolResult> {
-  if (typeof callId !== "string") throw new ApiError("invalid_input", "callId must be a string.");
-  const call = await executor.calls.read(scope, callId.trim());
-  const { tool, status, error, decision } = call;
-  const {
-    blocks = [],
-    value: output,
-    problem: outputError,
-  } = status === "ok" ? outputOf(call) : {};
-  const lines = [
-    `${status === "error" ? "The call failed. " : ""}${explain({ ...call, outputError })}`,
-  ];
-  if (call.decisions?.some(({ originalInput }) => originalInput !== undefined)) {
-    lines.push(`The approver changed its input to ${JSON.stringify(call.input)}.`);
+/** Makes the call, or reads the one that the request is about. */
+function callFor(endpoint: Endpoint, scope: McpScope, request: ToolRequest): Promise<Call> {
+  const { served, params, era, host, headers, connection, requestId, onProgress, mcp } = request;
+  const { calls } = endpoint.executor;
+  if (request.returning) return afterReplies(endpoint, scope, served, request.returning);
+  if (!served) {
+    const callId = params.arguments?.callId;
+    if (typeof callId !== "string") throw new ApiError("invalid_input", "callId must be a string.");
+    return calls.read(scope, callId.trim());
   }
-  const summary = text(lines.join(" "));
-  const state = { callId: call.callId, tool, status, output, outputError, error, decision };
-  const told = textBeyond(output, blocks) ? [summary, ...blocks] : [summary];
-  return {
-    content: [summary, ...blocks],
-    structuredContent: { ...state, ...textBeyond(null, told) },
-    _meta: metaOf(call),
-  };
+  const meta = params._meta as JsonObject | undefined;
+  const making = calls.make(scope, {
+    tool: served.tool,
+    input: params.arguments ?? {},
+    idempotencyKey:
+      meta?.["toolpost/idempotencyKey"] ?? headers?.get("idempotency-key") ?? undefined,
+    sessionId: meta?.["toolpost/sessionId"] ?? headers?.get("x-session-id") ?? undefined,
+    meta: meta && forwardable(meta),
+    connection,
+    // Only the 2025 revisions cancel by ID. Later ones close the connection.
+    requestId: era === "legacy" ? requestId : undefined,
+    onProgress,
+    mcp,
+    ...(host.takesTasks
+      ? asTask(served.tool, endpoint)
+      : { agentPatienceMs: served.tool.definition.agent && AGENT_PATIENCE_MS }),
+  });
+  if (!host.takesTasks) return making;
+  // A repeat of a call that is still running can be given that call's task.
+  return making.catch((error) => {
+    if (!(error instanceof ApiError && error.code === "in_progress")) throw error;
+    return calls.read(scope, error.details?.callId as string);
+  });
+}
+
+async function afterReplies(
+  { executor }: Endpoint,
+  scope: McpScope,
+  served: McpTool | undefined,
+  { callId, replies }: NonNullable<ToolRequest["returning"]>,
+): Promise<Call> {
+  const call = await executor.calls.read(scope, callId);
+  if (served && served.tool.name !== call.tool) {
+    throw new ApiError("invalid_request", "This requestState is from a call of another tool.");
+  }
+  await takeReplies(executor, scope, await waitingForCaller(executor, scope, call), replies);
+  return executor.calls.read(scope, callId);
 }

@@ -2,20 +2,25 @@
 // route refuses nothing: a request that is not plainly valid is left to the SDK to judge.
 
 import * as z from "zod";
-import type { Scope } from "../../catalog/context.ts";
 import type { DirectCall } from "../../executor/calls.ts";
 import { isObject } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import { JsonText, type Outgoing } from "../responses.ts";
 import { callTool } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { type Era, MODERN_REVISION, SERVER_META } from "./protocol.ts";
+import {
+  CAPABILITIES,
+  type Era,
+  hostOf,
+  type McpScope,
+  MODERN_REVISION,
+  SERVER_META,
+} from "./protocol.ts";
 import { progressTo, respondAfter, takesStreams } from "./streams.ts";
 
 const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
 const RESERVED = "io.modelcontextprotocol/";
 const VERSION = `${RESERVED}protocolVersion`;
-const CAPABILITIES = `${RESERVED}clientCapabilities`;
 const CLIENT_INFO = `${RESERVED}clientInfo`;
 
 const settings = z.object({}).optional();
@@ -49,7 +54,7 @@ const ENVELOPE = z.object({
 /** Gives `undefined`, having done nothing, for a request that needs the SDK. */
 export function answerDirectly(
   endpoint: Endpoint,
-  scope: Scope,
+  scope: McpScope,
   connection: Request,
   body: unknown,
 ): Awaitable<Outgoing> | undefined {
@@ -70,12 +75,14 @@ export function answerDirectly(
   const served = endpoint.findTool(scope.caller, params.name);
   if (!served || served.tool.definition.mcp) return;
   if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
+  const host = hostOf(meta);
+  if (served.tool.definition.task && !host.takesTasks) return;
 
   const answer = async (onProgress?: DirectCall["onProgress"]): Promise<string> => {
-    const request = { served, params, era, headers, connection, requestId: id, onProgress };
-    const result = await callTool(endpoint.executor, scope, request);
+    const request = { served, params, era, host, headers, connection, requestId: id, onProgress };
+    const result = await callTool(endpoint, scope, request);
     if (era === "modern") {
-      result.resultType = "complete";
+      result.resultType ??= "complete";
       result._meta = Object.assign(result._meta ?? {}, SERVER_META);
     }
     return JSON.stringify({ jsonrpc: "2.0", id, result });

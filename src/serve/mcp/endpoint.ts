@@ -6,9 +6,8 @@ import type { View } from "../../executor/access.ts";
 import type { Executor } from "../../executor/executor.ts";
 import type { Served } from "../../executor/served.ts";
 import { perView } from "../responses.ts";
-import { CALLS_GET_LISTING } from "./call.ts";
 import { type Era, LIST_CACHING, SERVER_META } from "./protocol.ts";
-import { listingOf, type McpTool, toMcpTool } from "./tools.ts";
+import { CALLS_GET_LISTING, listingOf, type McpTool, toMcpTool } from "./tools.ts";
 
 /** What one URL serves, in MCP's terms. Each part is prepared on first use. */
 export interface Endpoint {

@@ -72,7 +72,7 @@ export function servePromptsAndResources(
 }
 
 /** Clients take an error whose data has a `uri` to mean that the resource does not exist. */
-function asProtocolError(error: ApiError, missing?: object): ProtocolError {
+export function asProtocolError(error: ApiError, missing?: object): ProtocolError {
   const { code, message } = error;
   return new ProtocolError(
     statusOf(error) < 500 ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError,

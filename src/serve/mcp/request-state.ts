@@ -10,6 +10,7 @@ import {
 import type { Scope } from "../../catalog/context.ts";
 import { settingOf } from "../../util/env.ts";
 import { digestOf } from "../../util/hash.ts";
+import { CALL_STATE } from "./protocol.ts";
 
 export async function withSealedState<Result>(
   scope: Scope,
@@ -25,6 +26,7 @@ export async function withSealedState<Result>(
 
   const result = await handle({ ...ctx, mcpReq: { ...ctx.mcpReq, requestState } });
   if (!isInputRequiredResult(result) || result.requestState === undefined) return result;
+  if (result.requestState.startsWith(CALL_STATE)) return result;
   return { ...result, requestState: await seal(result.requestState, key()) };
 }
 

@@ -3,7 +3,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { ApiError } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
-import type { Call, Failure } from "../../api/types.ts";
+import type { Call, CallDetail, Failure } from "../../api/types.ts";
 import { MAX_DEPTH } from "../../calls/outcome.ts";
 import type { Content, ContentBlock } from "../../catalog/content.ts";
 import { canonicalJson, isDeeperThan, isObject, parseOr } from "../../util/json.ts";
@@ -17,9 +17,15 @@ interface Output {
   problem?: Failure;
 }
 
-export async function resultOf(call: Call, served: McpTool, era: Era): Promise<CallToolResult> {
+export async function resultOf(
+  call: Call,
+  served: McpTool,
+  era: Era,
+  directions: string[] = [],
+): Promise<CallToolResult> {
   const _meta = metaOf(call);
-  if (call.status !== "ok") return { content: [text(explain(call))], isError: true, _meta };
+  if (call.status !== "ok")
+    return { content: [text([explain(call), ...directions].join(" "))], isError: true, _meta };
 
   const { tool, outputSchema } = served;
   let { blocks, value, problem } = outputOf(call);
@@ -47,11 +53,39 @@ export async function resultOf(call: Call, served: McpTool, era: Era): Promise<C
   return { content: blocks, structuredContent, _meta };
 }
 
+/** What `calls_get` gives. Reading succeeds whatever became of the call, so it is no error. */
+export function reportOf(
+  call: Call & Partial<CallDetail>,
+  directions: string[] = [],
+): CallToolResult {
+  const { tool, status, error, decision } = call;
+  const {
+    blocks = [],
+    value: output,
+    problem: outputError,
+  } = status === "ok" ? outputOf(call) : {};
+  const lines = [
+    `${status === "error" ? "The call failed. " : ""}${explain({ ...call, outputError })}`,
+    ...directions,
+  ];
+  if (call.decisions?.some(({ originalInput }) => originalInput !== undefined)) {
+    lines.push(`The approver changed its input to ${JSON.stringify(call.input)}.`);
+  }
+  const summary = text(lines.join(" "));
+  const state = { callId: call.callId, tool, status, output, outputError, error, decision };
+  const told = textBeyond(output, blocks) ? [summary, ...blocks] : [summary];
+  return {
+    content: [summary, ...blocks],
+    structuredContent: { ...state, ...textBeyond(null, told) },
+    _meta: metaOf(call),
+  };
+}
+
 /**
  * Claude Code and VS Code show a model the structured content and drop the text. This is the field
  * that makes up for it: all the text of the blocks, unless each one only repeats a part of `value`.
  */
-export function textBeyond(value: unknown, blocks: ContentBlock[]): { [TEXT]: string } | undefined {
+function textBeyond(value: unknown, blocks: ContentBlock[]): { [TEXT]: string } | undefined {
   const texts = blocks.map(textIn).filter(Boolean);
   if (texts.length === 0) return undefined;
   // Servers repeat the whole value, a wrapped `result`, or each item of a list in that.
@@ -73,7 +107,7 @@ function textIn(block: ContentBlock): string {
   return "text" in holder ? holder.text : "";
 }
 
-export function outputOf({ output, outputType, outputError }: Call): Output {
+function outputOf({ output, outputType, outputError }: Call): Output {
   if (outputError) return { blocks: [], problem: outputError };
   if (outputType !== "content") {
     const shown = typeof output === "string" ? output : JSON.stringify(output ?? null);
@@ -84,20 +118,33 @@ export function outputOf({ output, outputType, outputError }: Call): Output {
 }
 
 /** What became of the call, and what the model should do about it. */
-export function explain({ callId, tool, status, error, outputError }: Call): string {
+function explain(call: Call): string {
+  if (call.status === "ok" || call.status === "error") return standingOf(call);
+  return `${standingOf(call)} Do not repeat it. To learn its outcome later, use ${CALLS_GET} with {"callId":"${call.callId}"}.`;
+}
+
+export function standingOf({
+  callId,
+  tool,
+  status,
+  approver,
+  progress,
+  error,
+  outputError,
+}: Call): string {
   const call = `Call ${callId} of ${tool}`;
-  const follow = `Do not repeat it. To learn its outcome later, use ${CALLS_GET} with {"callId":"${callId}"}.`;
+  const lastHeard = progress?.message ? ` Progress: ${progress.message}` : "";
   switch (status) {
     case "pending":
-      return `pending: ${call} has not run. It is waiting for a person to approve it. ${follow}`;
+      return `pending: ${call} has not run. It is waiting for ${approver ? "the user to confirm" : "a person to approve"} it.`;
     case "input_required":
-      return `input_required: ${call} has not run. It is waiting for the user to answer or to connect. ${follow}`;
+      return `input_required: ${call} is waiting for the user.`;
     case "deferred":
-      return `deferred: ${call} has begun, and its result comes later. ${follow}`;
+      return `deferred: ${call} has begun, and its result will come later.${lastHeard}`;
     case "running":
-      return `running: ${call} has not finished. ${follow}`;
+      return `running: ${call} has not finished.${lastHeard}`;
     case "unknown":
-      return `unknown: ${call} gave no answer (${error?.code}), so it may or may not have taken effect. ${follow}`;
+      return `unknown: ${call} gave no answer (${error?.code}), so it may or may not have taken effect.`;
     case "error":
       return `${error?.code}: ${error?.message}`;
     case "ok":
@@ -126,10 +173,10 @@ export function refusalOf({ code, message, details }: ApiError): CallToolResult 
   };
 }
 
-export function metaOf({ callId, status, traceId }: Call): Record<string, string> {
+function metaOf({ callId, status, traceId }: Call): Record<string, string> {
   return { "toolpost/callId": callId, "toolpost/status": status, "toolpost/traceId": traceId };
 }
 
-export function text(text: string): ContentBlock {
+function text(text: string): ContentBlock {
   return { type: "text", text };
 }

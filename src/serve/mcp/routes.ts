@@ -3,7 +3,6 @@ import { type Context, Hono } from "hono";
 import { ApiError, statusOf } from "../../api/errors.ts";
 import { callerFrom, type Identity } from "../../auth/custom.ts";
 import type { Caller } from "../../auth/grants.ts";
-import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { isBusy } from "../../room/room.ts";
 import { continueTrace, traceIdOf } from "../../telemetry/trace.ts";
@@ -17,6 +16,7 @@ import { JsonText, type Outgoing } from "../responses.ts";
 import { answerDirectly } from "./direct.ts";
 import { endpointOf } from "./endpoint.ts";
 import { wellFormed } from "./message.ts";
+import type { McpScope } from "./protocol.ts";
 import { asStream, streamIfSlow, takesOnlyStreams, takesStreams } from "./streams.ts";
 
 /**
@@ -24,8 +24,15 @@ import { asStream, streamIfSlow, takesOnlyStreams, takesStreams } from "./stream
  *
  * @example app.route("/", mcpRoutes(executor))
  */
-export function mcpRoutes(executor: Executor): Hono {
-  const handler = guarded(executor, (c, scope) => serve(c, executor, scope), { mcp: true });
+export function mcpRoutes(
+  executor: Executor,
+  { consolePath }: Pick<McpScope, "consolePath"> = {},
+): Hono {
+  const handler = guarded(
+    executor,
+    (c, scope) => serve(c, executor, Object.assign(scope, { consolePath })),
+    { mcp: true },
+  );
   return new Hono({ strict: false }).all("/mcp", handler).all("/mcp/:service", handler);
 }
 
@@ -35,7 +42,7 @@ type Message = {
   params?: { requestId?: unknown; _meta?: { traceparent?: unknown } };
 };
 
-async function serve(c: Context, executor: Executor, scope: Scope): Promise<Outgoing> {
+async function serve(c: Context, executor: Executor, scope: McpScope): Promise<Outgoing> {
   const endpoint = endpointOf(executor, c.req.param("service"));
   if (c.req.method !== "POST") {
     return refuse(405, INVALID_REQUEST, "This MCP server keeps no sessions and takes only POST.");

@@ -6,31 +6,50 @@ import {
   isInitializeRequest,
   isLegacyRequest,
   McpServer,
+  MissingRequiredClientCapabilityError,
   PROTOCOL_VERSION_META_KEY,
   ProtocolError,
   ProtocolErrorCode,
   type ServerContext,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
+import { TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { CALLS_GET } from "../../api/names.ts";
-import type { Scope } from "../../catalog/context.ts";
+import { publicError } from "../../telemetry/log.ts";
 import { continueTrace } from "../../telemetry/trace.ts";
-import { callTool } from "./call.ts";
+import { callTool, type ToolRequest } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { servePromptsAndResources } from "./prompts-resources.ts";
-import { type Era, LIST_CACHING, MODERN_REVISION, SERVER_INFO } from "./protocol.ts";
+import { asProtocolError, servePromptsAndResources } from "./prompts-resources.ts";
+import {
+  CALL_STATE,
+  type Era,
+  hostOf,
+  LIST_CACHING,
+  type McpScope,
+  MODERN_REVISION,
+  SERVER_INFO,
+  TASKS,
+} from "./protocol.ts";
 import { withSealedState } from "./request-state.ts";
 import { refusalOf } from "./result.ts";
 import { ignoreHangUp, progressTo, takesStreams } from "./streams.ts";
+import { cancelTask, readTask, updateTask } from "./tasks.ts";
 
 /** Without a `trace`, each request has its own. */
 export function buildServer(
   endpoint: Endpoint,
-  { caller, env, trace }: Omit<Scope, "trace"> & Partial<Scope>,
+  given: Omit<McpScope, "trace"> & Partial<McpScope>,
+  knownEra?: Era,
 ): McpServer {
+  const { caller } = given;
+  const scopeOf = ({ mcpReq }: ServerContext): McpScope => ({
+    ...given,
+    trace: given.trace ?? continueTrace(String(mcpReq._meta?.traceparent)),
+  });
   const view = endpoint.served.view(caller);
   const mcp = new McpServer(SERVER_INFO, {
     instructions: view.description,
+    extensions: knownEra === "legacy" ? [] : [tasksExtension(endpoint, scopeOf)],
     cacheHints: {
       "server/discover": LIST_CACHING,
       "tools/list": LIST_CACHING,
@@ -46,11 +65,6 @@ export function buildServer(
 
   const era = (): Era =>
     (server.getNegotiatedProtocolVersion() ?? "") >= MODERN_REVISION ? "modern" : "legacy";
-  const scopeOf = ({ mcpReq }: ServerContext): Scope => ({
-    caller,
-    env,
-    trace: trace ?? continueTrace(String(mcpReq._meta?.traceparent)),
-  });
 
   server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](view).listed }));
   server.setRequestHandler("tools/call", ({ params }, ctx) => {
@@ -60,31 +74,75 @@ export function buildServer(
       if (error.code !== "unknown_tool") return refusalOf(error);
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `${error.code}: ${error.message}`);
     }
+    const host = hostOf(ctx.mcpReq.envelope);
+    if (served?.tool.definition.task && !host.takesTasks) {
+      throw new MissingRequiredClientCapabilityError(
+        { requiredCapabilities: { extensions: { [TASKS]: {} } } },
+        `${params.name} runs as a task, so the client must declare the extension ${TASKS}.`,
+      );
+    }
     const scope = scopeOf(ctx);
-    return withSealedState(scope, params, ctx, (verified) =>
-      callTool(endpoint.executor, scope, {
-        served,
-        params,
-        era: era(),
-        headers: ctx.http?.req?.headers,
-        connection: ctx.mcpReq,
-        requestId: ctx.mcpReq.id,
-        onProgress: progressTo(
-          (notification) => ctx.mcpReq.notify(notification).catch(ignoreHangUp),
-          params._meta?.progressToken,
-        ),
-        mcp: verified,
-      }),
+    const request: ToolRequest = {
+      served,
+      params,
+      era: era(),
+      host,
+      headers: ctx.http?.req?.headers,
+      connection: ctx.mcpReq,
+      requestId: ctx.mcpReq.id,
+      onProgress: progressTo(
+        (notification) => ctx.mcpReq.notify(notification).catch(ignoreHangUp),
+        params._meta?.progressToken,
+      ),
+    };
+    const state = ctx.mcpReq.requestState<string>();
+    if (state?.startsWith(CALL_STATE)) {
+      const returning = {
+        callId: state.slice(CALL_STATE.length),
+        replies: ctx.mcpReq.inputResponses ?? {},
+      };
+      return callTool(endpoint, scope, { ...request, returning });
+    }
+    return withSealedState(scope, params, ctx, (mcp) =>
+      callTool(endpoint, scope, { ...request, mcp }),
     );
   });
   servePromptsAndResources(mcp, endpoint.served, scopeOf);
   return mcp;
 }
 
+function tasksExtension(
+  endpoint: Endpoint,
+  scopeOf: (ctx: ServerContext) => McpScope,
+): TasksExtension {
+  // The store is not given the request. `principal` is, just before each use of the store.
+  let ctx: ServerContext;
+  function use<T>(operation: (scope: McpScope) => Promise<T>): Promise<T> {
+    const scope = scopeOf(ctx);
+    return operation(scope).catch((error) => {
+      throw asProtocolError(publicError(error, scope.env, { traceId: scope.trace.traceId }));
+    });
+  }
+  return new TasksExtension(
+    {
+      create: () => Promise.reject(new Error("A task is made by making a call.")),
+      get: (id) => use((scope) => readTask(endpoint, scope, id, hostOf(ctx.mcpReq.envelope))),
+      update: (id, replies) => use((scope) => updateTask(endpoint, scope, id, replies)),
+      cancel: (id) => use((scope) => cancelTask(endpoint, scope, id)),
+    },
+    {
+      principal(current) {
+        ctx = current;
+        return scopeOf(ctx).caller.id;
+      },
+    },
+  );
+}
+
 /** The server and its transport serve this request alone, so no answer can reach another caller. */
 export async function answerWithSdk(
   endpoint: Endpoint,
-  scope: Scope,
+  scope: McpScope,
   original: Request,
   parsedBody: unknown,
 ): Promise<Response> {
@@ -101,10 +159,10 @@ export async function answerWithSdk(
 
   if (!streams && (await isLegacyRequest(request, parsedBody))) {
     const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
-    await buildServer(endpoint, scope).connect(transport);
+    await buildServer(endpoint, scope, "legacy").connect(transport);
     return transport.handleRequest(request, { parsedBody });
   }
-  const handler = createMcpHandler(() => buildServer(endpoint, scope), {
+  const handler = createMcpHandler(({ era }) => buildServer(endpoint, scope, era), {
     responseMode: streams ? "auto" : "json",
     // Its only warning is that JSON answers leave out notifications.
     logger: { warn() {} },

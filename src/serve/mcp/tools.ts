@@ -1,6 +1,7 @@
 // The catalog's tools as MCP clients see them.
 
 import type { Tool } from "@modelcontextprotocol/server";
+import { CALLS_GET } from "../../api/names.ts";
 import type { JsonSchema } from "../../api/types.ts";
 import { type CatalogTool, describeTool, hintsOf } from "../../catalog/compile-tool.ts";
 import type { CompiledSchema } from "../../schema/checked.ts";
@@ -122,3 +123,16 @@ function wrapped(schema: JsonSchema): JsonSchema {
 function nestedAt(pointer: string, schema: JsonSchema): JsonSchema {
   return schema.$id ? schema : movedTo(pointer, schema);
 }
+
+/** The built-in tool with which a model follows up a call that had to wait. */
+export const CALLS_GET_LISTING: Tool = {
+  name: CALLS_GET,
+  description:
+    "Read the outcome of an earlier call that had to wait, or had not finished. Use this instead of repeating the call.",
+  inputSchema: {
+    type: "object",
+    properties: { callId: { type: "string", description: "From the earlier call's result." } },
+    required: ["callId"],
+  },
+  annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true },
+};

@@ -32,6 +32,7 @@ export interface CallRequest {
   key: string;
   /** Names this request, among those that share a key. */
   request: string;
+  patienceMs?: number;
   onProgress?(update: Progress): Promise<void>;
 }
 
@@ -129,9 +130,12 @@ function begin(log: Log, request: CallRequest): Promise<Call> {
   });
 }
 
-async function answerWhenHalted(job: LiveJob, { request }: { request: string }): Promise<Call> {
+async function answerWhenHalted(
+  job: LiveJob,
+  { request, patienceMs }: Pick<CallRequest, "request" | "patienceMs">,
+): Promise<Call> {
   const call = onlyCall(job.state);
-  await job.until(() => !isRunning(call));
+  await job.until(() => !isRunning(call), patienceMs);
   job.sendProgressTo(undefined);
   const isHeardNow = unheardUntil(call) > Date.now() && !call.goneRequests?.includes(request);
   if (isHeardNow) job.append({ type: "call.told", callId: call.callId, to: request });

@@ -205,6 +205,40 @@ describe("chat", () => {
     expect(await ledger()).toContain(41);
   });
 
+  test("puts the questions and confirmations of an agent under it to the user", async () => {
+    const calling = (name, input = {}) => ({ calls: [{ name, input }] });
+    models.queue.push(
+      calling("agent_helper", { input: "Close it." }),
+      calling("ask_user", { question: "Why?", choices: ["Moving", "Fees"] }),
+      calling("bank_close"),
+      { text: "Done." },
+      { text: "It is closed." },
+    );
+    const { code, stdout, stderr } = await typed("Fees\ny\n", "chat", "-m", "Close it");
+    expect([code, stdout]).toEqual([0, "It is closed.\n"]);
+    expect(stderr).toMatch(/Why\? \(Moving \| Fees\).*bank.close \{\}\nConfirm\?/s);
+    expect(JSON.stringify(models.requests.at(-2).body.messages)).toMatch(/"Fees".*"Closed\."/);
+  });
+
+  test("leaves a question in the inbox to be answered, and a later result to be cancelled", async () => {
+    models.queue.push({ calls: [{ name: "ask_user", input: { question: "Which year?" } }] });
+    models.queue.push({ calls: [{ name: "bank_audit", input: {} }] }, { text: "Stopped." });
+    const asked = await cli("chat", "-m", "Audit", "--session", "audit");
+    const [, question] = /toolpost answer (\S+)/.exec(asked.stderr);
+    await expect
+      .poll(async () => (await cli("inbox")).stdout, { timeout: 30_000 })
+      .toContain(question);
+    expect((await cli("answer", question, "2026")).code).toBe(0);
+
+    const begun = await cli("chat", "--session", "audit");
+    const [, audit] = /comes later. See: toolpost inbox (\S+)/.exec(begun.stderr);
+    expect([asked.code, begun.code, (await cli("cancel", audit)).code]).toEqual([2, 2, 3]);
+    await worker.api(`calls/${audit}/resolve`, { status: "error" });
+    await expect
+      .poll(async () => (await worker.api("sessions/audit")).body.status, { timeout: 30_000 })
+      .toBe("completed");
+  });
+
   test("says so when the key may not approve", async () => {
     models.queue.push(paying(51));
     const { code, stderr } = await typed("y\n", "chat", "-m", "Pay 51", "--key", clerkKey);

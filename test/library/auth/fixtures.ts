@@ -87,13 +87,13 @@ export async function mcp(
   { path = "/mcp", modern = false } = {},
 ) {
   const version = modern ? "2026-07-28" : "2025-11-25";
-  const name = params.name ?? params.uri;
+  const name = params.name ?? params.uri ?? params.taskId;
   const _meta = {
-    ...params._meta,
     ...(modern && {
       "io.modelcontextprotocol/protocolVersion": version,
       "io.modelcontextprotocol/clientCapabilities": {},
     }),
+    ...params._meta,
   };
   const response = await worker.fetch(path, {
     method: "POST",

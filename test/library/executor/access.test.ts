@@ -45,6 +45,7 @@ const REFUSED = "  400  400   400    400   400   400      400     400   400";
 const MCP_ANY = "  401  401   200    200   200   200      200     200   200";
 const MCP_USED = " 401  401   200    200+  200+  200      200     200+  200+";
 const MCP_CALL = " 401  401   200    200+  200   200+     200+    200+  200";
+const MCP_TASK = " 401  401   200+   200   200+  200+     200+    200+  200+";
 
 const SESSION = "sessions/:sessionId";
 const RUN = `${SESSION}/runs/:runId`;
@@ -139,6 +140,15 @@ const TONE = {
   ref: { type: "ref/prompt", name: "orders_greet" },
   argument: { name: "tone", value: "" },
 };
+const TASK = ({ taskId }) => ({
+  taskId,
+  inputResponses: {},
+  _meta: {
+    "io.modelcontextprotocol/clientCapabilities": {
+      extensions: { "io.modelcontextprotocol/tasks": {} },
+    },
+  },
+});
 const [LEGACY, MODERN] = [["legacy"], ["modern"]];
 
 /** `[method, cells, text, params, eras]` */
@@ -157,6 +167,13 @@ const METHODS = [
     "orders.pay",
     ({ callId }) => ({ name: "calls_get", arguments: { callId } }),
   ],
+  ...["get", "update", "cancel"].map((verb) => [
+    `tasks/${verb}`,
+    MCP_TASK,
+    "Task not found",
+    TASK,
+    MODERN,
+  ]),
   ["prompts/list", MCP_USED, "greet"],
   ["prompts/get", MCP_USED, "Hello.", { name: "orders_greet" }],
   ["resources/list", MCP_USED, "terms"],
@@ -176,13 +193,23 @@ async function ownersWork(home, input = "Pay") {
   const sessionId = crypto.randomUUID();
   const owner = `${home.name}-owner`;
   const key = keyOf(owner);
-  await worker.api("tools/orders.whoami", {}, { key, headers: { "x-session-id": sessionId } });
+  const direct = await worker.api(
+    "tools/orders.whoami",
+    {},
+    { key, headers: { "x-session-id": sessionId } },
+  );
   const { body } = await worker.api(
     `sessions/${sessionId}/runs`,
     { agent: "clerk", input },
     { key },
   );
-  return { owner, sessionId, runId: body.runId, callId: body.waitingOn[0] };
+  return {
+    owner,
+    sessionId,
+    runId: body.runId,
+    callId: body.waitingOn[0],
+    taskId: direct.body.callId,
+  };
 }
 
 async function someKey({ tenant }) {

@@ -24,7 +24,10 @@ function CallFacts({ call }: { call: CallDetail }): VNode {
       of={{
         "Asked by": owner,
         Asked: <Time at={call.createdAt} />,
-        Expires: call.status === "pending" && expiresAt ? <Time at={expiresAt} /> : undefined,
+        Expires:
+          isWaitingStatus(call.status) && call.status !== "unknown" && expiresAt ? (
+            <Time at={expiresAt} />
+          ) : undefined,
         "Call ID": <Id value={call.callId} what="call ID" />,
         Session: sessionId && <Id value={sessionId} what="session ID" href={href} />,
         "Run ID": runId && <Id value={runId} what="run ID" />,

@@ -1,8 +1,7 @@
 import type { VNode } from "preact";
 import { useId, useState } from "preact/hooks";
-import { isWaitingStatus } from "../../../api/waiting.ts";
 import { whyCannotDecide } from "../../../auth/grants.ts";
-import type { CallDetail, Resolution } from "../../../client/index.ts";
+import type { Call, CallDetail, Resolution } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
 import { useAction } from "../hooks.ts";
 import { Button } from "../parts/controls.tsx";
@@ -16,29 +15,63 @@ export function Decide({ call, onChange }: { call: CallDetail; onChange(): void 
   // A refusal may mean that someone else was first, so the call is read again either way.
   const decide: DecisionProps["decide"] = (request) =>
     run(() => request().then(inbox.notice).finally(onChange));
-  const pending = call.status === "pending";
-  const Form = pending ? Approval : Resolve;
+  const wait = waitOf(call);
   const refused = whyCannotDecide(me, call);
   return (
     <>
-      {isWaitingStatus(call.status) && (
-        <div class={`decide stack ${pending ? "warn" : "odd"}`}>
+      {wait && (
+        <div class={`decide stack ${call.status === "unknown" ? "odd" : "warn"}`}>
           <p>
-            <b>{pending ? "This call needs approval." : "Did this call take effect?"}</b>{" "}
-            {pending
-              ? "It has not run, and will run with exactly this input."
-              : "It gave no answer and will not be run again. Check the system behind the tool, then record what you found."}
+            <b class="verbatim">{wait.title}</b> {wait.detail}
           </p>
-          {refused ? (
-            <p class="hint">Someone else must decide. {refused}</p>
-          ) : (
-            <Form call={call} busy={busy} decide={decide} />
-          )}
+          {wait.Form &&
+            (refused ? (
+              <p class="hint">Someone else must decide. {refused}</p>
+            ) : (
+              <wait.Form call={call} busy={busy} decide={decide} />
+            ))}
         </div>
       )}
       <Problem error={error} />
     </>
   );
+}
+
+interface Wait {
+  title: string;
+  detail: string;
+  Form?(props: DecisionProps): VNode;
+}
+
+/** What a call waits for, if anything. */
+export function waitOf({ status, approver, request, child }: Call): Wait | undefined {
+  if (request?.type === "question") return { title: request.question, detail: "", Form: Answer };
+  if (request) {
+    const title = `This call needs its owner's connection to ${request.connection}.`;
+    return { title, detail: "It goes on once that is made.", Form: Connect };
+  }
+  switch (status) {
+    case "pending":
+      return {
+        title: `This call needs ${approver ? "its owner's confirmation" : "approval"}.`,
+        detail: "It has not run, and will run with exactly this input.",
+        Form: Approval,
+      };
+    case "deferred":
+      return {
+        title: "This call has begun.",
+        detail: child
+          ? "Its result comes when its agent has finished. Whatever that agent waits for is in the inbox."
+          : "Its result comes later.",
+      };
+    case "unknown":
+      return {
+        title: "Did this call take effect?",
+        detail:
+          "It gave no answer and will not be run again. Check the system behind the tool, then record what you found.",
+        Form: Resolve,
+      };
+  }
 }
 
 interface DecisionProps {
@@ -104,11 +137,46 @@ function Approval(props: DecisionProps): VNode {
         busy={busy}
         onClick={() => decide(() => client.approve(call.callId))}
       >
-        Approve
+        {call.approver ? "Confirm" : "Approve"}
       </Button>
       <Button onClick={() => setStep("edit")}>Edit</Button>
       <Button onClick={() => setStep("reject")}>Reject</Button>
     </div>
+  );
+}
+
+function Answer({ call: { callId, request }, busy, decide }: DecisionProps): VNode {
+  const { client } = useConsole();
+  const [text, setText] = useState("");
+  const answer = (given: string) => decide(() => client.answer(callId, given));
+  return (
+    <Form onSubmit={() => answer(text)}>
+      <TextField label="Your answer" value={text} onChange={setText} />
+      <div class="row">
+        <Button kind="primary" busy={busy}>
+          Answer
+        </Button>
+        {request?.type === "question" &&
+          request.choices?.map((choice) => (
+            <Button key={choice} onClick={() => answer(choice)}>
+              {choice}
+            </Button>
+          ))}
+        <Button onClick={() => decide(() => client.reject(callId))}>Decline</Button>
+      </div>
+    </Form>
+  );
+}
+
+function Connect({ call: { request } }: DecisionProps): VNode {
+  return (
+    <a
+      href={request?.type === "connect" ? request.url : undefined}
+      target="_blank"
+      rel="noreferrer"
+    >
+      Connect
+    </a>
   );
 }
 

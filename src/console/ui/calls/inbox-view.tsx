@@ -31,7 +31,8 @@ export function InboxView({ callId }: { callId?: string }): VNode {
               <CallItems calls={calls} open={callId} />
             ) : (
               <Empty icon="check" title="Nothing waits">
-                Calls appear here when they need approval, or when their outcome is unknown.
+                Calls appear here when they need approval or an answer, or when their outcome is
+                unknown.
               </Empty>
             )
           }

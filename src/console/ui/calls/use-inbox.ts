@@ -14,7 +14,15 @@ export interface Inbox extends Paged<CallDetail> {
 }
 
 export function useInbox(client: Client, open: boolean): Inbox {
-  const paged = usePages("calls", client.inbox, [open]);
+  // The API lists questions apart, so the first page is joined by the first page of those.
+  const load: Client["inbox"] = async (page) => {
+    const [rest, asking] = await Promise.all([
+      client.inbox(page),
+      page?.cursor ? { calls: [] } : client.inbox({ status: "input_required" }),
+    ]);
+    return { ...rest, calls: [...asking.calls, ...rest.calls] };
+  };
+  const paged = usePages("calls", load, [open]);
   usePoll(paged.reload, open ? POLL_MS.open : POLL_MS.closed);
   const { value, more, reload } = paged;
   return {

@@ -49,7 +49,7 @@ export function Composer({ session, agent, live, onStarted, onCancelled }: Props
           ref={box}
           rows={1}
           aria-label="Message"
-          placeholder={live?.status === "waiting" ? "Waiting for a decision…" : `Message ${agent}`}
+          placeholder={live?.status === "waiting" ? "Waiting for a call…" : `Message ${agent}`}
           value={input}
           onInput={(event) => setInput(event.currentTarget.value)}
           onKeyDown={submitOnEnter}

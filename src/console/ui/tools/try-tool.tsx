@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { isWaitingStatus } from "../../../api/waiting.ts";
 import { type Call, type ToolInfo, ToolpostError } from "../../../client/index.ts";
 import { isObject } from "../../../util/json.ts";
+import { waitOf } from "../calls/decide.tsx";
 import { Output } from "../calls/output.tsx";
 import { useConsole } from "../context.ts";
 import { useAction } from "../hooks.ts";
@@ -28,10 +29,8 @@ function Answer({ call }: { call: Call }): VNode {
     <>
       <Output call={call} />
       {isWaitingStatus(call.status) && (
-        <Notice tone={call.status === "pending" ? "warn" : "odd"}>
-          {call.status === "pending"
-            ? "This call needs approval before it runs."
-            : "It may or may not have taken effect."}{" "}
+        <Notice tone={call.status === "unknown" ? "odd" : "warn"}>
+          {call.status === "unknown" ? "It may or may not have taken effect." : waitOf(call)?.title}{" "}
           <a href={link("calls", call.callId)}>Open it in the inbox</a>
         </Notice>
       )}

@@ -85,6 +85,7 @@ test.each([
   [{ annotations: { openWorld: true } }, 'did you mean "openWorldHint"'],
   [{ ui: "ui://shop/missing" }, "ui must be a ui:// resource"],
   [{ icons: ["icon.png"] }, "icons must be a list"],
+  [{ task: true }, 'task can only be "required"'],
   [{ title: 3 }, "title must be text"],
   [{ _meta: [] }, "_meta must be an object"],
 ])("%j is refused by name", (options, message) => {
