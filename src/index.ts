@@ -5,6 +5,7 @@ export type * from "./api/types.ts";
 export type { AuthOptions } from "./auth/auth.ts";
 export type { Identify, Identity, Refresh } from "./auth/custom.ts";
 export type { Caller } from "./auth/grants.ts";
+export type { SignInOptions } from "./auth/issuer/oidc.ts";
 export type { JwtOptions } from "./auth/jwt.ts";
 export type { ToolContract } from "./catalog/agent.ts";
 export {

@@ -90,7 +90,8 @@ export function createApp(executor: Executor, options: WorkerOptions, home = "")
   app.route("/", mcpRoutes(executor, { consolePath }));
   app.route("/", oauthRoutes(executor));
   if (consolePath) {
-    for (const { method, path, handler } of consoleRoutes({ basePath }).routes) {
+    const issuerOf = (env: Env): string | undefined => executor.auth.signIn?.(env)?.host;
+    for (const { method, path, handler } of consoleRoutes({ basePath, issuerOf }).routes) {
       app.basePath(consolePath).on(
         method,
         path,

@@ -7,6 +7,9 @@ const MAX_ALIAS = 64;
 /** The built-in MCP tool that reads a call's outcome. */
 export const CALLS_GET = "calls_get";
 
+/** The page at which a caller connects an account is below this. */
+export const CONNECT_PATH = "/oauth/connect";
+
 /** Services and agents are named in URLs and grants, and a dot ends a service's name. */
 export const GROUP_NAME = /^[A-Za-z][\w-]{0,63}$/;
 export const GROUP_NAME_RULE = "a letter, then up to 63 letters, digits, _ or -";

@@ -4,8 +4,9 @@ import { isObject } from "../util/json.ts";
 import { checkOptions } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { customSource, type Identify, type Refresh, type Source } from "./custom.ts";
-import { type Caller, isGrant } from "./grants.ts";
+import { type Caller, isGrant, viaOAuth } from "./grants.ts";
 import { partsOf } from "./ids.ts";
+import { TICKET, type Tickets } from "./issuer/tickets.ts";
 import { type JwtOptions, jwtSource, type NumberIssuer } from "./jwt.ts";
 import { type Keys, keyringOf, noKeyIsSet } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
@@ -32,17 +33,19 @@ export function createAuth(
   options: AuthOptions | undefined,
   keys: Keys,
   numberIssuer: NumberIssuer,
+  tickets: Tickets,
 ): Auth {
   if (options === "none") {
     return { keys, identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
   }
   const given = typeof options === "function" ? { identify: options } : options;
-  const source = given === undefined ? undefined : sourceOf(given, numberIssuer);
+  const source = given === undefined ? undefined : sourceOf(given, numberIssuer, tickets);
 
   return {
     keys,
     other: source?.name,
     issuer: source?.issuer,
+    signIn: source?.signIn,
 
     // Not async: a known key costs one lookup.
     identify(request, env, atMcp = false) {
@@ -56,15 +59,19 @@ export function createAuth(
     },
 
     async refresh(caller, env) {
-      if (caller.source === "key" || caller.source === "oauth") return keys.refresh(caller, env);
+      // An OAuth token is a key's, or that of a person who signed in at the issuer.
+      const isApp = caller.source === "oauth" && /^jwt.*:/.test(caller.id);
+      if (!isApp && /^(key|oauth)$/.test(caller.source)) return keys.refresh(caller, env);
       // No request named this one: the user's code passed it to `client` or `createMcpServer`.
       if (caller.source === "server") return caller;
-      if (caller.source !== source?.name) return undefined;
+      if ((isApp ? "jwt" : caller.source) !== source?.name) return undefined;
       const { subject } = partsOf(caller.id);
       const grants = given?.refresh
         ? await given.refresh({ ...caller, subject }, env)
         : caller.grants;
-      return grants ? { ...caller, grants: grants.filter(isGrant) } : undefined;
+      if (!grants) return undefined;
+      const now = { ...caller, grants: grants.filter(isGrant) };
+      return isApp ? viaOAuth(now) : now;
     },
   };
 }
@@ -72,10 +79,11 @@ export function createAuth(
 function sourceOf(
   options: Extract<AuthOptions, { refresh?: Refresh }>,
   numberIssuer: NumberIssuer,
+  tickets: Tickets,
 ): Source {
   if (isObject(options))
     checkOptions("auth", options, { identify: true, jwt: true, refresh: true });
-  if (options?.jwt && !options.identify) return jwtSource(options.jwt, numberIssuer);
+  if (options?.jwt && !options.identify) return jwtSource(options.jwt, numberIssuer, tickets);
   if (typeof options?.identify === "function" && !options.jwt) {
     return customSource(options.identify);
   }
@@ -88,14 +96,19 @@ async function identifyWithoutKey(
   { token, atMcp, source, keys }: { token?: string; atMcp: boolean; source?: Source; keys: Keys },
 ): Promise<Caller> {
   if (token && ACCESS_TOKEN.test(token)) {
-    const caller = atMcp && (await callerOfToken(token, new URL(request.url), env, keys));
+    const caller =
+      atMcp &&
+      (await callerOfToken(token, new URL(request.url), env, { keys, signIn: source?.signIn }));
     if (caller) return caller;
     // Not counted as a failure: a hosted client's users share an address, and a 401 is what makes
     // it renew a token.
     const message = "The OAuth token has expired, was withdrawn, or is not for this route.";
     throw new ApiError("unauthorized", message);
   }
-  const caller = await source?.identify(request, env, token);
+  const caller =
+    token && source?.signIn && TICKET.test(token)
+      ? await source.signIn(env)?.callerInBrowser(token)
+      : await source?.identify(request, env, token);
   if (caller) return caller;
   if (token) await countFailure(request, env);
   const what = source ? "key or token" : "key";

@@ -6,6 +6,7 @@ import { isObject } from "../util/json.ts";
 import type { Awaitable } from "../util/time.ts";
 import { type Caller, isGrant } from "./grants.ts";
 import { callerId } from "./ids.ts";
+import type { SignIn } from "./issuer/sign-in.ts";
 
 const MAX_TENANT_CHARS = 128;
 
@@ -42,6 +43,7 @@ export interface Source {
   name: "jwt" | "custom";
   identify(request: Request, env: Env, token?: string): Promise<Caller | undefined>;
   issuer?(env: Env): string;
+  signIn?(env: Env): SignIn | undefined;
 }
 
 export function customSource(identify: Identify): Source {

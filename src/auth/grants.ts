@@ -69,14 +69,13 @@ export function whyCannotDecide(
   return isOwn ? "A call must be decided by someone other than its owner." : undefined;
 }
 
-/** A key as its OAuth tokens see it: the same caller, who may only call tools, or one service's. */
-export function viaOAuth(key: Caller, keyHash: string, service?: string): Caller {
-  return {
-    ...key,
-    grants: callGrants(key.grants, service),
-    source: "oauth",
-    keyTag: keyHash.slice(0, 8),
-  };
+/**
+ * A key or a person as its OAuth tokens see it: the same caller, who may only call tools, or one
+ * service's. A person has no `keyHash`.
+ */
+export function viaOAuth(caller: Caller, keyHash?: string, service?: string): Caller {
+  const grants = callGrants(caller.grants, service);
+  return { ...caller, grants, source: "oauth", keyTag: keyHash?.slice(0, 8) };
 }
 
 /** The part of `grants` that allows calling tools, or one service's. */

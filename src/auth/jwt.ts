@@ -8,12 +8,15 @@ import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { isSecure } from "../util/urls.ts";
 import { callerFrom, isTenant, type Source, TENANT_RULE } from "./custom.ts";
-import { callGrants } from "./grants.ts";
+import { type Caller, callGrants } from "./grants.ts";
 import { callerId } from "./ids.ts";
+import type { SignInOptions } from "./issuer/oidc.ts";
+import { type Issuer, SignIn } from "./issuer/sign-in.ts";
+import type { Tickets } from "./issuer/tickets.ts";
 
 export interface JwtOptions {
-  /** The URL of the issuer's JSON Web Key Set. */
-  jwks: string;
+  /** The URL of the issuer's JSON Web Key Set. By default it is discovered. */
+  jwks?: string;
   issuer: string;
   /** Earlier values of `issuer`, where each `sub` was the same person. Their tokens are not taken. */
   formerIssuers?: readonly string[];
@@ -24,6 +27,8 @@ export interface JwtOptions {
   /** The holder's tenant. A token for which this gives nothing is refused. */
   tenant?(claims: JWTPayload, env: Env): unknown;
   attributes?(claims: JWTPayload, env: Env): Awaitable<Record<string, unknown> | null | undefined>;
+  /** This Worker's client at the issuer, with which its pages sign people in by OpenID Connect. */
+  signIn?: SignInOptions;
 }
 
 const JWT_OPTIONS: OptionNames<JwtOptions> = {
@@ -34,6 +39,7 @@ const JWT_OPTIONS: OptionNames<JwtOptions> = {
   grants: true,
   tenant: true,
   attributes: true,
+  signIn: { clientId: true, clientSecret: true, scopes: true, params: true },
 };
 
 /** Counts the issuers of a caller's ID from 1, in the order they were seen. `issuers` are taken for one. */
@@ -47,19 +53,30 @@ const OUTAGES = ["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"];
 export function jwtSource(
   given: JwtOptions | ((env: Env) => JwtOptions),
   numberIssuer: NumberIssuer,
+  tickets: Tickets,
 ): Source {
   if (typeof given !== "function") checked(given);
   const optionsOf = (env: Env): JwtOptions =>
     typeof given === "function" ? checked(given(env)) : given;
   const keySets = new Map<string, JWTVerifyGetKey>();
 
+  /** Only a key set that was found is kept, since requests cannot share a promise. */
+  async function keySetOf({ jwks, issuer }: JwtOptions): Promise<JWTVerifyGetKey> {
+    const known = keySets.get(jwks ?? issuer);
+    if (known) return known;
+    const { createRemoteJWKSet } = await import("./jose.ts");
+    const found = jwks ?? (await (await import("./issuer/oidc.ts")).discover(issuer)).jwks_uri;
+    const url = URL.parse(found ?? "");
+    if (!url || !isSecure(url)) throw new Error("The issuer names no key set at an https URL.");
+    return keySets.getOrInsert(jwks ?? issuer, createRemoteJWKSet(url));
+  }
+
   async function verify(token: string, options: JwtOptions, env: Env): Promise<JWTPayload | null> {
-    const { createRemoteJWKSet, errors, jwtVerify } = await import("./jose.ts");
-    const { jwks, issuer, audience } = options;
-    const keySet = keySets.getOrInsertComputed(jwks, () => createRemoteJWKSet(new URL(jwks)));
+    const { errors, jwtVerify } = await import("./jose.ts");
+    const { issuer, audience } = options;
     try {
       const rules = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: 5 };
-      return (await jwtVerify(token, keySet, rules)).payload;
+      return (await jwtVerify(token, await keySetOf(options), rules)).payload;
     } catch (error) {
       // Claims are looked at only once the signature holds, so these are not guesses.
       if (error instanceof errors.JWTExpired || error instanceof errors.JWTClaimValidationFailed) {
@@ -71,9 +88,24 @@ export function jwtSource(
     }
   }
 
+  async function callerOf(claims: JWTPayload, options: JwtOptions, env: Env): Promise<Caller> {
+    const sub = claims.sub as string;
+    const caller = callerFrom("jwt", {
+      id: sub,
+      tenant: options.tenant && demandTenant(await options.tenant(claims, env)),
+      grants: await options.grants(claims, env),
+      attributes: (await options.attributes?.(claims, env)) as JsonObject | undefined,
+    });
+    const issuers = [options.issuer, ...(options.formerIssuers ?? [])];
+    const number = await numberIssuer(caller.id, issuers, env);
+    // Another issuer's user of the same name is someone else, so gets an ID that no `sub` can give.
+    return number === 1 ? caller : { ...caller, id: callerId(`jwt${number}`, sub, caller.tenant) };
+  }
+
   return {
     name: "jwt",
     issuer: (env) => optionsOf(env).issuer,
+
     async identify(request, env, token) {
       if (!token || !JWT.test(token)) return undefined;
       const options = optionsOf(env);
@@ -81,13 +113,7 @@ export function jwtSource(
       const audience = audiencesAt(path, options);
       const claims = await verify(token, { ...options, audience }, env);
       if (typeof claims?.sub !== "string" || !claims.sub) return undefined;
-      const { sub } = claims;
-      const caller = callerFrom("jwt", {
-        id: sub,
-        tenant: options.tenant && demandTenant(await options.tenant(claims, env)),
-        grants: await options.grants(claims, env),
-        attributes: (await options.attributes?.(claims, env)) as JsonObject | undefined,
-      });
+      const caller = await callerOf(claims, options, env);
       // One that is only for a service's URL must not read the calls of other services there.
       const isForAll = audiencesAt("/mcp", options).some((url) =>
         [claims.aud].flat().includes(url),
@@ -96,17 +122,26 @@ export function jwtSource(
         caller.service = path?.slice("/mcp/".length);
         caller.grants = callGrants(caller.grants, caller.service);
       }
-      const number = await numberIssuer(
-        caller.id,
-        [options.issuer, ...(options.formerIssuers ?? [])],
-        env,
-      );
-      // Another issuer's user of the same name is someone else, so gets an ID that no `sub` can give.
-      return number === 1
-        ? caller
-        : { ...caller, id: callerId(`jwt${number}`, sub, caller.tenant) };
+      return caller;
+    },
+
+    signIn(env) {
+      const options = optionsOf(env);
+      if (!options.signIn) return undefined;
+      const issuer: Issuer = {
+        client: { ...options.signIn, issuer: options.issuer },
+        callerOf: (claims) => callerOf(claims, options, env),
+        verify: async (token) =>
+          JWT.test(token) ? verify(token, options, env).catch(unlessRefused) : null,
+      };
+      return new SignIn(issuer, tickets, env);
     },
   };
+}
+
+function unlessRefused(error: ApiError): null {
+  if (error.code === "unauthorized") return null;
+  throw error;
 }
 
 function demandTenant(tenant: unknown): string {
@@ -132,7 +167,7 @@ function audiencesAt(path: string | undefined, { audience }: JwtOptions): string
 function checked(options: JwtOptions): JwtOptions {
   const unknown = unknownOption(options, JWT_OPTIONS);
   if (unknown) throw new ApiError("misconfigured", `auth.jwt cannot work: ${unknown}.`);
-  const { jwks, issuer, formerIssuers = [], audience, grants } = options;
+  const { jwks, issuer, formerIssuers = [], audience, grants, signIn } = options;
   if (!Array.isArray(formerIssuers) || !formerIssuers.every((one) => typeof one === "string")) {
     throw new ApiError("misconfigured", "auth.jwt.formerIssuers must be a list of issuers.");
   }
@@ -141,10 +176,23 @@ function checked(options: JwtOptions): JwtOptions {
       throw new ApiError("misconfigured", `auth.jwt.${name} must be a function of the claims.`);
     }
   }
-  const url = URL.parse(jwks);
-  if (url && isSecure(url) && issuer && audience?.length && typeof grants === "function") {
+  if (signIn && !(signIn.clientId && Array.isArray(signIn.scopes ?? []))) {
+    throw new ApiError(
+      "misconfigured",
+      "auth.jwt.signIn needs a clientId, and any scopes as a list.",
+    );
+  }
+  // The issuer is fetched from only for discovery. Otherwise it may be any name.
+  const fetched = [jwks ?? issuer, ...(signIn ? [issuer] : [])].map((url) => URL.parse(url));
+  if (
+    fetched.every((url) => url && isSecure(url)) &&
+    issuer &&
+    audience?.length &&
+    typeof grants === "function"
+  ) {
     return options;
   }
-  const message = "auth.jwt needs jwks (an https URL), issuer, audience and a grants function.";
+  const message =
+    "auth.jwt needs issuer, audience and a grants function. Its jwks must be an https URL, and so must its issuer if there is no jwks or there is a signIn.";
   throw new ApiError("misconfigured", message);
 }

@@ -2,11 +2,14 @@
 // follows from the request, so none is configured.
 
 import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
+import { ApiError } from "../api/errors.ts";
 import { resourcePath } from "../api/names.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";
 import { isSecure } from "../util/urls.ts";
 import { type Caller, viaOAuth } from "./grants.ts";
+import type { SignIn } from "./issuer/sign-in.ts";
+import type { Person } from "./issuer/tickets.ts";
 import { type Keys, keyringOf } from "./keys.ts";
 
 /** How callers without a key get in, if they do. */
@@ -14,7 +17,12 @@ export interface OtherCallers {
   other?: Caller["source"];
   /** The user's own authorization server. */
   issuer?(env: Env): string;
+  /** Signs people in there, if the Worker is a client of it. */
+  signIn?(env: Env): SignIn | undefined;
 }
+
+/** Those whom a token can stand for. */
+type Users = Pick<OtherCallers, "signIn"> & { keys: Keys };
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
@@ -22,9 +30,10 @@ export function hasOAuthStore(url: URL, env: Env): boolean {
   return bindingOf(env, "OAUTH_KV") !== undefined && isSecure(url);
 }
 
-/** Whether the Worker itself signs users in, which it does with a key. */
+/** Whether the Worker itself signs users in, which it does with a key or at their issuer. */
 export function issuesTokens(auth: OtherCallers, url: URL, env: Env): boolean {
-  return auth.other !== "none" && hasOAuthStore(url, env) && keyringOf(env).size > 0;
+  if (auth.other === "none" || !hasOAuthStore(url, env)) return false;
+  return keyringOf(env).size > 0 || auth.signIn?.(env) !== undefined;
 }
 
 /** Where an MCP client can get a token. Clients take the first. */
@@ -45,14 +54,15 @@ export function challengeOf(auth: OtherCallers, request: Request, env: Env): str
 export const AUTHORIZE_PATH = "/oauth/authorize";
 export const TOKEN_PATH = "/oauth/token";
 export const REGISTER_PATH = "/oauth/register";
+export const SIGN_IN_PATH = "/oauth/sign-in";
+export const SESSION_PATH = "/oauth/session";
+export const CALLBACK_PATH = "/oauth/callback";
+export const CLIENT_PATH = "/oauth/client";
 
 const IDLE_SECONDS = 30 * 24 * 60 * 60;
 
-/** What a sign-in remembers of its key. The library stores it encrypted. */
-export interface SignIn {
-  keyId: string;
-  keyHash: string;
-}
+/** What a grant remembers of the key or the person that gave it. The library stores it encrypted. */
+export type Granter = { keyId: string; keyHash: string } | { person: Person; ticket: string };
 
 /** What the library files a caller's grants under. It takes no colon. */
 export function oauthUser(id: string): string {
@@ -65,11 +75,11 @@ export const loadLibrary = (): Promise<typeof import("@cloudflare/workers-oauth-
 /** The authorization server at `origin`, which issues tokens for `/mcp` and for `services`. */
 export async function authorizationServer(
   origin: string,
-  keys: Keys,
+  users: Users,
   env: Env,
   services: Iterable<string> = [],
 ): Promise<OAuthAuthorizationServer<Env>> {
-  const { OAuthAuthorizationServer, OAuthError } = await loadLibrary();
+  const { OAuthAuthorizationServer } = await loadLibrary();
   const mcp = `${origin}/mcp`;
   return new OAuthAuthorizationServer<Env>({
     issuer: origin,
@@ -83,14 +93,35 @@ export async function authorizationServer(
     // Editors and desktop apps have a scheme of their own. The consent page demands PKCE.
     allowPrivateUseRedirectUris: true,
     refreshTokenIdleTTL: IDLE_SECONDS,
-    async tokenExchangeCallback({ props }) {
-      if (await keys.withHash(props.keyId, props.keyHash, env)) return;
-      const description = "The key that signed in has been removed or changed. Sign in again.";
-      throw new OAuthError("invalid_grant", { description });
+    async tokenExchangeCallback({ props, grantType, userId }) {
+      if ("person" in props && grantType !== "refresh_token") return;
+      return { newProps: await recheck(props, userId, users, env) };
     },
     // The client is told. By default each refusal is logged too, with text that anyone can choose.
     onError() {},
   });
+}
+
+/** The granter as of now. `invalid_grant` ends the grant, and any other error leaves it for a retry. */
+async function recheck(granter: Granter, userId: string, users: Users, env: Env): Promise<Granter> {
+  const { OAuthError } = await loadLibrary();
+  if ("keyId" in granter) {
+    if (await users.keys.withHash(granter.keyId, granter.keyHash, env)) return granter;
+    const description = "The key that signed in has been removed or changed. Sign in again.";
+    throw new OAuthError("invalid_grant", { description });
+  }
+  try {
+    const signIn = users.signIn?.(env);
+    const person = await signIn?.recheckApp(granter.ticket);
+    const caller = await signIn?.callerOf(person);
+    if (person && caller && oauthUser(caller.id) === userId) return { ...granter, person };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const outage = { description: error.message, statusCode: 503 };
+    if (error.code !== "unauthorized") throw new OAuthError("temporarily_unavailable", outage);
+  }
+  const description = "The issuer no longer vouches for the person who signed in. Sign in again.";
+  throw new OAuthError("invalid_grant", { description });
 }
 
 /** The form of the library's tokens. Nothing else loads the library or reads its store. */
@@ -101,16 +132,20 @@ export async function callerOfToken(
   token: string,
   url: URL,
   env: Env,
-  keys: Keys,
+  users: Users,
 ): Promise<Caller | undefined> {
   const path = resourcePath(url.pathname);
   if (!path || !hasOAuthStore(url, env)) return undefined;
-  const server = await authorizationServer(url.origin, keys, env);
-  const found = await server.getOAuthApi(env).unwrapToken<SignIn>(token);
+  const server = await authorizationServer(url.origin, users, env);
+  const found = await server.getOAuthApi(env).unwrapToken<Granter>(token);
   const isForAll = found?.audience === `${url.origin}/mcp`;
   if (!found || (!isForAll && found.audience !== url.origin + path)) return undefined;
   const service = isForAll ? undefined : path.slice("/mcp/".length);
-  const { keyId, keyHash } = found.grant.props;
-  const key = await keys.withHash(keyId, keyHash, env);
-  return key && viaOAuth(key, keyHash, service);
+  const granter = found.grant.props;
+  if ("person" in granter) {
+    const caller = await users.signIn?.(env)?.callerOf(granter.person);
+    return caller && viaOAuth(caller, undefined, service);
+  }
+  const key = await users.keys.withHash(granter.keyId, granter.keyHash, env);
+  return key && viaOAuth(key, granter.keyHash, service);
 }

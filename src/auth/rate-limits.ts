@@ -38,6 +38,10 @@ export function countRegistration(request: Request, env: Env): Promise<void> {
   return countByAddress(request, env, "client registrations");
 }
 
+export function countSignIn(request: Request, env: Env): Promise<void> {
+  return countByAddress(request, env, "sign-ins");
+}
+
 async function countByAddress(request: Request, env: Env, what: string): Promise<void> {
   const limiter = bindingOf<RateLimit>(env, "SIGN_IN_LIMIT");
   if (limiter) await count(limiter, `${what} ${addressOf(request)}`, what, 60);

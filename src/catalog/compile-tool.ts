@@ -39,7 +39,8 @@ export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 export function compileTool(definition: ServiceTool): CatalogTool {
   const problem = problemOf(definition);
   if (problem) throw new Error(problem);
-  const connection = definition.connection ?? definition.service.connection;
+  const connection =
+    (definition.connection ?? (!definition.agent && definition.service.connection)) || undefined;
   if (connection && !connection.lend)
     throw new Error("its connection must be what connection() returns");
   const { description, effect, approval, returns, identity } = definition;

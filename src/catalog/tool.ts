@@ -61,10 +61,10 @@ export interface Tool<
   mcp?: boolean;
   /** Its MCP App: a `ui://` resource, or the URI of one in its service. Whoever may call it may read that. */
   ui?: Resource | string;
-  /** The credential that `ctx.token` is the caller's token for. By default, its service's. */
-  connection?: Connection;
   /** Over MCP, a client without the tasks extension is refused. */
   task?: "required";
+  /** The credential that `ctx.token` is the caller's token for. By default its service's; `false` for none. */
+  connection?: Connection | false;
   /** What stands behind the tool, such as a remote server. A change stops waiting calls. */
   identity?: Json;
   /** Throw a `ToolError` when the call definitely failed. Any other exception leaves that open. */

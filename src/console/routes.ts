@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { html } from "hono/html";
 import { ApiError } from "../api/errors.ts";
+import type { Env } from "../util/env.ts";
 
 /** No inline code, no other host and no frame. A tool's images and audio are `data:` URLs. */
 const POLICY = [
@@ -34,9 +35,16 @@ function unpack(gzip: string): ReadableStream {
 
 /**
  * The console: its page at `/` and its files under `/console/`. They hold no data and are open to
- * all. The page signs in to the API at `basePath` like any other client.
+ * all. The page signs in to the API at `basePath` like any other client. `issuerOf` names where
+ * a person can sign in without a key, if anywhere.
  */
-export function consoleRoutes({ basePath }: { basePath: string }): Hono {
+export function consoleRoutes({
+  basePath,
+  issuerOf,
+}: {
+  basePath: string;
+  issuerOf(env: Env): string | undefined;
+}): Hono {
   return new Hono()
     .get("/", async (c) => {
       const { version } = await loadAssets();
@@ -54,7 +62,7 @@ export function consoleRoutes({ basePath }: { basePath: string }): Hono {
 <link rel="stylesheet" href="${file("app.css")}">
 <script type="module" src="${file("app.js")}"></script>
 </head>
-<body data-base-path="${basePath}"><noscript>The console needs JavaScript.</noscript></body>
+<body data-base-path="${basePath}" data-issuer="${issuerOf(c.env as Env)}"><noscript>The console needs JavaScript.</noscript></body>
 </html>`;
       return c.html(page, 200, { ...HEADERS, "cache-control": "no-cache" });
     })

@@ -30,6 +30,7 @@ import { Runs } from "./runs.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
 import { KeyCache } from "./stored-keys.ts";
+import { tickets } from "./tickets.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -91,7 +92,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     throw new Error("retention must be { days }, with a positive number of days.");
   }
   const keyCache = new KeyCache();
-  const auth = createAuth(options.auth, new Keys(keyCache), issuerNumberer());
+  const auth = createAuth(options.auth, new Keys(keyCache), issuerNumberer(), tickets);
   const retentionMs = options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000);
   const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
   const runtime: Runtime = {
@@ -102,6 +103,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     models: createModels(options.providers, limits),
     retentionMs,
     catchUp: catchUpFor(catalog, retentionMs),
+    renewSignIn: async (env, stored, save) => auth.signIn?.(env)?.renew(stored, save),
     recheckOwner: ownerRechecker(auth, limits),
   };
   const served = new Map<string | undefined, Served>();

@@ -12,6 +12,7 @@ import { reachOf } from "../auth/tenants.ts";
 import type { Scope } from "../catalog/context.ts";
 import { askKeys, noSuchKey, placesOf } from "../directory/keys.ts";
 import { KEY_SHARDS, keyShard } from "../objects/addresses.ts";
+import { dropCredentials } from "../upstream/connections/access.ts";
 import { digestOf, sha256 } from "../util/hash.ts";
 import { isoTime } from "../util/time.ts";
 import { demand, reachesOwner } from "./access.ts";
@@ -83,6 +84,8 @@ export class KeyManager {
     if (!stored) throw noSuchKey();
     // Whoever rotates a key gets its new value.
     await demandNoMore(scope, stored.info);
+    // So they must not get its holder's accounts at other services with it.
+    if (scope.caller.id !== caller) await dropCredentials(env, caller);
     const key = await this.#cache.newValue(caller, env);
     const overlapMs = (rotation.overlapSeconds ?? 0) * 1000;
     const info = await askKeys(env, shard, "rotateKey", { caller, hash: sha256(key), overlapMs });
@@ -95,6 +98,7 @@ export class KeyManager {
     const caller = await callerAt(scope, address);
     if (!(await askKeys(env, keyShard(caller), "withdrawKey", caller))) throw noSuchKey();
     this.#cache.forget(caller);
+    await dropCredentials(env, caller);
   }
 }
 

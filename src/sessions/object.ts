@@ -16,6 +16,7 @@ import { issuerOperations } from "./operations/issuers.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { beginQueued } from "./operations/start.ts";
+import { ticketOperations } from "./operations/tickets.ts";
 import { unheardOperations } from "./operations/unheard.ts";
 import { upkeepOperations } from "./operations/upkeep.ts";
 import { vaultOperations } from "./operations/vault.ts";
@@ -39,6 +40,7 @@ const operations = {
   ...unheardOperations,
   ...vaultOperations,
   ...watchOperations,
+  ...ticketOperations,
 };
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */

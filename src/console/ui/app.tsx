@@ -5,7 +5,7 @@ import { type Access, basePath } from "./context.ts";
 import { Loading } from "./parts/states.tsx";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
-import { forgetKey, storedKey, storeKey } from "./stored-key.ts";
+import { endSession, forgetKey, sessionKey, storedKey, storeKey } from "./stored-key.ts";
 import { forgetUnanswered } from "./tools/send.ts";
 
 /** `onRefused` is called whenever the Worker does not accept the key, now or later. */
@@ -30,8 +30,9 @@ export function App(): VNode {
   async function enter(key?: string, remember?: boolean): Promise<void> {
     let access: Access | undefined;
     try {
-      access = await connect(key, () => {
-        if (access) leave("The Worker no longer accepts this key. Sign in again.");
+      access = await connect(key ?? (await sessionKey()), () => {
+        const why = key ? "The Worker no longer accepts this key." : "Your sign-in has ended.";
+        if (access) leave(`${why} Sign in again.`);
       });
       if (key && remember !== undefined) storeKey(key, remember);
       setState({ access });
@@ -45,7 +46,7 @@ export function App(): VNode {
     }
   }
 
-  function leave(error?: string): void {
+  function leave(error?: unknown): void {
     forgetKey();
     forgetUnanswered();
     setState({ error });
@@ -55,5 +56,5 @@ export function App(): VNode {
 
   if (!state) return <Loading />;
   if (!state.access) return <SignIn error={state.error} onKey={enter} />;
-  return <Shell access={state.access} onLeave={() => leave()} />;
+  return <Shell access={state.access} onLeave={() => endSession().then(leave, leave)} />;
 }

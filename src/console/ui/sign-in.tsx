@@ -6,6 +6,7 @@ import { Form, useFocus } from "./parts/form.tsx";
 import { Brand } from "./parts/icon.tsx";
 import { Header } from "./parts/layout.tsx";
 import { Problem } from "./parts/states.tsx";
+import { issuer } from "./stored-key.ts";
 
 interface Props {
   error: unknown;
@@ -25,6 +26,14 @@ export function SignIn({ error, onKey }: Props): VNode {
           <p class="muted">Try this Worker's tools, chat with its agents and decide what waits.</p>
         </div>
         <Problem error={error} />
+        {issuer && (
+          <a
+            class="button primary"
+            href={`/oauth/sign-in?${new URLSearchParams({ next: location.href })}`}
+          >
+            Sign in with {issuer}
+          </a>
+        )}
         <div class="field">
           <label for="key">API key</label>
           <input
@@ -46,7 +55,7 @@ export function SignIn({ error, onKey }: Props): VNode {
           <input type="checkbox" checked={remember} onChange={() => setRemember(!remember)} />
           Stay signed in on this device
         </label>
-        <Button kind="primary" busy={action.busy}>
+        <Button kind={issuer ? undefined : "primary"} busy={action.busy}>
           Sign in
         </Button>
       </Form>

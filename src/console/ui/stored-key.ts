@@ -24,3 +24,21 @@ export function adoptLinkedKey(): boolean {
   storeKey(decode(key));
   return true;
 }
+
+/** Where a person can sign in without a key. Empty if nowhere. */
+export const issuer = document.body.dataset.issuer ?? "";
+
+/** What stands in for a key while the browser is signed in at the issuer. It is never stored. */
+export async function sessionKey(): Promise<string | undefined> {
+  if (!issuer) return undefined;
+  const response = await fetch("/oauth/session", { method: "POST" });
+  const { key, error } = await response.json();
+  if (error) throw new Error(error.message);
+  return key;
+}
+
+export async function endSession(): Promise<void> {
+  if (!issuer) return;
+  const { ok } = await fetch("/oauth/session", { method: "DELETE" });
+  if (!ok) throw new Error("You could not be signed out. Reload the page and try again.");
+}

@@ -1,5 +1,8 @@
 import type { AuthRequest, ConsentDescription } from "@cloudflare/workers-oauth-provider";
+import type { Context } from "hono";
 import { html, raw } from "hono/html";
+import { statusOf } from "../../api/errors.ts";
+import { publicError } from "../../telemetry/log.ts";
 import { randomHex } from "../../util/hash.ts";
 
 const MAX_NAME = 80;
@@ -16,18 +19,26 @@ dl { display: grid; gap: 0.125rem; padding: 0.875rem 1rem; border-radius: 0.5rem
 dt, small { color: var(--muted); font-size: 0.8125rem }
 dd + dt { margin-top: 0.5rem }
 form { display: grid; gap: 0.5rem; grid-template-columns: 1fr 1fr }
-form > :not(button) { grid-column: 1 / -1 }
+form > :not(button), .wide { grid-column: 1 / -1 }
 label { font-weight: 600 }
-input, button { font: inherit; color: inherit; padding: 0.5rem 0.75rem; border-radius: 0.5rem; border: 1px solid var(--edge); background: none }
+input, button, .button { font: inherit; color: inherit; padding: 0.5rem 0.75rem; border-radius: 0.5rem; border: 1px solid var(--edge); background: none }
 button { margin-top: 0.5rem; font-weight: 600; cursor: pointer }
-button[value=approve] { color: #fff; background: #4f46e5; border-color: #4f46e5 }
+.button { font-weight: 600; text-align: center; text-decoration: none }
+button[value=approve], button[value=sign-in], .button { color: #fff; background: #4f46e5; border-color: #4f46e5 }
 .warning { color: light-dark(#8a4b06, #f2bb5c) }
 [role=alert] { color: light-dark(#b42318, #fb9a92) }`;
 
+/** `issuer` is where a person can sign in, if anywhere. */
 export function consentPage(
+  c: Context,
   client: ConsentDescription,
   { resource }: AuthRequest,
-  { problem, status = 200 }: { problem?: string; status?: number } = {},
+  {
+    issuer,
+    takesKeys,
+    problem,
+    status,
+  }: { issuer?: string; takesKeys: boolean; problem?: string; status?: number },
 ): Promise<Response> {
   // Control characters could reorder the page's own words, and a long name push them out of sight.
   const name =
@@ -38,31 +49,53 @@ export function consentPage(
   const target = isWeb ? client.redirectHost : `the app that opens ${protocol} links`;
   const isLocal = !isWeb || client.redirectIsLoopback;
   const body = html`<h1>Let <bdi>${name}</bdi> call your tools?</h1>
-<p>It will call the tools that your key may call, in your name. It cannot approve calls, run agents or audit.</p>
+<p>It will call the tools that ${issuer ? "you" : "your key"} may call, in your name. It cannot approve calls, run agents or audit.</p>
 <dl>
 <dt>App</dt><dd><bdi>${name}</bdi> <small>${client.clientDomain ? `published by ${client.clientDomain}` : "(its own claim, not verified)"}</small></dd>
 <dt>Access is sent to</dt><dd><strong>${target}</strong><br><small>${client.redirectUri}</small></dd>
 <dt>Tools at</dt><dd>${resource}</dd>
 </dl>
 <p class="warning">${isLocal && "Access goes to a program on this computer. "}Go on only if you have just started to connect this app yourself.</p>
+${issuer && html`<form method="post"><button name="decision" value="sign-in" class="wide">Allow, and sign in with ${issuer}</button></form>`}
 <form method="post">
-<label for="key">API key</label>
-<input id="key" name="key" type="password" autocomplete="current-password" required autofocus>
-${problem ? html`<p role="alert">${problem}</p>` : html`<small>The app never sees the key.</small>`}
-<button name="decision" value="approve">Allow</button>
-<button name="decision" value="deny" formnovalidate>Deny</button>
+${takesKeys && keyField(issuer ? "Or use an API key" : "API key", !issuer)}
+${problem ? html`<p role="alert">${problem}</p>` : takesKeys && html`<small>The app never sees the key.</small>`}
+${takesKeys && html`<button name="decision" value="approve">Allow</button>`}
+<button name="decision" value="deny" formnovalidate ${!takesKeys && raw('class="wide"')}>Deny</button>
 </form>`;
-  return page("Connect an app", body, status);
+  return page(c, "Connect an app", body, status);
 }
 
-export function problemPage(problem: string, status: number): Promise<Response> {
-  const body = html`<h1>The app cannot be connected</h1>
-<p role="alert">${problem}</p>
-<p>Nothing was granted. Go back to the app to start again.</p>`;
-  return page("The app cannot be connected", body, status);
+export function keyField(label: string, hasFocus = false): unknown {
+  return html`<label for="key">${label}</label>
+<input id="key" name="key" type="password" autocomplete="current-password" required ${hasFocus && "autofocus"}>`;
 }
 
-async function page(title: string, body: unknown, status: number): Promise<Response> {
+/** Answers with a page that says what went wrong, if anything does. `back` is where to try again. */
+export async function showingProblems(
+  c: Context,
+  { title, advice, back }: { title: string; advice?: string; back?: string },
+  work: () => Promise<Response>,
+): Promise<Response> {
+  try {
+    return await work();
+  } catch (thrown) {
+    const error = publicError(thrown, c.env, {});
+    c.header("retry-after", error.details?.retryAfter);
+    const body = html`<h1>${title}</h1>
+<p role="alert">${error.message}</p>
+${advice && html`<p>${advice}</p>`}
+${back && html`<a class="button" href="${back}">Try again</a>`}`;
+    return page(c, title, body, statusOf(error));
+  }
+}
+
+export async function page(
+  c: Context,
+  title: string,
+  body: unknown,
+  status = 200,
+): Promise<Response> {
   const nonce = randomHex(16);
   const text = await html`<!doctype html>
 <html lang="en">
@@ -85,5 +118,5 @@ async function page(title: string, body: unknown, status: number): Promise<Respo
     "x-content-type-options": "nosniff",
     "x-frame-options": "DENY",
   };
-  return new Response(String(text), { status, headers });
+  return c.newResponse(String(text), status as 200, headers);
 }

@@ -1,33 +1,45 @@
 import type { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { type Context, Hono } from "hono";
 import { ApiError } from "../../api/errors.ts";
-import { resourcePath } from "../../api/names.ts";
+import { CONNECT_PATH, resourcePath } from "../../api/names.ts";
+import type { SignIn } from "../../auth/issuer/sign-in.ts";
 import { keyringOf, noKeyIsSet } from "../../auth/keys.ts";
 import {
   AUTHORIZE_PATH,
   authorizationServer,
+  CALLBACK_PATH,
+  CLIENT_PATH,
   issuersOf,
   issuesTokens,
   METADATA_PATH,
   REGISTER_PATH,
+  SESSION_PATH,
+  SIGN_IN_PATH,
   TOKEN_PATH,
 } from "../../auth/oauth.ts";
 import { countRegistration } from "../../auth/rate-limits.ts";
 import type { Executor } from "../../executor/executor.ts";
 import type { Env } from "../../util/env.ts";
+import { isSecure } from "../../util/urls.ts";
 import { limitBody } from "../body.ts";
 import { type Handler, published, unguarded } from "../gate.ts";
-import { answerConsent } from "./consent.ts";
 import { registrationRequest, tokenRequest } from "./params.ts";
 
 /** These routes are open to all, and a registration is stored. */
 const MAX_BODY_BYTES = 16 * 1024;
+/** Room for the longest token and a key, each escaped. */
+const MAX_PAGE_BODY_BYTES = 64 * 1024;
 const SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server";
 
 type Server = OAuthAuthorizationServer<Env>;
 
+const consentPages = () => import("./consent.ts");
+const signInPages = () => import("./sign-in.ts");
+const connectPages = () => import("./connect.ts");
+
 /**
- * OAuth for MCP clients that cannot send a key. Mount it and the MCP routes at the root.
+ * OAuth for MCP clients that cannot send a key, and the pages at which people sign in and connect
+ * their accounts. Mount it and the MCP routes at the root.
  *
  * @example app.route("/", oauthRoutes(executor))
  */
@@ -57,7 +69,7 @@ export function oauthRoutes(executor: Executor): Hono {
   function serverFor(c: Context, services?: Iterable<string>): Promise<Server> {
     const url = new URL(c.req.url);
     if (!issuesTokens(auth, url, c.env)) throw refusal(c.env);
-    return authorizationServer(url.origin, auth.keys, c.env, services);
+    return authorizationServer(url.origin, auth, c.env, services);
   }
 
   // Made without the services, whose names it would list.
@@ -72,8 +84,8 @@ export function oauthRoutes(executor: Executor): Hono {
       return handle(c, server);
     });
 
-  const consent = endpoint((c, server) =>
-    answerConsent(c.req.raw, { env: c.env, oauth: server.getOAuthApi(c.env), executor }),
+  const consent = endpoint(async (c, server) =>
+    (await consentPages()).answerConsent(c, { oauth: server.getOAuthApi(c.env), executor }),
   );
 
   const token = endpoint(async (c, server) =>
@@ -85,6 +97,37 @@ export function oauthRoutes(executor: Executor): Hono {
     return forward(c, server, await registrationRequest(c.req.raw));
   });
 
+  /** These need no OAuth store. */
+  const page = (handle: (c: Context) => Promise<Response>): Handler =>
+    unguarded(executor, async (c) => {
+      if (!isSecure(new URL(c.req.url))) throw new ApiError("not_found", "This page needs HTTPS.");
+      await limitBody(c, { ...limits, bodyBytes: MAX_PAGE_BODY_BYTES });
+      return handle(c);
+    });
+
+  function signInFor(c: Context): SignIn {
+    const signIn = auth.signIn?.(c.env);
+    if (signIn) return signIn;
+    throw new ApiError("not_found", "Sign-in is off. It needs the option auth.jwt.signIn.");
+  }
+
+  const signIn = page(async (c) => (await signInPages()).beginSignIn(c, signInFor(c)));
+  const session = page(async (c) => (await signInPages()).answerSession(c, signInFor(c)));
+
+  // The issuer knows one address, for browsers and for apps' consent.
+  const signedIn = page(async (c) => {
+    const { finishSignIn, isBrowsersOwn } = await signInPages();
+    if (isBrowsersOwn(c) || !issuesTokens(auth, new URL(c.req.url), c.env)) {
+      return finishSignIn(c, signInFor(c));
+    }
+    const oauth = (await serverFor(c, serviceNames)).getOAuthApi(c.env);
+    return (await consentPages()).finishConsent(c, { oauth, executor }, signInFor(c));
+  });
+
+  const connect = page(async (c) => (await connectPages()).answerConnect(c, executor));
+  const connected = page(async (c) => (await connectPages()).answerCallback(c, executor));
+  const client = page(async (c) => (await connectPages()).answerClientMetadata(c, executor));
+
   // Clients look for each document under the MCP route's path too.
   const under = (path: string): string[] => [path, `${path}/mcp`, `${path}/mcp/:service`];
   return new Hono({ strict: false })
@@ -92,7 +135,13 @@ export function oauthRoutes(executor: Executor): Hono {
     .on(["GET", "OPTIONS"], under(SERVER_METADATA_PATH), serverMetadata)
     .on(["GET", "POST"], AUTHORIZE_PATH, consent)
     .post(TOKEN_PATH, token)
-    .post(REGISTER_PATH, register);
+    .post(REGISTER_PATH, register)
+    .get(SIGN_IN_PATH, signIn)
+    .get(CALLBACK_PATH, signedIn)
+    .on(["POST", "DELETE"], SESSION_PATH, session)
+    .on(["GET", "POST"], `${CONNECT_PATH}/:name`, connect)
+    .get(`${CALLBACK_PATH}/:name`, connected)
+    .get(`${CLIENT_PATH}/:name`, client);
 }
 
 function forward(c: Context, server: Server, request: Request): Promise<Response> {

@@ -3,6 +3,7 @@
 
 import type { Progress } from "../../api/types.ts";
 import type { Caller } from "../../auth/grants.ts";
+import type { RenewSignIn } from "../../auth/issuer/tickets.ts";
 import { advanceCalls, dueAt } from "../../calls/advance.ts";
 import type { CallRuntime } from "../../calls/invocation.ts";
 import { type Job, type JobState, progressEvents, Slice } from "../../calls/job.ts";
@@ -67,6 +68,7 @@ export interface Runtime extends CallRuntime {
   models: Models;
   retentionMs?: number;
   catchUp: CatchUp;
+  renewSignIn: RenewSignIn;
   /** The owner as it is now, if it may still run this agent and call these tools. */
   recheckOwner(owner: Caller, work: Work, env: Env): Promise<Caller | undefined>;
 }

@@ -1,6 +1,7 @@
 // How a call gets its caller's token from that caller's vault.
 
 import { ApiError } from "../../api/errors.ts";
+import { CONNECT_PATH } from "../../api/names.ts";
 import type { Borrower, Connection } from "../../catalog/connection.ts";
 import { InputNeeded, NoToken, TokenRefused } from "../../catalog/tool.ts";
 import { ownerLog } from "../../objects/addresses.ts";
@@ -25,7 +26,10 @@ const remembered = new WeakMap<Env, Map<string, Lent>>();
 
 export type VaultRequest = { method: keyof Vault; argument: unknown };
 
-const askLog = asker<{ vault(log: never, request: VaultRequest): unknown }>("SESSIONS");
+const askLog = asker<{
+  vault(log: never, request: VaultRequest): unknown;
+  dropTickets(log: never): void;
+}>("SESSIONS");
 
 export function askVault<Method extends keyof Vault>(
   env: Env,
@@ -43,7 +47,7 @@ export function holderOf({ options }: Connection, caller: { id: string }): strin
 
 /** The page at which `holder` connects. Only its path, if the Worker's address is not known. */
 export function connectUrl({ name }: Connection, holder: string, apiUrl = ""): string {
-  return `${URL.parse(apiUrl)?.origin ?? ""}/oauth/connect/${name}?for=${tagOf(holder)}`;
+  return `${URL.parse(apiUrl)?.origin ?? ""}${CONNECT_PATH}/${name}?for=${tagOf(holder)}`;
 }
 
 /** It proves nothing. It only lets the page notice that the link was made for someone else. */
@@ -58,7 +62,8 @@ export function forgetTokens(env: Env, holder: string): void {
 }
 
 /** Disconnects a caller from everything, upstream too, and signs it out. Counts the connections. */
-export function dropCredentials(env: Env, owner: string): Promise<number> {
+export async function dropCredentials(env: Env, owner: string): Promise<number> {
+  await askLog(env, ownerLog(owner), "dropTickets", undefined);
   return askVault(env, owner, "dropAll", undefined).finally(() => forgetTokens(env, owner));
 }
 

@@ -54,7 +54,7 @@ export interface Authorization {
   scopes: string[];
 }
 
-interface Beginning {
+export interface Beginning {
   redirectUri: string;
   state: string;
   /** Asked for beside those of the options. */
@@ -211,14 +211,14 @@ export async function revoke(
   const options = filled(given, env);
   if (!options.clientId && !known?.client) return;
   const server = known ?? (await serverOf(options));
-  const { discover, revokeToken } = await import("../../auth/issuer/oidc.ts");
+  const oidc = await import("../../auth/issuer/oidc.ts");
   // The SDK drops this field from an OpenID configuration.
   const endpointIn = (metadata: unknown): string | undefined =>
     Object(metadata).revocation_endpoint;
   const endpoint =
     (options as OAuthOptions).revokeUrl ??
     endpointIn(server.metadata) ??
-    endpointIn(server.metadata?.issuer && (await discover(server.url).catch(() => {})));
+    endpointIn(server.metadata?.issuer && (await oidc.discover(server.url).catch(() => {})));
   if (!endpoint) return;
 
   const client = argumentsFor(options, server).clientInformation;
@@ -226,7 +226,7 @@ export async function revoke(
   const inForm = selectClientAuthMethod(client, methods) === "client_secret_post";
   // Not every issuer ends a refresh token's access tokens with it.
   for (const one of [refreshToken, token]) {
-    if (one) await revokeToken(endpoint, client, { token: one, inForm });
+    if (one) await oidc.revoke(endpoint, client, { token: one, inForm });
   }
 }
 

@@ -1,4 +1,5 @@
 import {
+  agent,
   connection,
   content,
   createCatalog,
@@ -112,6 +113,33 @@ describe("the routes", () => {
       "team",
     ]);
     expect(await bob.standing()).toMatchObject({ shared: true, connected: true });
+  });
+
+  test("reach the connections of an agent that is another's tool", async () => {
+    const AGENT = { description: "Helps.", instructions: "Help.", model: "offline/demo" };
+    const front = agent("a", {
+      ...AGENT,
+      tools: [agent("b", { ...AGENT, tools: notesOn(OAUTH).services })],
+    });
+    const { as } = await startNotes(OAUTH, { services: [], agents: [front] });
+    expect((await as("runner").put()).status).toBe(204);
+  });
+
+  test("lose a key's connections when someone else rotates it, or it is withdrawn", async () => {
+    const { world, worker } = await startNotes();
+    const isConnected = async (key) =>
+      (await worker.api("connections", undefined, { key })).body.connections[0].connected;
+    const connect = (key) =>
+      worker.api("connections/notes", world.tokensFor("ann"), { key, method: "PUT" });
+    const made = await worker.client.keys.create({ id: "k", grants: ["*"] });
+    await connect(made.key);
+    const own = (await worker.api("keys/k/rotate", {}, { key: made.key })).body;
+    expect(await isConnected(own.key)).toBe(true);
+    const { key } = await worker.client.keys.rotate("k");
+    expect([await isConnected(key), world.revoked.length]).toEqual([false, 2]);
+    await connect(key);
+    await worker.api("keys/k", undefined, { method: "DELETE" });
+    expect(world.revoked).toHaveLength(4);
   });
 
   test("revoke a dropped token upstream, and drop it even if the issuer is down", async () => {

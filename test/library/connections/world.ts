@@ -38,7 +38,9 @@ export function startWorld() {
     lifetime: 3600,
     /** Claims by person. Whoever is deleted from here is no longer vouched for. */
     people: { ann: {}, bob: {} },
+    /** Over those of its discovery document, and of each ID token. */
     metadata: {},
+    claims: {},
     /** Each form that the token endpoint got, and each token that was revoked. */
     asked: [],
     revoked: [],
@@ -123,7 +125,9 @@ export function startWorld() {
           access_token: token,
           refresh_token: isSignIn && !scope.includes("offline_access") ? undefined : refreshToken,
           expires_in: world.lifetime,
-          id_token: isSignIn ? await world.sign({ sub, aud: client, nonce }) : undefined,
+          id_token: isSignIn
+            ? await world.sign({ sub, aud: client, nonce, ...world.claims })
+            : undefined,
         };
       },
       async "notes.test/"(request) {
@@ -198,6 +202,27 @@ export async function startNotes(options = OAUTH, { tools, ...more } = {}) {
     };
   };
   return { world, worker, as, ann: as("ann"), bob: as("bob") };
+}
+
+/** Requests with one browser's cookies. With `form`, as a page of the Worker posts it. */
+export function browserAt(worker) {
+  const cookies = new Map();
+  return async (url, form, init) => {
+    const cookie = Array.from(cookies, (pair) => pair.join("=")).join("; ");
+    const response = await worker.fetch(url, {
+      ...(form && { method: "POST", body: new URLSearchParams(form) }),
+      ...init,
+      headers: { cookie, ...(form && { origin: worker.url }), ...init?.headers },
+      redirect: "manual",
+    });
+    const { status, headers } = response;
+    for (const line of headers.getSetCookie()) {
+      const [, name, value] = /^([^=]+)=([^;]*)/.exec(line);
+      if (value) cookies.set(name, value);
+      else cookies.delete(name);
+    }
+    return { status, headers, location: headers.get("location"), text: await response.text() };
+  };
 }
 
 /** All that every object and the OAuth store hold, as text. */

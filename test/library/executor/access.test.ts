@@ -73,6 +73,13 @@ const ROUTES = [
   ]),
   ["GET /oauth/authorize", REFUSED],
   ["POST /oauth/authorize", REFUSED],
+  ["GET /oauth/connect/:name", "200 200 404 200+ 200+ 404 404 200+ 200", "signed in as</dt>"],
+  ["POST /oauth/connect/:name", "401 401 404 400 400 404 404 400 401"],
+  ["GET /oauth/callback/:name", REFUSED],
+  // connections/sign-in.test.ts has these in a Worker that serves them.
+  ...["GET sign-in", "GET callback", "POST session", "DELETE session", "GET client/:name"].map(
+    (route) => [route.replace(" ", " /oauth/"), PUBLIC.replaceAll("200", "404")],
+  ),
   ["POST /oauth/token", REFUSED],
   ["POST /oauth/register", REFUSED],
   ["ALL /mcp", MCP_USED, "grants", MCP_RPC],
