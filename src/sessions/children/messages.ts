@@ -26,7 +26,7 @@ import { childSpan } from "../../telemetry/trace.ts";
 import type { Env } from "../../util/env.ts";
 
 const MAX_DEPTH = 5;
-export const MAX_DESCENDANTS = 50;
+const MAX_DESCENDANTS = 50;
 
 /** Changes that a failed child's report names. */
 const MAX_NAMED = 20;
@@ -36,6 +36,12 @@ export interface ChildRequest {
   agent: string;
   input: string;
   isCancelled: boolean;
+}
+
+/** A call to an agent's tool, and the topmost such call above it. */
+interface Descendant {
+  descendant: string;
+  root: string;
 }
 
 /** How a child run ended. */
@@ -49,8 +55,7 @@ export interface Report {
 
 /** `operations.ts` carries these out. */
 export type ChildOperations = {
-  /** Gives false if the run of the call `root` has all the descendants that it may. */
-  countDescendant(log: never, asked: { root: string; descendant: string }): Promise<boolean>;
+  countDescendant(log: never, asked: Descendant): Promise<boolean>;
   startChild(log: never, request: ChildRequest): Promise<void>;
   childEnded(log: never, news: { callId: string; report: Report }): Promise<void>;
 };
@@ -89,7 +94,10 @@ async function startChild(
   const parent = asParent(job, call);
   if (parent.depth > MAX_DEPTH) return tooMany(`agents may be nested only ${MAX_DEPTH} deep`);
   const counted = { root: parent.root, descendant: callId };
-  if (!(await ask(env, locateCall(parent.root).log, "countDescendant", counted))) {
+  const isAllowed = state.origin.parent
+    ? await ask(env, locateCall(parent.root).log, "countDescendant", counted)
+    : countDescendant(job, counted);
+  if (!isAllowed) {
     return tooMany(`one run may have only ${MAX_DESCENDANTS} others under it`);
   }
 
@@ -112,6 +120,15 @@ async function startChild(
     if (error.code === "conflict") return error.toJSON();
     throw error;
   }
+}
+
+/** Gives false if `job`, the topmost, has all the descendants that it may. */
+export function countDescendant(job: Job, { root, descendant }: Descendant): boolean {
+  const counted = [...job.state.calls.values()].flatMap((call) => call.descendants ?? []);
+  if (counted.includes(descendant)) return true;
+  if (counted.length >= MAX_DESCENDANTS) return false;
+  job.append({ type: "call.descended", callId: root, descendant });
+  return true;
 }
 
 function tooMany(reason: string): Failure {

@@ -10,7 +10,7 @@ import { hasCall, useCall } from "../operations/calls.ts";
 import { cancel } from "../operations/runs.ts";
 import { start } from "../operations/start.ts";
 import { JOB_RANGES } from "../storage/store.ts";
-import { type ChildOperations, childLogOf, MAX_DESCENDANTS, storeReport } from "./messages.ts";
+import { type ChildOperations, childLogOf, countDescendant, storeReport } from "./messages.ts";
 
 type Argument<Name extends keyof ChildOperations> = Parameters<ChildOperations[Name]>[1];
 
@@ -18,19 +18,8 @@ type Argument<Name extends keyof ChildOperations> = Parameters<ChildOperations[N
 const CHILD_RUN = JOB_RANGES.runs + 1;
 
 export const childOperations = {
-  async countDescendant(
-    log: Log,
-    { root, descendant }: Argument<"countDescendant">,
-  ): Promise<boolean> {
-    if (!hasCall(log, root)) return false;
-    return useCall(log, root, (job) => {
-      const counted = [...job.state.calls.values()].flatMap((call) => call.descendants ?? []);
-      if (counted.includes(descendant)) return true;
-      if (counted.length >= MAX_DESCENDANTS) return false;
-      job.append({ type: "call.descended", callId: root, descendant });
-      return true;
-    });
-  },
+  countDescendant: async (log: Log, asked: Argument<"countDescendant">): Promise<boolean> =>
+    hasCall(log, asked.root) && useCall(log, asked.root, (job) => countDescendant(job, asked)),
 
   /** A run that is cancelled before it was started is still made, so that a late start finds it. */
   async startChild(log: Log, { isCancelled, ...request }: Argument<"startChild">): Promise<void> {

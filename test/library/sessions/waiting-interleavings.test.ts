@@ -6,7 +6,7 @@ import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { crashAt } from "../../../src/testing/crashes.ts";
 import { interceptCommits } from "../../../src/testing/objects.ts";
-import { expectPaired, inboxOf, outside, QUICK, RUN, read, startRun } from "../support.ts";
+import { expectPaired, inboxOf, QUICK, RUN, read, startRun } from "../support.ts";
 
 const STATUSES = ["pending", "input_required", "deferred", "unknown"];
 
@@ -17,12 +17,15 @@ const action = fc.oneof(
 );
 const plan = fc.array(fc.tuple(action, fc.nat(7), fc.nat(15)), { minLength: 5, maxLength: 12 });
 
-function optionsFor(world, urls) {
+function optionsFor(counts, urls) {
   const change = (fields) => tool({ description: "A change.", effect: "write", ...fields });
-  const pay = (_, { callId }) => world.apply(callId);
+  async function pay(_, { callId }) {
+    counts[callId] = (counts[callId] ?? 0) + 1;
+    await scheduler.wait(1);
+  }
   async function render(_, { callId, callbackUrl }) {
     urls.set(callId, callbackUrl);
-    await world.apply(callId);
+    await pay(_, { callId });
     return later();
   }
   const work = service("work", {
@@ -47,8 +50,8 @@ function optionsFor(world, urls) {
 test("whatever happens, nothing is begun twice, and all that waits can be seen and brought to its end", async () => {
   const seen = new Set();
   const property = fc.asyncProperty(plan, async (steps) => {
-    const [world, urls] = [outside(), new Map()];
-    const options = optionsFor(world, urls);
+    const [counts, urls] = [{}, new Map()];
+    const options = optionsFor(counts, urls);
     const worker = await testWorker(options);
     const list = async (statuses) =>
       (await Promise.all(statuses.map((one) => inboxOf(worker, `?status=${one}`)))).flat();
@@ -89,7 +92,7 @@ test("whatever happens, nothing is begun twice, and all that waits can be seen a
           else if (call.status === "pending") await decide(call, "approve");
           else if (call.request) await decide(call, "answer", { answer: "Yes." });
           else {
-            const status = (await world.counts())[call.callId] ? "ok" : "error";
+            const status = counts[call.callId] ? "ok" : "error";
             await decide(call, "resolve", { status });
           }
         }
@@ -109,7 +112,6 @@ test("whatever happens, nothing is begun twice, and all that waits can be seen a
       })
       .toEqual([]);
 
-    const counts = await world.counts();
     for (const callId of new Set([...callIds, ...Object.keys(counts)])) {
       const { tool, status, child, error } = await read(worker, `calls/${callId}`);
       seen.add(error?.code ?? status);
