@@ -274,6 +274,22 @@ export const SessionEvent = z.union([
   z.object({ type: z.literal("session_deleted") }),
 ]);
 
+export const Schedule = z.object({
+  scheduleId: text,
+  agent: text,
+  /** A large one is left out. */
+  input: content.optional(),
+  at: text.optional(),
+  cron: text.optional(),
+  zone: text.optional(),
+  nextAt: time,
+  /** The run of its latest firing. */
+  lastRunId: text.optional(),
+  createdAt: time,
+});
+
+export const ScheduleList = z.object({ schedules: z.array(Schedule) });
+
 export const SessionPage = z.object({ sessions: z.array(Session), nextCursor });
 
 // Keys and owners

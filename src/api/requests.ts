@@ -49,6 +49,21 @@ export const RunRequest = z.object({
 /** For the record. Whoever may read the call sees it, and no model does. */
 const comment = z.string().max(2000).optional();
 
+export const ScheduleRequest = RunRequest.pick({
+  agent: true,
+  input: true,
+  context: true,
+  meta: true,
+  maxTurns: true,
+}).extend({
+  scheduleId: z.string().meta(ID_SCHEMA).optional(),
+  /** One time. Without an offset, it is a time in `zone`. */
+  at: z.iso.datetime({ offset: true, local: true }).optional(),
+  cron: z.string().max(1000).optional(),
+  /** An IANA name. A cron line is in UTC without one. */
+  zone: z.string().max(100).optional(),
+});
+
 export const Approval = z.object({ input: z.unknown().optional(), comment });
 
 export const Rejection = z.object({ reason: z.string().max(10_000).optional(), comment });

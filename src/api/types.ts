@@ -26,6 +26,10 @@ export interface RunRequest extends Omit<z.output<typeof requests.RunRequest>, "
   meta?: JsonObject;
 }
 
+export interface ScheduleRequest
+  extends Omit<z.output<typeof requests.ScheduleRequest>, "context" | "meta">,
+    Pick<RunRequest, "context" | "meta"> {}
+
 export interface Call<Output = unknown> extends Answer<"Call"> {
   output?: Output;
 }
@@ -55,6 +59,7 @@ export type RunStatus = Answers["RunStatus"];
 export type RunEvent = Answers["RunEvent"];
 export type Span = Answers["Span"];
 export type RunTrace = Answers["RunTrace"];
+export type Schedule = Answers["Schedule"];
 export type Session = Answers["Session"];
 /** One event of a session: a run's, a direct call's, or its own. */
 export type SessionEvent =

@@ -11,7 +11,7 @@ export interface ErrorDetails {
   callId?: string;
   runId?: string;
   /** After no answer: pass these options again, and the same call or run goes on. */
-  retryWith?: { idempotencyKey: string } | { runId: string };
+  retryWith?: { idempotencyKey: string } | { runId: string } | { scheduleId: string };
 }
 
 /**

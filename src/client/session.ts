@@ -5,6 +5,8 @@ import type {
   Run,
   RunRequest,
   RunTrace,
+  Schedule,
+  ScheduleRequest,
   Session,
   TranscriptMessage,
 } from "../api/types.ts";
@@ -44,6 +46,11 @@ export interface SessionClient {
   runs(page?: PageOptions): Promise<Page<"runs", Run>>;
   /** The direct calls, newest first. */
   calls(page?: PageOptions): Promise<Page<"calls", CallDetail>>;
+  /** Runs an agent in this session `at` a time, or by a `cron` line. */
+  schedule(request: ScheduleRequest): Promise<Schedule>;
+  /** Soonest first. */
+  schedules(): Promise<{ schedules: Schedule[] }>;
+  unschedule(scheduleId: string): Promise<void>;
   reset(): Promise<Session>;
   delete(): Promise<void>;
 }
@@ -87,6 +94,10 @@ export function sessionClient(transport: Transport, given?: string, owner?: stri
     messages: (page) => json(at(["messages"], page)),
     runs: (page) => json(at(["runs"], page)),
     calls: (page) => json(at(["calls"], page)),
+    schedule: ({ scheduleId = randomId(), ...rest }) =>
+      json({ ...at(["schedules"]), body: { ...rest, scheduleId }, retryWith: { scheduleId } }),
+    schedules: () => json(at(["schedules"])),
+    unschedule: (scheduleId) => json({ ...at(["schedules", scheduleId]), method: "DELETE" }),
     reset: () => json({ ...at(["reset"]), body: {} }),
     delete: () => json({ ...at([]), method: "DELETE" }),
   };

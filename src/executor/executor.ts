@@ -27,6 +27,7 @@ import { Connections } from "./connections.ts";
 import { issuerNumberer } from "./issuers.ts";
 import { KeyManager } from "./keys.ts";
 import { Runs } from "./runs.ts";
+import { Schedules } from "./schedules.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
 import { KeyCache } from "./stored-keys.ts";
@@ -64,6 +65,7 @@ export interface Executor {
   readonly calls: Calls;
   readonly runs: Runs;
   readonly sessions: Sessions;
+  readonly schedules: Schedules;
   readonly deliverCallback: typeof deliverCallback;
   readonly keys: KeyManager;
   readonly connections: Connections;
@@ -107,9 +109,11 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     recheckOwner: ownerRechecker(auth, limits),
   };
   const served = new Map<string | undefined, Served>();
+  const runs = new Runs(runtime);
   const executor: Executor = {
     calls: new Calls(runtime),
-    runs: new Runs(runtime),
+    runs,
+    schedules: new Schedules(runs),
     sessions: new Sessions(runtime),
     deliverCallback,
     keys: new KeyManager(keyCache),

@@ -53,16 +53,22 @@ export class Runs {
     return this.#runtime.catalog.servedAgents.get(name);
   }
 
+  /** Throws unless there is such an agent, and the caller may run it so. */
+  demandMayRun(scope: Scope, run: Pick<NewRun, "agent" | "instructions" | "maxTurns">): void {
+    const { caller } = scope;
+    const agent = this.findAgent(scope, run.agent);
+    if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
+    // Whoever writes the instructions can make the agent use any of its tools in any way.
+    const tools = run.instructions === undefined ? [] : [...agent.tools.keys()];
+    for (const action of actionsFor({ tools })) demand(caller, action);
+    demandTurns(caller, run.maxTurns, agent.definition.maxTurns ?? this.#runtime.limits.maxTurns);
+  }
+
   /** Checks the request and the caller's grants. Nothing is stored until the run is started. */
   prepare(scope: Scope, run: NewRun): RunStarter {
     const { caller, env, trace } = scope;
     const { context, meta, sessionId: givenSessionId, runId: givenRunId, ...work } = run;
-    const agent = this.findAgent(scope, run.agent);
-    if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
-    // Whoever writes the instructions can make the agent use any of its tools in any way.
-    const tools = work.instructions === undefined ? [] : [...agent.tools.keys()];
-    for (const action of actionsFor({ tools })) demand(caller, action);
-    demandTurns(caller, run.maxTurns, agent.definition.maxTurns ?? this.#runtime.limits.maxTurns);
+    this.demandMayRun(scope, run);
 
     const runId = checkId("runId", givenRunId ?? `run_${randomHex(12)}`);
     const sessionId = givenSessionId ?? sessionIdOfRun(runId);

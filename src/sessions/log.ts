@@ -15,6 +15,7 @@ import { Agenda, RETENTION_ENTRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
 import { Journal } from "./storage/journal.ts";
 import { RunQueue } from "./storage/queue.ts";
+import { Schedules } from "./storage/schedules.ts";
 import { JOB_RANGES, Store } from "./storage/store.ts";
 
 /** About how long a job that is due is put off when the isolate has no room for it. */
@@ -34,6 +35,7 @@ export class Log {
   readonly conversation: Conversation;
   readonly queue: RunQueue;
   readonly journal: Journal;
+  readonly schedules: Schedules;
   readonly #shared: Shared;
   readonly #jobs = new Map<number, LiveJob>();
   #stop: PromiseWithResolvers<void> | undefined;
@@ -47,6 +49,7 @@ export class Log {
     this.agenda = new Agenda(this.store, ctx.storage);
     this.conversation = new Conversation(this.store, runtime.limits.resultChars);
     this.queue = new RunQueue(this.store, this.agenda);
+    this.schedules = new Schedules(this.store, this.agenda);
     this.journal = new Journal(this.store, ctx);
     const { store, agenda, conversation, queue, journal } = this;
     this.#shared = {
@@ -140,6 +143,8 @@ export class Log {
         if (number <= RETENTION_ENTRY) await doChore(number, slice);
         else await this.#wake(number, slice);
       } catch (error) {
+        // What the entry was for may have been deleted meanwhile.
+        if (number < RETENTION_ENTRY && !agenda.entry(number)) continue;
         if (isBusy(error)) {
           const due = Date.now() + Math.round(backoffMs(PUT_OFF_MS, 1));
           store.commit(() => agenda.set(number, due, agenda.entry(number)));
@@ -162,7 +167,8 @@ export class Log {
   /** The run whose turn it is or was last, then the newest direct call, where there are any. */
   latestJobs(): JobState[] {
     const numbers = [this.queue.current(), this.store.lastJob(JOB_RANGES.calls)];
-    return numbers.flatMap((number) => (number && this.peek(number)) || []);
+    const jobs = numbers.flatMap((number) => (number && this.peek(number)) || []);
+    return jobs.length > 0 ? jobs : [this.schedules.opening() ?? []].flat();
   }
 
   /** Runs and then direct calls, each newest first, read one at a time. */

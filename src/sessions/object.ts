@@ -22,7 +22,8 @@ import { upkeepOperations } from "./operations/upkeep.ts";
 import { vaultOperations } from "./operations/vault.ts";
 import { awaitNews, watchOperations } from "./operations/watch.ts";
 import { applyRetention } from "./retention.ts";
-import { QUEUE_ENTRY } from "./storage/agenda.ts";
+import { fireSchedule, scheduleOperations } from "./schedules/schedules.ts";
+import { QUEUE_ENTRY, RETENTION_ENTRY } from "./storage/agenda.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
@@ -34,6 +35,7 @@ const operations = {
   ...issuerOperations,
   ...runOperations,
   ...sessionOperations,
+  ...scheduleOperations,
   ...claimOperations,
   ...cancelOperations,
   ...upkeepOperations,
@@ -45,7 +47,7 @@ const operations = {
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */
 export const askLog = asker<typeof operations>("SESSIONS", {
-  sentOnce: ["decide", "reset", "erase"],
+  sentOnce: ["decide", "reset", "deleteSchedule", "erase"],
 });
 
 export class SessionObject extends DurableObject {
@@ -84,9 +86,10 @@ export class SessionObject extends DurableObject {
   override async alarm(): Promise<void> {
     try {
       const log = this.#open();
-      await log.onAlarm((entry, slice) =>
-        entry === QUEUE_ENTRY ? beginQueued(log, slice) : applyRetention(log),
-      );
+      await log.onAlarm((entry, slice) => {
+        if (entry === RETENTION_ENTRY) return applyRetention(log);
+        return entry === QUEUE_ENTRY ? beginQueued(log, slice) : fireSchedule(log, entry, slice);
+      });
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "newer_format")) throw error;
       // After a rollback the work must still be there for the newer release, when it returns.

@@ -27,7 +27,7 @@ export async function applyRetention(log: Log): Promise<void> {
 }
 
 async function expireSession(log: Log, retentionMs: number): Promise<number> {
-  if (log.agenda.jobs().length > 0) return Infinity;
+  if (log.agenda.jobs().length + log.schedules.entries().length > 0) return Infinity;
   // Any job may have changed last, since an old call can be settled late.
   for (const state of log.allJobs()) {
     const due = state.updatedAt + retentionMs;

@@ -15,6 +15,7 @@ import { keyRoutes } from "./keys.ts";
 import { openApiRoute } from "./openapi.ts";
 import { promptAndResourceRoutes } from "./prompts-resources.ts";
 import { runRoutes } from "./runs.ts";
+import { scheduleRoutes } from "./schedules.ts";
 import { sessionRoutes } from "./sessions.ts";
 
 const TABLES: RouteTable[] = [
@@ -23,6 +24,7 @@ const TABLES: RouteTable[] = [
   callRoutes,
   runRoutes,
   sessionRoutes,
+  scheduleRoutes,
   keyRoutes,
   connectionRoutes,
   openAiRoutes,

@@ -97,14 +97,17 @@ export const sessionOperations = {
   },
 };
 
-export function demandSession({ store }: Log): void {
-  if (RANGES.every((range) => store.lastJob(range) === undefined)) throw noSuchSession();
+export function demandSession({ store, schedules }: Log): void {
+  const hasJobs = RANGES.some((range) => store.lastJob(range) !== undefined);
+  if (!hasJobs && !schedules.opening()) throw noSuchSession();
 }
 
 export function readSession(log: Log): Session {
   demandSession(log);
   const latest = log.latestJobs();
-  const earliest = RANGES.flatMap((range) => log.peek(range + 1) ?? []);
+  const earliest = RANGES.flatMap((range) => log.peek(range + 1) ?? []).concat(
+    log.schedules.opening() ?? [],
+  );
   return {
     ...describeSession(latest[0] as JobState, true),
     createdAt: isoTime(Math.min(...earliest.map((state) => state.createdAt))),

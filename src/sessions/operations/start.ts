@@ -60,7 +60,7 @@ export function start<T>(
   const active = activeRun(log);
   if (!active) return create(log, request, work);
   if (ifBusy === "queue") {
-    if (log.queue.queued().length < MAX_UNANSWERED) return create(log, request, work, true);
+    if (hasRoomToQueue(log)) return create(log, request, work, true);
     throw full(`The session has ${MAX_UNANSWERED} queued runs. Wait for one, or cancel one.`);
   }
   if (ifBusy !== "steer") {
@@ -85,6 +85,10 @@ export function activeRun(log: Log): RunState | undefined {
   const mayBeActive = number !== undefined && (agenda.entry(number) ?? agenda.entry(QUEUE_ENTRY));
   const run = mayBeActive ? (log.current(number) as RunState) : undefined;
   return run?.ending ? undefined : run;
+}
+
+export function hasRoomToQueue({ queue }: Log): boolean {
+  return queue.queued().length < MAX_UNANSWERED;
 }
 
 export function sessionBusy(active: RunState, advice: string): ApiError {

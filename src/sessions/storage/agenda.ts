@@ -1,6 +1,7 @@
 import type { Store } from "./store.ts";
 
-// Jobs are numbered from 1. The entries below that are the log's own chores.
+// Jobs are numbered from 1. The entries below that are the log's own chores: these two, and one for
+// each schedule.
 
 /** When `retention` next has something to erase. */
 export const RETENTION_ENTRY = 0;

@@ -22,7 +22,7 @@ const CHUNK_CHARS = 600_000;
 
 /**
  * Where the numbers of each kind of job begin, so that reading runs never passes over direct calls.
- * `notes` are not jobs, but are numbered alike: tool contracts, and the records of resets.
+ * `notes` are not jobs, but are numbered alike: tool contracts, schedules, and records of resets.
  * The rows of the `journal` come after all others.
  */
 export const JOB_RANGES = {
@@ -88,7 +88,7 @@ export class Store {
     return row + chunks.length;
   }
 
-  /** Puts a smaller value in the place of the one at `row`. Only a refused input is ever removed so. */
+  /** Puts a value in the place of the one at `row`. It must need no more rows than that. */
   replace(row: number, type: string, value: unknown): void {
     const end = "SELECT id FROM events WHERE id >= ?1 AND NOT more LIMIT 1";
     this.query(`DELETE FROM events WHERE id >= ?1 AND id <= (${end})`, row);

@@ -50,6 +50,7 @@ const MCP_TASK = " 401  401   200+   200   200+  200+     200+    200+  200+";
 const SESSION = "sessions/:sessionId";
 const RUN = `${SESSION}/runs/:runId`;
 const HELLO = { agent: "clerk", input: "Hello" };
+const YEARLY = { ...HELLO, cron: "@yearly" };
 const CHAT = { model: "clerk", messages: [{ role: "user", content: "Hello" }] };
 const RPC = { jsonrpc: "2.0", id: 1, method: "orders.whoami" };
 const MCP_RPC = { ...RPC, method: "tools/call", params: { name: "orders_whoami" } };
@@ -126,6 +127,10 @@ const ROUTES = [
   [`GET ${SESSION}/events?until=idle`, OWN, "clerk"],
   [`GET ${SESSION}/events?until=idle&owner=owner`, AUDITED, "clerk"],
   ...ofSession(`POST ${SESSION}/reset`, MANAGED, "createdAt"),
+  ["POST sessions/new/schedules", GRANTED, "nextAt", YEARLY],
+  ...ofSession(`GET ${SESSION}/schedules`, AUDITED, "@yearly"),
+  ...ofSession(`GET ${SESSION}/schedules/:scheduleId`, AUDITED, "@yearly"),
+  [`DELETE ${SESSION}/schedules/:scheduleId?owner=owner`, MANAGED.replaceAll("200+", "204")],
   ...ofSession(`GET ${RUN}`, AUDITED, "clerk"),
   ...ofSession(`GET ${RUN}/events`, AUDITED, "clerk"),
   ...ofSession(`GET ${RUN}/trace`, AUDITED, "clerk"),
@@ -219,6 +224,13 @@ async function ownersWork(home, input = "Pay") {
   };
 }
 
+async function someSchedule({ owner, sessionId }) {
+  const { body } = await worker.api(`sessions/${sessionId}/schedules`, YEARLY, {
+    key: keyOf(owner),
+  });
+  return { owner, sessionId, scheduleId: body.scheduleId };
+}
+
 async function someKey({ tenant }) {
   const { caller } = await worker.client.keys.create({
     id: crypto.randomUUID(),
@@ -269,6 +281,7 @@ beforeAll(async () => {
 
   for (const home of [none, acme]) {
     home.standing = { ...(await ownersWork(home)), ...(await someKey(home)) };
+    Object.assign(home.standing, await someSchedule(home.standing));
     const { callId, owner } = home.standing;
     const listed = async () =>
       JSON.stringify([await worker.api("calls"), await worker.api(`sessions?owner=${owner}`)]);
@@ -280,6 +293,7 @@ beforeAll(async () => {
 async function workFor(route, home) {
   const [method, template] = route.split(" ");
   if (method === "GET") return home.standing;
+  if (template.includes(":scheduleId")) return someSchedule(home.standing);
   if (template.includes(":keyId")) return someKey(home);
   if (!/:(sessionId|callId)/.test(template)) return home.standing;
   const inputs = { resolve: "Lose", answer: "Ask" };

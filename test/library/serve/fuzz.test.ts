@@ -70,6 +70,9 @@ async function setScene() {
     worker.api(`sessions/${sessionId}/runs`, { agent: "clerk", input, runId: "r" });
   const [PENDING, UNKNOWN, ASKING, DEFERRED] = (await run(BUSY, `Wait ${BUSY}`)).body.waitingOn;
   await run(IDLE, "Hello");
+  await worker.client
+    .session(IDLE)
+    .schedule({ agent: "clerk", input: "Hello", cron: "@yearly", scheduleId: "y" });
   const { id: KEY } = await worker.client.keys.create({ id: IDLE, grants: [] });
   scene = { KEY, PENDING, UNKNOWN, ASKING, DEFERRED, SECRET: latestSecret, BUSY, IDLE };
 }
@@ -92,6 +95,9 @@ beforeAll(async () => {
     secret: ["THE-SECRET"],
     sessionId: ["THE-BUSY", "THE-IDLE"],
     runId: ["r"],
+    scheduleId: ["y", "z"],
+    cron: ["@yearly", "0 0 29 2 *"],
+    zone: ["Asia/Kolkata"],
     keyId: ["THE-KEY"],
     agent: ["clerk"],
     model: ["clerk"],

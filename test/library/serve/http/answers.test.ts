@@ -117,6 +117,15 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, "sessions/s/runs/r/trace");
   await check(200, "sessions/s/runs/r/cancel", {});
   expect((await check(200, "sessions")).sessions).not.toEqual([]);
+  await check(200, "sessions/s/schedules", {
+    ...run,
+    cron: "@yearly",
+    zone: "UTC",
+    scheduleId: "y",
+  });
+  await check(200, "sessions/s/schedules");
+  await check(200, "sessions/s/schedules/y");
+  await check(204, "sessions/s/schedules/y", undefined, { method: "DELETE" });
   await check(200, "sessions/s/reset", {});
   await check(204, "sessions/s", undefined, { method: "DELETE" });
 
