@@ -41,6 +41,8 @@ export const Call = z.object({
   outputType: z.enum(["content", "input_required"]).optional(),
   /** The change completed, but its output was invalid, too large or withheld. */
   outputError: Failure.optional(),
+  /** The output is one page of several. `input` asks the same tool for the next. */
+  nextPage: z.object({ url: text, input: z.record(text, z.unknown()).optional() }).optional(),
   /** Why the call is `error` or `unknown`. */
   error: Failure.optional(),
   /** The call is `pending` until its owner confirms it, and nobody else can. */

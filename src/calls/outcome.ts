@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { Call, Effect, Failure } from "../api/types.ts";
-import { BLOCK, Content } from "../catalog/content.ts";
+import { BLOCK, Content, Reply } from "../catalog/content.ts";
 import type { ToolContext } from "../catalog/context.ts";
 import type { FinishedCall } from "../catalog/hooks.ts";
 import type { Reconciliation } from "../catalog/tool.ts";
@@ -22,7 +22,7 @@ import type { Answer } from "./user-code.ts";
 
 /** How a call ended. */
 export type Outcome =
-  | ({ status: "ok" } & Pick<Call, "output" | "outputType" | "outputError">)
+  | ({ status: "ok" } & Pick<Call, "output" | "outputType" | "outputError" | "nextPage">)
   | { status: "error"; error: Failure };
 
 /** Far deeper than real data, and shallow enough for every recursive reader. */
@@ -34,6 +34,11 @@ const BLOCKS = z.array(BLOCK);
 
 /** Every answer of a tool passes through here, late and reconciled ones too. Never rejects. */
 export async function conclude(call: Invocation, args: unknown, answer: Answer): Promise<Outcome> {
+  if (!answer.refusal && answer.value instanceof Reply && answer.value.fields.nextPage) {
+    const { output, nextPage } = answer.value.fields;
+    const outcome = await conclude(call, args, { value: output });
+    return "output" in outcome ? { ...outcome, nextPage } : outcome;
+  }
   if (call.ctx.mcp && !answer.refusal && asksForInput(answer.value)) {
     return { status: "ok", output: answer.value, outputType: "input_required" };
   }
@@ -134,6 +139,10 @@ export async function problemOfOutput(
 
 /** Holds an output to its schema, to JSON and to the limits. */
 async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
+  if (value instanceof Reply) {
+    const { output, outputError } = value.fields;
+    return outputError ? withoutOutput(call.tool.effect, outputError) : checkOutput(call, output);
+  }
   const schema = call.tool.output;
   if (!schema) return asJson(call, value);
   const rich = value instanceof Content;

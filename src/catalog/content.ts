@@ -1,5 +1,6 @@
 import type { ContentBlock } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import type { Call } from "../api/types.ts";
 
 export type { ContentBlock };
 
@@ -25,6 +26,17 @@ export function content<Metadata = undefined>(
   metadata?: Metadata,
 ): Content<Metadata> {
   return new Content(blocks, metadata);
+}
+
+type ReplyFields = Pick<Call, "output" | "nextPage" | "outputError">;
+
+/** What one of Toolpost's own tools returns to say that its output goes on, or cannot be given. */
+export class Reply {
+  readonly fields: ReplyFields;
+
+  constructor(fields: ReplyFields) {
+    this.fields = fields;
+  }
 }
 
 const base64 = z.string().refine((text) => {

@@ -1,3 +1,4 @@
+import { describeNextPage } from "../api/next-page.ts";
 import type { Failure, JsonSchema, ToolInfo, ToolList } from "../api/types.ts";
 import { LossyJsonError, parseExact } from "../util/json.ts";
 import { type CallOptions, callTool } from "./calls.ts";
@@ -53,7 +54,9 @@ async function execute(
     const call = await callTool(transport, name, decoded, { sessionId, signal });
     if (call.status !== "ok") return failed(callFailure(call));
     if (call.outputError) return `The call succeeded, with no output: ${call.outputError.message}`;
-    return typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);
+    const shown =
+      typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);
+    return call.nextPage ? `${describeNextPage(call.nextPage)}\n${shown}` : shown;
   } catch (error) {
     if (error instanceof LossyJsonError)
       return failed({ code: "invalid_input", message: error.message });

@@ -1,3 +1,4 @@
+import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallStatus } from "../../api/types.ts";
 import { ToolpostError } from "../../client/index.ts";
 import { note, print, printError } from "../output.ts";
@@ -24,6 +25,7 @@ export async function reportCall(
     process.exitCode = EXIT_CODES[call.status];
     if (options.json || (call.status === "ok" && !call.outputError)) {
       print(options, call, JSON.stringify(call.output ?? null, null, 2));
+      if (call.nextPage && !options.json) note(describeNextPage(call.nextPage));
     } else {
       note(explain(call));
     }

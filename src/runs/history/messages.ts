@@ -1,6 +1,7 @@
 // A run's stored events as messages, for its model and for the transcript.
 
 import { aliasOf } from "../../api/names.ts";
+import { describeNextPage } from "../../api/next-page.ts";
 import type { Message, Part, ToolMessage } from "../../api/types.ts";
 import type { WaitingStatus } from "../../api/waiting.ts";
 import type { Outcome } from "../../calls/outcome.ts";
@@ -174,14 +175,18 @@ function resultMessage(
   const known = wasLeftOpen ? undefined : outcome;
   let content: Shown = `Error (unknown): ${call.whyUnknown?.message}`;
   if (known) content = known.aside ? read(known.aside.shown) : showOutcome(known, limit);
+  if (known?.status === "ok" && known.nextPage) {
+    content = withNote(content, cut(describeNextPage(known.nextPage), limit));
+  }
   if (call.decisions?.some((decision) => decision.originalInput !== undefined)) {
-    const note = cut(`An approver changed the input to ${JSON.stringify(call.input)}.`, limit);
-    content =
-      typeof content === "string"
-        ? `${note}\n${content}`
-        : [{ type: "text", text: note }, ...content];
+    const note = `An approver changed the input to ${JSON.stringify(call.input)}.`;
+    content = withNote(content, cut(note, limit));
   }
   return { role: "tool", callId, name, content, isError: known?.status !== "ok" };
+}
+
+function withNote(content: Shown, text: string): Shown {
+  return typeof content === "string" ? `${text}\n${content}` : [{ type: "text", text }, ...content];
 }
 
 /** A call's result as a model reads it, in at most `limit` characters of text. */

@@ -3,6 +3,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { ApiError } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
+import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallDetail, Failure } from "../../api/types.ts";
 import { MAX_DEPTH } from "../../calls/outcome.ts";
 import type { Content, ContentBlock } from "../../catalog/content.ts";
@@ -47,7 +48,8 @@ export async function resultOf(
   const wraps = outputSchema ? isWrapped(outputSchema, era) : era === "legacy" && !isObject(value);
   value ??= null;
   // The text of a plain output is that output.
-  const missing = problem || call.outputType === "content" ? textBeyond(value, blocks) : undefined;
+  const beyond = problem || call.outputType === "content" ? blocks : blocks.slice(1);
+  const missing = textBeyond(value, beyond);
   if (wraps || (missing && !isObject(value))) value = { result: value };
   const structuredContent = missing ? { ...(value as object), ...missing } : value;
   return { content: blocks, structuredContent, _meta };
@@ -107,14 +109,15 @@ function textIn(block: ContentBlock): string {
   return "text" in holder ? holder.text : "";
 }
 
-function outputOf({ output, outputType, outputError }: Call): Output {
+function outputOf({ output, outputType, outputError, nextPage }: Call): Output {
   if (outputError) return { blocks: [], problem: outputError };
+  const more = nextPage ? [text(describeNextPage(nextPage))] : [];
   if (outputType !== "content") {
     const shown = typeof output === "string" ? output : JSON.stringify(output ?? null);
-    return { blocks: [text(shown)], value: output };
+    return { blocks: [text(shown), ...more], value: output };
   }
   const { content, metadata } = output as Content;
-  return { blocks: content, value: metadata };
+  return { blocks: [...content, ...more], value: metadata };
 }
 
 /** What became of the call, and what the model should do about it. */
