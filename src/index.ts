@@ -70,5 +70,11 @@ export {
   type RemoteToolOptions,
   remote,
 } from "./upstream/mcp/remote.ts";
+export type { OpenApiLock } from "./upstream/openapi/lock.ts";
+export {
+  type OpenApiDefinition,
+  type OperationOptions,
+  openapi,
+} from "./upstream/openapi/openapi.ts";
 export type { Env } from "./util/env.ts";
 export { createWorker, type Worker, type WorkerOptions } from "./worker.ts";

@@ -17,7 +17,7 @@ const program = new Command("toolpost")
 const groups = {
   "Build:": [...projectCommands(), generateCommand()],
   "Use a running Worker:": operateCommands(),
-  "Remote MCP servers:": remoteCommands(),
+  "REST APIs and MCP servers:": remoteCommands(),
 };
 for (const [heading, commands] of Object.entries(groups)) {
   for (const command of commands) program.addCommand(command.helpGroup(heading));

@@ -6,6 +6,12 @@ import type { Address } from "./lock.ts";
 
 export const PLACEHOLDER = /\{\{\s*(\w+)\s*\}\}/g;
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+export const CREDENTIAL_NAME =
+  /auth|key$|token|secret|passw|cookie|credential|signature|^(sig|code)$/i;
+/** workerd sends none, and firewalls refuse a request without one. */
+export const USER_AGENT = "toolpost/1";
+const CREDENTIAL_SECRET = /(key|token|secret|password)$/i;
+const MIN_CREDENTIAL_LENGTH = 8;
 /** A shorter value, or part of a URL, may well be an ordinary word. */
 const KEY_LENGTH = 16;
 
@@ -14,6 +20,8 @@ export interface Endpoint {
   url: string;
   headers: Record<string, string>;
   secrets: string[];
+  /** The secrets that give access. Others, such as a host or an account, belong in some outputs. */
+  credentials?: string[];
 }
 
 /** Throws an error that is safe to show: it names secrets and never quotes them. */
@@ -22,17 +30,40 @@ export function endpointOf(
   lookUp: (name: string) => string | undefined,
 ): Endpoint {
   const secrets: string[] = [];
-  const fill = (template: string, encode: (value: string) => string = String): string =>
+  const credentials: string[] = [];
+  function keep(value: string, isCredential: boolean): string {
+    secrets.push(value);
+    if (isCredential && value.length >= MIN_CREDENTIAL_LENGTH) credentials.push(value);
+    return value;
+  }
+  const fill = (template: string, place = "", encode: (value: string) => string = String): string =>
     template.replace(PLACEHOLDER, (_placeholder, name: string) => {
       const value = lookUp(name);
       if (!value) throw new Error(`${name} is not set`);
       if (/[^ -~]/.test(value)) throw new Error(`${name} must be one line of plain ASCII`);
-      secrets.push(value);
-      return encode(value);
+      return encode(keep(value, CREDENTIAL_NAME.test(place) || CREDENTIAL_SECRET.test(name)));
     });
-  const headers = Object.entries(address.headers ?? {}).map(([name, value]) => [name, fill(value)]);
+  function fillHeader(name: string, template: string): string {
+    if (!/^Basic /i.test(template)) return fill(template, name);
+    // Base64 has no colon, so a login that has one is yet to be encoded.
+    const login = fill(template.slice("Basic ".length));
+    const [, password] = /:(.*)/.exec(login) ?? [];
+    if (password) keep(password, true);
+    return `Basic ${keep(password === undefined ? login : btoa(login), true)}`;
+  }
+  const headers = Object.entries(address.headers ?? {}).map(([name, template]) => [
+    name,
+    fillHeader(name, template),
+  ]);
   const [base, query] = splitAtQuery(address.url);
-  const search = fill(query, encodeURIComponent);
+  const added = Object.entries(address.query ?? {}).map(([name, template]) =>
+    [name, fill(template, name)].map(encodeURIComponent).join("="),
+  );
+  const parameters = [fill(query.slice(1), "", encodeURIComponent), ...added];
+  const search = parameters
+    .filter(Boolean)
+    .join("&")
+    .replace(/^(?=.)/, "?");
   const sendsSecrets = secrets.length > 0;
   const url = URL.parse(fill(base) + search);
   if (!url || !/^https?:$/.test(url.protocol)) {
@@ -45,7 +76,7 @@ export function endpointOf(
   // A URL that is itself a secret has its key in the path or query, and servers quote just those.
   const parts = (url.pathname + url.search).split(/[/?&=]/);
   secrets.push(...parts.filter((part) => part.length >= KEY_LENGTH && !address.url.includes(part)));
-  return { url: url.href, headers: Object.fromEntries(headers), secrets };
+  return { url: url.href, headers: Object.fromEntries(headers), secrets, credentials };
 }
 
 /** `endpointOf` in the Worker, where a secret that is missing ends the call before it is sent. */

@@ -6,6 +6,8 @@ export const LOCK_VERSION = 1;
 export interface Address {
   url: string;
   headers?: Record<string, string>;
+  /** Added to the query of the URL. */
+  query?: Record<string, string>;
 }
 
 export interface BaseLock extends Address {

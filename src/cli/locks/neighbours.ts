@@ -12,7 +12,8 @@ export async function takenAliases(name: string, kind: Kind): Promise<Set<string
   for (const other of await remoteNames()) {
     if (!canClash(name, other)) continue;
     const lock = await readLock(other);
-    for (const key of Object.keys(lock[kind])) aliases.add(aliasOf(`${other}.${key}`));
+    for (const key of Object.keys(Reflect.get(lock, kind) ?? {}))
+      aliases.add(aliasOf(`${other}.${key}`));
   }
   return aliases;
 }

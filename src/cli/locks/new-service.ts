@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { PLACEHOLDER } from "../../upstream/endpoint.ts";
+import type { Address } from "../../upstream/lock.ts";
 import { listService } from "../listing.ts";
 import { checkServiceName, exportNameOf } from "../names.ts";
 import { type AnyLock, lockPathOf, writeLock } from "./lock-file.ts";
@@ -37,9 +38,9 @@ export async function planService(name: string, taken: string[]): Promise<NewSer
   };
 }
 
-/** The names of the `{{SECRET}}`s in some templates. */
-export function secretsIn(templates: unknown): string[] {
-  const found = JSON.stringify(templates).matchAll(PLACEHOLDER);
+/** The names of an address's `{{SECRET}}`s. */
+export function secretsOf({ url, headers, query }: Address): string[] {
+  const found = JSON.stringify([url, headers, query]).matchAll(PLACEHOLDER);
   return [...new Set(Array.from(found, ([, name = ""]) => name))];
 }
 

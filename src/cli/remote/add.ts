@@ -1,6 +1,6 @@
 import type { Effect } from "../../api/types.ts";
 import type { LockedTool } from "../../upstream/mcp/lock.ts";
-import { adviceOnSecret, keyOf, planService, secretsIn } from "../locks/new-service.ts";
+import { adviceOnSecret, keyOf, planService, secretsOf } from "../locks/new-service.ts";
 import { type AddressOptions, sourceFrom } from "../locks/source.ts";
 import { note, print } from "../output.ts";
 import { discover } from "./discover.ts";
@@ -24,7 +24,7 @@ export async function add(
   }
 
   const written = await write(lock, moduleText(name, identifier, tools));
-  const secrets = secretsIn([lock.url, lock.headers]);
+  const secrets = secretsOf(lock);
   const width = Math.max(...[...Object.keys(lock.tools), ...prompts].map(({ length }) => length));
   const lines = [
     written,

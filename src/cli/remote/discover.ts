@@ -1,7 +1,5 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
-import { compileTool } from "../../catalog/compile-tool.ts";
-import { service } from "../../catalog/service.ts";
 import { remoteSchema } from "../../schema/json-schema.ts";
 import { type Endpoint, quotesSecret } from "../../upstream/endpoint.ts";
 import { LOCK_VERSION, matches } from "../../upstream/lock.ts";
@@ -17,6 +15,7 @@ import {
   type ServerIdentity,
 } from "../../upstream/mcp/lock.ts";
 import { checkParamHeaders } from "../../upstream/mcp/param-headers.ts";
+import { checkContract } from "../locks/contract.ts";
 import { localClashes, takenAliases } from "../locks/neighbours.ts";
 import { localEndpoint, type Source } from "../locks/source.ts";
 
@@ -106,15 +105,11 @@ function hintFor(error: unknown): string {
   return "";
 }
 
-/** Puts a tool through the checks of the Worker's start-up, so that it cannot fail them there. */
 function checkedTool(name: string, tool: Listed): LockedTool {
   if (Object(tool.execution).taskSupport === "required") throw new Error("it runs only as a task");
   const locked = lockTool(tool);
-  const { description, inputSchema, outputSchema } = locked;
-  const [input, output] = [remoteSchema(inputSchema), remoteSchema(outputSchema)];
-  const trial = { description, input, output, effect: "write" as const, run() {} };
-  compileTool(service(name, { tools: { trial } }).tools.trial);
-  checkParamHeaders(input);
+  checkContract(name, locked);
+  checkParamHeaders(remoteSchema(locked.inputSchema));
   return locked;
 }
 

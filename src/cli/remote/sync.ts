@@ -1,11 +1,13 @@
 import { messageOf } from "../../api/errors.ts";
 import { canonicalJson, isObject } from "../../util/json.ts";
-import { readLock, remoteNames, writeLock } from "../locks/lock-file.ts";
-import { type AddressOptions, sourceFrom } from "../locks/source.ts";
+import { discoverApi } from "../import/discover.ts";
+import { type ApiOptions, apiSourceFrom } from "../import/source.ts";
+import { type AnyLock, readLock, remoteNames, writeLock } from "../locks/lock-file.ts";
+import { sourceFrom } from "../locks/source.ts";
 import { note, print } from "../output.ts";
 import { discover } from "./discover.ts";
 
-type SyncOptions = AddressOptions & { check?: boolean };
+type SyncOptions = ApiOptions & { check?: boolean };
 
 /** `before` is absent for an addition, and `after` for a removal. */
 interface Change {
@@ -28,7 +30,8 @@ export async function sync(names: string[], options: SyncOptions): Promise<void>
   if (unknown !== undefined) {
     throw new Error(`"${unknown}" has no lock. Remote services: ${known.join(", ") || "none"}.`);
   }
-  if (names.length !== 1 && (options.url ?? options.bearer ?? options.header ?? options.tools)) {
+  const { check, json, ...changes } = options;
+  if (names.length !== 1 && Object.keys(changes).length > 0) {
     throw new Error("Name the one service whose URL, headers or tools are to change.");
   }
   const chosen = names.length > 0 ? [...new Set(names)] : known;
@@ -45,7 +48,7 @@ export async function sync(names: string[], options: SyncOptions): Promise<void>
 async function syncOne(service: string, options: SyncOptions): Promise<Outcome> {
   try {
     const before = await readLock(service);
-    const { lock, warnings } = await discover(service, sourceFrom(before, options));
+    const { lock, warnings } = await rediscover(service, before, options);
     const changes = differences(before, lock, []);
     if (changes.length === 0) return { service, status: "unchanged", changes, warnings };
     if (options.check) return { service, status: "differs", changes, warnings };
@@ -54,6 +57,16 @@ async function syncOne(service: string, options: SyncOptions): Promise<Outcome> 
   } catch (error) {
     return { service, status: "failed", changes: [], warnings: [], error: messageOf(error) };
   }
+}
+
+function rediscover(
+  service: string,
+  lock: AnyLock,
+  options: SyncOptions,
+): Promise<{ lock: AnyLock; warnings: string[] }> {
+  if ("openapi" in lock) return discoverApi(service, apiSourceFrom(lock, options));
+  if (options.document) throw new Error("--document is for a service that was imported.");
+  return discover(service, sourceFrom(lock, options));
 }
 
 function differences(before: unknown, after: unknown, path: string[]): Change[] {

@@ -7,7 +7,7 @@ import {
   type JSONRPCResponse,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import type { Endpoint } from "../endpoint.ts";
+import { type Endpoint, USER_AGENT } from "../endpoint.ts";
 import { messageReader } from "./messages.ts";
 
 export const CLIENT_INFO = { name: "toolpost", version: "1" };
@@ -94,8 +94,7 @@ function transportTo(
   onMessage?: (message: JSONRPCMessage) => void,
 ): StreamableHTTPClientTransport {
   const sent = new Headers(headers);
-  // workerd sends none, and firewalls refuse a request without one.
-  if (!sent.has("user-agent")) sent.set("user-agent", `${CLIENT_INFO.name}/${CLIENT_INFO.version}`);
+  if (!sent.has("user-agent")) sent.set("user-agent", USER_AGENT);
   return new StreamableHTTPClientTransport(new URL(url), {
     protocolVersion,
     sessionId,

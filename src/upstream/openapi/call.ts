@@ -1,0 +1,192 @@
+// One attempt at an operation: sends its request once, and judges what came back.
+
+import { messageOf } from "../../api/errors.ts";
+import type { Effect, JsonObject } from "../../api/types.ts";
+import { Reply } from "../../catalog/content.ts";
+import type { ToolContext } from "../../catalog/context.ts";
+import { LibraryError, TokenRefused, ToolError } from "../../catalog/tool.ts";
+import { logException } from "../../telemetry/log.ts";
+import type { Env } from "../../util/env.ts";
+import { type Awaitable, pause } from "../../util/time.ts";
+import { BUSY_STATUSES, failureOf, type Purpose, upstreamError } from "../attempt.ts";
+import { briefly, type Endpoint, endpointFor, redact } from "../endpoint.ts";
+import type { OpenApiLock, Operation } from "./lock.ts";
+import { type ApiRequest, requestFor } from "./request.ts";
+import { bytesOf, nextLinkIn, nextPageOf, outputOf, TooLarge, textOf } from "./response.ts";
+import { send, sendOnce } from "./send.ts";
+
+const MAX_ERROR_CHARS = 4000;
+/** A read waits out a `Retry-After` of up to this, and otherwise fails at once. */
+const MAX_PAUSE_MS = 5000;
+/** These say where the request should have gone. A 302 or 303 may come after the work. */
+const MOVED_STATUSES = [301, 307, 308];
+
+/** An operation, and what the user's file adds to it. */
+export interface Target {
+  service: string;
+  lock: OpenApiLock;
+  operation: Operation;
+  effect: Effect;
+  idempotencyHeader?: string;
+  /** Where `ctx.token` goes, if not in `Authorization` as a bearer token. */
+  tokenHeader?: string;
+  /** By input field: a value, or a function of `ctx`. */
+  fixed: Record<string, unknown>;
+  output?(body: unknown, ctx: ToolContext): Awaitable<unknown>;
+}
+
+/** The API answered 4xx. `reconcile` can tell "not found" from the rest by `status`. */
+class Refusal extends ToolError {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export async function callOperation(
+  target: Target,
+  input: JsonObject,
+  ctx: ToolContext,
+  purpose: Purpose,
+): Promise<Reply> {
+  const { service, operation } = target;
+  const endpoint = endpointOf(target, ctx);
+  const request = await prepare(target, input, ctx, endpoint);
+  const scrub = (text: string): string => redact(text, { secrets: endpoint.credentials ?? [] });
+
+  function unanswered(error: unknown): never {
+    if (error instanceof TooLarge) throw error;
+    ctx.signal.throwIfAborted();
+    const reason = briefly(messageOf(error), endpoint);
+    throw failureOf(service, purpose, { verdict: "unanswered", reason });
+  }
+
+  const follows = purpose !== "change" && !operation.redirects && endpoint.secrets.length === 0;
+  const sending =
+    target.effect === "write" ? sendOnce(request, ctx.signal) : send(request, ctx.signal, follows);
+  const response = await sending.catch(unanswered);
+  const { status, headers } = response;
+  const located = (link?: string | null): string | undefined =>
+    link ? scrub(URL.parse(link, request.url.href)?.href ?? link) : undefined;
+  const location = located(headers.get("location"));
+
+  if (!response.ok && !operation.redirects?.includes(status)) {
+    const said = await bytesOf(response).then(
+      (bytes) => textOf(bytes, headers),
+      () => "",
+    );
+    if (status === 401 && ctx.token !== undefined) throw new TokenRefused();
+    const detail = status < 400 && location ? `The redirect to ${location} is not followed.` : said;
+    throw await failureOn(response, redact(detail, endpoint), service, purpose, ctx.signal);
+  }
+  try {
+    const bytes = await bytesOf(response).catch(unanswered);
+    const uri = `${service}:${operation.path}`;
+    const body =
+      location && (status >= 300 || bytes.length === 0)
+        ? { location }
+        : outputOf(bytes, headers, uri, scrub);
+    const link = located(nextLinkIn(headers));
+    const nextPage = link
+      ? nextPageOf(link, operation, input, Object.keys(target.fixed))
+      : undefined;
+    return await trimmed(target, new Reply({ output: body, nextPage }), ctx);
+  } catch (error) {
+    if (!(error instanceof TooLarge)) throw error;
+    return new Reply({ outputError: { code: "output_too_large", message: error.message } });
+  }
+}
+
+function endpointOf(
+  { service, lock, operation, tokenHeader }: Target,
+  { env, token }: ToolContext,
+): Endpoint {
+  const address = { ...lock, url: operation.url ?? lock.url };
+  if (token === undefined) return endpointFor(service, address, env);
+  // The caller's token takes the way of any secret: only over https, and never quoted.
+  const header = tokenHeader
+    ? { [tokenHeader.toLowerCase()]: "{{CALLERS_TOKEN}}" }
+    : { authorization: "Bearer {{CALLERS_TOKEN}}" };
+  const withToken: Env = Object.create(env, { CALLERS_TOKEN: { value: token } });
+  return endpointFor(service, { ...address, headers: { ...lock.headers, ...header } }, withToken);
+}
+
+async function prepare(
+  target: Target,
+  input: JsonObject,
+  ctx: ToolContext,
+  endpoint: Endpoint,
+): Promise<ApiRequest> {
+  const fixed = await fixedValues(target, ctx);
+  try {
+    // Some servers read a body's fields in any letter case.
+    const isFixed = new Set(Object.keys(fixed).map((field) => field.toLowerCase()));
+    const rival = Object.keys(input).find((field) => isFixed.has(field.toLowerCase()));
+    if (rival) throw new Error(`${rival} cannot be set`);
+    const request = requestFor(target.operation, { ...input, ...fixed }, endpoint);
+    request.headers.set("traceparent", ctx.traceparent);
+    if (target.idempotencyHeader) request.headers.set(target.idempotencyHeader, ctx.callId);
+    return request;
+  } catch (error) {
+    const message = `Invalid input for ${ctx.tool}: ${briefly(messageOf(error), endpoint)}`;
+    throw new LibraryError(message, { code: "invalid_input" });
+  }
+}
+
+/** A missing value stops the call: without it, a list would not be narrowed to the caller's own. */
+async function fixedValues({ fixed }: Target, ctx: ToolContext): Promise<Record<string, unknown>> {
+  const values: Record<string, unknown> = {};
+  for (const [field, rule] of Object.entries(fixed)) {
+    try {
+      values[field] = typeof rule === "function" ? await rule(ctx) : rule;
+    } catch (error) {
+      if (error instanceof ToolError) throw error;
+      logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool });
+    }
+    if ((values[field] ?? "") !== "") continue;
+    const message = `${ctx.tool} was not called, because its ${field} has no value for this caller.`;
+    throw new LibraryError(message, { code: "blocked" });
+  }
+  return values;
+}
+
+async function failureOn(
+  { status, headers }: Response,
+  said: string,
+  service: string,
+  purpose: Purpose,
+  signal: AbortSignal,
+): Promise<Error> {
+  const retryAfter = headers.get("retry-after");
+  const heading = `HTTP ${status}${retryAfter ? ` (Retry-After: ${retryAfter})` : ""}`;
+  const reason = `${heading} ${said.trim()}`.trim().slice(0, MAX_ERROR_CHARS).toWellFormed();
+  const isBusy = BUSY_STATUSES.includes(status);
+  if (status < 400) {
+    const mayHaveRun = purpose === "change" && !MOVED_STATUSES.includes(status);
+    if (!mayHaveRun) return upstreamError(`${service} answered ${reason}`);
+  }
+  const waitMs = retryAfter ? Number(retryAfter) * 1000 || Date.parse(retryAfter) - Date.now() : 0;
+  const triesAgain = purpose === "read" && !(waitMs > MAX_PAUSE_MS) && (isBusy || status >= 500);
+  if (triesAgain && waitMs > 0) await pause(waitMs, signal);
+  if (status >= 400 && status < 500 && !triesAgain) return new Refusal(status, reason);
+  const verdict = isBusy ? "busy" : "unanswered";
+  return failureOf(service, purpose === "read" && !triesAgain ? "last read" : purpose, {
+    verdict,
+    reason,
+  });
+}
+
+/** The API has answered, so a fault in the user's function must not leave a change `unknown`. */
+async function trimmed({ output }: Target, reply: Reply, ctx: ToolContext): Promise<Reply> {
+  if (!output) return reply;
+  try {
+    return new Reply({ ...reply.fields, output: await output(reply.fields.output, ctx) });
+  } catch (error) {
+    if (error instanceof ToolError) throw error;
+    logException(error, ctx.env, { callId: ctx.callId, tool: ctx.tool }, reply.fields.output);
+    const message = `The output function of ${ctx.tool} failed; the Worker's log has the cause.`;
+    return new Reply({ outputError: { code: "invalid_output", message } });
+  }
+}
