@@ -21,7 +21,13 @@ export { type Content, type ContentBlock, content } from "./catalog/content.ts";
 export type { ReadContext, RunContext, Scope, ToolContext } from "./catalog/context.ts";
 export { type Deferred, type Later, later } from "./catalog/deferred.ts";
 export type { Completer } from "./catalog/entry.ts";
-export type { FinishedCall, Hooks, PlannedCall, WorkerHooks } from "./catalog/hooks.ts";
+export type {
+  FinishedCall,
+  Hooks,
+  PlannedCall,
+  WorkerEvent,
+  WorkerHooks,
+} from "./catalog/hooks.ts";
 export { type Prompt, type PromptMessage, prompt } from "./catalog/prompt.ts";
 export { type Resource, resource } from "./catalog/resource.ts";
 export {
@@ -56,6 +62,7 @@ export {
   type Provider,
   type RequestedCall,
 } from "./models/provider.ts";
+export type { Budget, Budgets, Price, Prices } from "./runs/spending.ts";
 export type { Schema } from "./schema/compile.ts";
 export { corsPreflight, guarded, type Handler } from "./serve/gate.ts";
 export { httpRoutes } from "./serve/http/routes.ts";

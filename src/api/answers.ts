@@ -1,6 +1,8 @@
 // What the HTTP API answers with. Each export is the source of a type in `types.ts` and of the schema
 // of that name in openapi.json. Only a request for that document evaluates this file.
+
 import * as z from "zod";
+import { CALL_STATUSES, RUN_STATUSES } from "./filters.ts";
 import { Part } from "./requests.ts";
 import { WAITING_STATUSES } from "./waiting.ts";
 
@@ -35,7 +37,7 @@ export const Progress = z.object({
 export const Call = z.object({
   callId: text,
   tool: text,
-  status: z.enum(["running", "ok", "error", ...WAITING_STATUSES]),
+  status: z.enum(CALL_STATUSES),
   output: z.unknown().optional(),
   /** `content`: the output is `{ content: [blocks], metadata? }`, made by `content()`. */
   outputType: z.enum(["content", "input_required"]).optional(),
@@ -67,6 +69,8 @@ export const Refusal = z.object({
     call: Call.optional(),
     runId: text.optional(),
     retryAfter: text.optional(),
+    /** For `budget_exceeded`. */
+    renewsAt: time.optional(),
     /** These two are there for OpenAI's clients, on their routes. */
     type: text.optional(),
     param: z.null().optional(),
@@ -150,14 +154,7 @@ export const ToolMessage = z.object({
   isError: z.boolean(),
 });
 
-export const RunStatus = z.enum([
-  "queued",
-  "running",
-  "waiting",
-  "completed",
-  "failed",
-  "cancelled",
-]);
+export const RunStatus = z.enum(RUN_STATUSES);
 
 const inTranscript = {
   createdAt: time,
@@ -257,6 +254,9 @@ export const RunTrace = z.object({ traceId: text, spans: z.array(Span) });
 export const Session = z.object({
   sessionId: text,
   owner: text,
+  tenant: text.optional(),
+  /** The start of its first message. */
+  title: text.optional(),
   createdAt: time,
   updatedAt: time,
   /** Of the latest run. A session that has only direct calls has none of these four. */
@@ -315,6 +315,54 @@ export const KeyInfo = z.object({
 export const NewKey = KeyInfo.extend({ key: text });
 
 export const KeyPage = z.object({ keys: z.array(KeyInfo), nextCursor });
+
+// History and usage
+
+const decided = Decision.omit({ originalInput: true }).extend({
+  /** The input is the decider's edit of what was asked for. */
+  edited: z.literal(true).optional(),
+});
+
+export const HistoryEntry = CallDetail.pick({
+  callId: true,
+  tool: true,
+  status: true,
+  owner: true,
+  tenant: true,
+  sessionId: true,
+  runId: true,
+  traceId: true,
+  createdAt: true,
+}).extend({
+  agent: text.optional(),
+  endedAt: time.optional(),
+  /** From its start to its answer. */
+  durationMs: z.int().optional(),
+  /** Why it is `error` or `unknown`. */
+  error: Failure.pick({ code: true }).optional(),
+  /** The latest of `decisions`. */
+  decision: decided.optional(),
+  decisions: z.array(decided).optional(),
+  /** The start of its input's JSON. Absent if it was refused, or its owner has deleted it. */
+  input: text.optional(),
+});
+
+export const HistoryPage = z.object({ calls: z.array(HistoryEntry), nextCursor });
+
+export const UsageRow = Usage.extend({
+  /** An owner's ID, a tenant, a day or a name. Empty for those who have no tenant. */
+  key: text,
+  runs: z.int(),
+  usd: z.number(),
+  /** Tokens that `usd` leaves out, since their model has no price. */
+  unpricedTokens: z.int().optional(),
+  /** These three are of a tool's logged calls. The latency is their mean. */
+  calls: z.int().optional(),
+  errors: z.int().optional(),
+  latencyMs: z.int().optional(),
+});
+
+export const UsageReport = z.object({ rows: z.array(UsageRow), nextCursor });
 
 // Discovery
 

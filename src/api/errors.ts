@@ -24,6 +24,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   rate_limited: 429,
   queue_full: 429,
   too_many_agents: 429,
+  budget_exceeded: 429,
   internal: 500,
   misconfigured: 500,
   storage_failed: 500,

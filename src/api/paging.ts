@@ -28,7 +28,7 @@ export function createPager<Item>(limit: number): Pager<Item> {
     bytes: 0,
     offer(place, read, size) {
       if (pager.items.length >= limit || pager.bytes >= PAGE_BYTES) {
-        pager.nextCursor ??= Buffer.from(JSON.stringify(place)).toString("base64url");
+        pager.nextCursor ??= encodeCursor(place);
         return;
       }
       const item = read();
@@ -37,6 +37,10 @@ export function createPager<Item>(limit: number): Pager<Item> {
     },
   };
   return pager;
+}
+
+export function encodeCursor(place: Place): string {
+  return Buffer.from(JSON.stringify(place)).toString("base64url");
 }
 
 export function decodeCursor<P extends Place>(

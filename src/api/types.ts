@@ -3,6 +3,7 @@ import type * as z from "zod";
 import type * as answers from "./answers.ts";
 import type * as requests from "./requests.ts";
 
+export type { UsageGrouping } from "./filters.ts";
 export type { WaitingStatus } from "./waiting.ts";
 
 export type Json = string | number | boolean | null | Json[] | JsonObject;
@@ -67,6 +68,8 @@ export type SessionEvent =
   | (RunEvent & { runId?: string })
   | { type: "session"; session: Session }
   | { type: "session_reset" | "session_deleted" };
+export type HistoryEntry = Answers["HistoryEntry"];
+export type UsageRow = Answers["UsageRow"];
 
 export type KeyInfo = Answers["KeyInfo"];
 export type NewKey = Answers["NewKey"];

@@ -1,4 +1,4 @@
-import type { Call, CallDetail, Effect, Failure, JsonObject } from "../api/types.ts";
+import type { Call, CallDetail, Effect, Failure, JsonObject, Run } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
 import type { Env } from "../util/env.ts";
 import type { OptionNames } from "../util/options.ts";
@@ -37,6 +37,18 @@ export interface Hooks {
   ): Optional<{ output: unknown } | { error: string }>;
 }
 
+/** What `onEvent` is told. The call or run is as it was at that moment. */
+export type WorkerEvent = {
+  /** The same each time that this event is sent. */
+  id: string;
+  at: string;
+  owner: string;
+  tenant?: string;
+} & (
+  | { type: "call.waiting" | "call.decided" | "call.ended"; call: CallDetail }
+  | { type: "run.ended"; run: Run }
+);
+
 export interface WorkerHooks extends Hooks {
   /** Fires at least once whenever a call begins to wait. If it throws, it is tried later. */
   onWaiting?(call: CallDetail, env: Env): Awaitable<unknown>;
@@ -49,6 +61,8 @@ export interface WorkerHooks extends Hooks {
     approver: Caller,
     env: Env,
   ): Awaitable<boolean>;
+  /** Fires at least once for each event of a logged call or a run. If it throws, it is tried later. */
+  onEvent?(event: WorkerEvent, env: Env): Awaitable<unknown>;
 }
 
 const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: true, afterToolCall: true };
@@ -56,10 +70,16 @@ const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: true, afterToolCall: 
 const WORKER_ONLY = "it is a hook of the Worker alone";
 
 /** The hooks of an agent or a service. */
-export const HOOKS = { ...AROUND_CALLS, onWaiting: WORKER_ONLY, mayDecide: WORKER_ONLY };
+export const HOOKS = {
+  ...AROUND_CALLS,
+  onWaiting: WORKER_ONLY,
+  onEvent: WORKER_ONLY,
+  mayDecide: WORKER_ONLY,
+};
 
 export const WORKER_HOOKS: OptionNames<WorkerHooks> = {
   ...AROUND_CALLS,
   onWaiting: true,
   mayDecide: true,
+  onEvent: true,
 };

@@ -3,17 +3,20 @@ import type {
   CallDetail,
   ConnectionInfo,
   ConnectionTokens,
+  HistoryEntry,
   Me,
   Page,
   Resolution,
   Session,
   ToolList,
   TranscriptMessage,
+  UsageRow,
 } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
 import { type CallOptions, type CallResult, callTool, type OkCall, waitFor } from "./calls.ts";
 import { callFailure, ToolpostError } from "./error.ts";
 import { type KeysClient, keysClient } from "./keys.ts";
+import type { HistoryQuery, SessionQuery, UsageQuery } from "./queries.ts";
 import { type PageOptions, type SessionClient, sessionClient } from "./session.ts";
 import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
@@ -21,6 +24,7 @@ import { type Abortable, type ClientOptions, createTransport } from "./transport
 
 export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
+export type { HistoryQuery, SessionQuery, UsageQuery } from "./queries.ts";
 export type { RunOptions } from "./session.ts";
 export type { SessionUpdate, WatchOptions } from "./watch.ts";
 export type {
@@ -60,7 +64,12 @@ export interface Client<S extends Services = Services> {
   toolset(options?: ToolsetOptions): Promise<LoopTool[]>;
   /** A handle on a session, by default a new one. It sends nothing. `owner` is for auditors. */
   session(id?: string, options?: { owner?: string }): SessionClient;
-  sessions(page?: PageOptions & { owner?: string }): Promise<Page<"sessions", Session>>;
+  /** The caller's sessions, or for an auditor everyone's. */
+  sessions(page?: PageOptions & SessionQuery): Promise<Page<"sessions", Session>>;
+  /** Every change, and every call that waited, newest first. A page may be short and yet have a next. */
+  history(page?: PageOptions & HistoryQuery): Promise<Page<"calls", HistoryEntry>>;
+  /** Runs, tokens and dollars, or each tool's calls. */
+  usage(query?: Omit<PageOptions, "limit"> & UsageQuery): Promise<Page<"rows", UsageRow>>;
   /** The calls that wait for a person. */
   inbox(
     page?: PageOptions & { status?: WaitingStatus; tenant?: string },
@@ -111,6 +120,8 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     toolset: (options) => toolset(transport, options),
     session: (id, { owner } = {}) => sessionClient(transport, id, owner),
     sessions: ({ signal, ...query } = {}) => json({ path: ["sessions"], query, signal }),
+    history: ({ signal, ...query } = {}) => json({ path: ["history"], query, signal }),
+    usage: ({ signal, ...query } = {}) => json({ path: ["usage"], query, signal }),
     inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
     readCall: (callId) => json({ path: ["calls", callId] }),
     callMessages: (callId, { signal, ...query } = {}) =>

@@ -27,7 +27,7 @@ export interface ApiRequest extends Abortable {
   method?: "POST" | "PUT" | "DELETE";
   /** Segments under the base path, not yet escaped. */
   path: string[];
-  query?: Record<string, string | number | undefined>;
+  query?: Record<string, string | number | Date | undefined>;
   body?: unknown;
   headers?: Record<string, string | undefined>;
   /** What takes up the same call or run again. Without it, a POST is repeated only if nothing was done. */
@@ -144,7 +144,7 @@ function pathOf({ path, query }: ApiRequest): string {
 
 function defined(values: ApiRequest["query"] = {}): [string, string][] {
   return Object.entries(values).flatMap(([name, value]): [string, string][] =>
-    value === undefined ? [] : [[name, String(value)]],
+    value === undefined ? [] : [[name, String(value instanceof Date ? value.toJSON() : value)]],
   );
 }
 

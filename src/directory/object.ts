@@ -1,16 +1,22 @@
-// The `Directory` Durable Object: one shard of the lists that span logs. It is only an index. The
-// logs have the truth, and feed it through their outboxes.
+// The `Directory` Durable Object: one shard of what spans logs. The logs feed it through their
+// outboxes. They have the truth, but history and usage stay here when a log is deleted.
 
 import { DurableObject } from "cloudflare:workers";
 import type { Session } from "../api/types.ts";
-import type { WaitingStatus } from "../api/waiting.ts";
-import { covers } from "../auth/grants.ts";
-import type { Owned, Reach } from "../auth/tenants.ts";
+import { withoutTenant } from "../auth/ids.ts";
+import type { Owned } from "../auth/tenants.ts";
 import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
+import type { Env } from "../util/env.ts";
+import { eraseOwner, expireDeleted, expireJobs, noteDeleted, oldestDeleted } from "./erasure.ts";
+import { refileKeys, tenantToFile } from "./filing.ts";
+import { findHistory, type HistoryRow, updateHistory } from "./history.ts";
+import { type CallListing, findWaiting, updateInbox } from "./inbox.ts";
 import { keyOperations } from "./keys.ts";
+import { findSessions, PERIOD_MS, updateSession } from "./sessions.ts";
 import { continueSweep, sweepOperations } from "./sweep.ts";
+import { spendingSince, sumUsage, type UsageRow, updateUsage } from "./usage.ts";
 
 const DIRECTORY_FORMAT: Migrations = [
   (sql) =>
@@ -20,166 +26,108 @@ const DIRECTORY_FORMAT: Migrations = [
       CREATE TABLE calls (id TEXT PRIMARY KEY, status TEXT NOT NULL, at INTEGER NOT NULL, owner TEXT NOT NULL, tool TEXT NOT NULL, size INTEGER NOT NULL) WITHOUT ROWID;
       CREATE INDEX calls_by_status ON calls (status, at);
     `),
-  (sql) =>
+  (sql) => {
     sql.exec(`
+      DROP INDEX sessions_by_owner;
+      ALTER TABLE sessions ADD tenant TEXT NOT NULL DEFAULT '';
+      ALTER TABLE sessions ADD period INTEGER NOT NULL DEFAULT 0;
+      UPDATE sessions SET period = at / ${PERIOD_MS};
+      CREATE INDEX sessions_by_owner ON sessions (owner, period);
+      CREATE INDEX sessions_by_tenant ON sessions (tenant, period);
+      DROP INDEX calls_by_status;
+      ALTER TABLE calls ADD tenant TEXT NOT NULL DEFAULT '';
+      CREATE INDEX calls_by_status ON calls (tenant, status, at);
       CREATE INDEX calls_by_owner ON calls (owner, status, at);
-      CREATE INDEX calls_by_tool ON calls (tool, status, at);
-    `),
-];
-
-export type CallListing = {
-  id: string;
-  /** Absent once the call no longer waits. */
-  status?: WaitingStatus;
-  at: number;
-  owner: string;
-  tool: string;
-  /** Of its input, so that a page can be sized before it is read. */
-  size: number;
-};
-
-export interface SessionListing {
-  id: string;
-  at: number;
-  session: Session;
-}
-
-interface StoredSession {
-  session: Session;
-  /** When the run that it describes last changed. */
-  runAt: string;
-}
-
-/** Where a page begins: a time, and an ID to break ties. */
-export type Place = [at: number, id: string];
-
-export interface OwnedCall extends Owned {
-  tool: string;
-}
-
-/** Calls of `owner`, and of others, by tool. A tool is a name, or the start of one and `*`. */
-export interface CallFilter {
-  reach: Reach;
-  owner: string;
-  ownTools: string[];
-  othersTools: string[];
-}
-
-export function passes(filter: CallFilter, { owner, tool }: OwnedCall): boolean {
-  const tools = owner === filter.owner ? filter.ownTools : filter.othersTools;
-  return tools.some((pattern) => covers(pattern, tool));
-}
-
-const operations = {
-  ...sweepOperations,
-  ...keyOperations,
-
-  /** Safe to repeat. */
-  update(
-    { sql }: DurableObjectStorage,
-    { log, session, calls }: { log: string; session?: Session; calls: CallListing[] },
-  ): void {
-    if (session) updateSession(sql, log, session);
-    for (const { id, status, at, owner, tool, size } of calls) {
-      if (!status) {
-        sql.exec("DELETE FROM calls WHERE id = ?", id);
-      } else {
-        sql.exec(
-          `INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)
-           ON CONFLICT DO UPDATE SET status = excluded.status WHERE status != excluded.status`,
-          id,
-          status,
-          at,
-          owner,
-          tool,
-          size,
-        );
+      CREATE INDEX calls_by_tool ON calls (tenant, tool, status, at);
+      CREATE TABLE history (tenant TEXT, at INTEGER, id TEXT, owner TEXT NOT NULL, tool TEXT NOT NULL, status TEXT NOT NULL, ms INTEGER, changed INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (tenant, at, id)) WITHOUT ROWID;
+      CREATE TABLE usage (tenant TEXT, day INTEGER, owner TEXT, id TEXT, at INTEGER NOT NULL, changed INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (tenant, day, owner, id)) WITHOUT ROWID;
+      CREATE TABLE deleted (at INTEGER, id TEXT, owner TEXT NOT NULL, json TEXT NOT NULL, PRIMARY KEY (at, id)) WITHOUT ROWID;
+    `);
+    // In format 1, a caller without a tenant could have an ID that now names one.
+    for (const table of ["sessions", "calls"]) {
+      const owners = `SELECT DISTINCT owner FROM ${table} WHERE owner LIKE '%/%'`;
+      for (const { owner } of sql.exec<{ owner: string }>(owners).toArray()) {
+        sql.exec(`UPDATE ${table} SET owner = ? WHERE owner = ?`, withoutTenant(owner), owner);
       }
     }
   },
+];
 
+/** What a job leaves on record. */
+export interface JobRecord extends Owned {
+  history: HistoryRow[];
+  usage: UsageRow[];
+}
+
+/** A job's present state, as far as the directory keeps it. */
+export interface Report extends JobRecord {
+  log: string;
+  session?: Session;
+  calls: CallListing[];
+}
+
+/** `deleted` by an owner, or `expired` under `retention`. */
+export type ErasureCause = "deleted" | "expired";
+
+/** All are safe to repeat. */
+const operations = {
+  ...sweepOperations,
+  ...keyOperations,
+  sessions: findSessions,
+  calls: findWaiting,
+  history: findHistory,
+  usage: sumUsage,
+  spendingSince,
+  eraseOwner,
+
+  update(storage: DurableObjectStorage, report: Report): void {
+    const { log, session, calls } = report;
+    const filed = updateRecord(storage, report);
+    if (session) updateSession(storage.sql, log, filed.tenant, session);
+    for (const call of calls) updateInbox(storage.sql, filed, call);
+  },
+
+  /** These jobs are about to be erased from their log. */
+  erase(
+    storage: DurableObjectStorage,
+    { cause, jobs, usedAt }: { cause: ErasureCause; jobs: JobRecord[]; usedAt: number },
+  ): void {
+    storage.transactionSync(() => {
+      if (cause === "expired") return expireJobs(storage, jobs);
+      for (const job of jobs) updateRecord(storage, job);
+      noteDeleted(storage.sql, usedAt, jobs);
+    });
+  },
+
+  /** Takes a log out of the lists of sessions and of calls that wait. */
   remove({ sql }: DurableObjectStorage, log: string): void {
     const prefix = callIdPrefix(log);
     sql.exec("DELETE FROM sessions WHERE log = ?", log);
     sql.exec("DELETE FROM calls WHERE id >= ? AND id < ?", prefix, `${prefix}~`);
   },
-
-  /** Most recently used first. */
-  sessions(
-    { sql }: DurableObjectStorage,
-    { owner, from, count }: { owner: string; from: Place; count: number },
-  ): SessionListing[] {
-    const rows = sql.exec<{ log: string; at: number; json: string }>(
-      "SELECT log, at, json FROM sessions WHERE owner = ? AND (at, log) <= (?, ?) ORDER BY at DESC, log DESC LIMIT ?",
-      owner,
-      ...from,
-      count,
-    );
-    return rows
-      .toArray()
-      .map(({ log, at, json }) => ({ id: log, at, session: JSON.parse(json).session }));
-  },
-
-  /** The oldest calls of each status that pass the filter. */
-  calls(
-    { sql }: DurableObjectStorage,
-    query: { filter: CallFilter; statuses: readonly WaitingStatus[]; from: Place; count: number },
-  ): CallListing[] {
-    const { filter, statuses, from, count } = query;
-    let found: CallListing[] = [];
-    for (const [index, condition, ...values] of indexesFor(sql, filter)) {
-      for (const status of statuses) {
-        // Once the page is full, only older calls can still join it.
-        const until = found[count - 1]?.at ?? Number.MAX_SAFE_INTEGER;
-        const rows = sql.exec<Required<CallListing>>(
-          `SELECT * FROM calls INDEXED BY ${index} WHERE ${condition} AND status = ? AND (at, id) >= (?, ?) AND at <= ? ORDER BY at, id LIMIT ?`,
-          ...values,
-          status,
-          ...from,
-          until,
-          count,
-        );
-        const byId = new Map([...found, ...rows].map((call) => [call.id, call]));
-        found = [...byId.values()]
-          .filter((call) => passes(filter, call))
-          .sort(oldestFirst)
-          .slice(0, count);
-      }
-    }
-    return found;
-  },
 };
 
-/** Indexes, each with a condition and its values, that together find what passes the filter and no more. */
-function indexesFor(sql: SqlStorage, { owner, othersTools }: CallFilter): string[][] {
-  if (othersTools.includes("*")) return [["calls_by_status", "TRUE"]];
-  const tools = new Set(othersTools.flatMap((pattern) => toolsMatching(sql, pattern)));
-  return [
-    ["calls_by_owner", "owner = ?", owner],
-    ...Array.from(tools, (tool) => ["calls_by_tool", "tool = ?", tool]),
-  ];
-}
-
-/** Steps through the index from one name to the next, reading one row for each. */
-function toolsMatching(sql: SqlStorage, pattern: string): string[] {
-  if (!pattern.endsWith("*")) return [pattern];
-  const tools: string[] = [];
-  for (let from = pattern.slice(0, -1); ; from = `${tools.at(-1)} `) {
-    const next = "SELECT min(tool) AS tool FROM calls WHERE tool >= ?";
-    const { tool } = sql.exec<{ tool: string | null }>(next, from).one();
-    if (tool === null || !covers(pattern, tool)) return tools;
-    tools.push(tool);
-  }
-}
-
-export function oldestFirst(a: { at: number; id: string }, b: { at: number; id: string }): number {
-  return a.at - b.at || (a.id < b.id ? -1 : 1);
+/** Gives the owner and the tenant that the job is filed under. */
+function updateRecord({ sql, kv }: DurableObjectStorage, job: JobRecord): Required<Owned> {
+  const filed = { owner: job.owner, tenant: tenantToFile(kv, job.owner, job.tenant) };
+  for (const row of job.history) updateHistory(sql, filed, row);
+  for (const row of job.usage) updateUsage(sql, filed, row);
+  return filed;
 }
 
 export const askDirectory = asker<typeof operations>("DIRECTORY");
 
-export class DirectoryObject extends DurableObject {
+/** Deleted jobs expire in batches at most this far apart, not one by one. */
+const MAX_LAG_MS = 60 * 60 * 1000;
+
+export class DirectoryObject extends DurableObject<Env> {
+  readonly #retentionMs: number | undefined;
   #isOpen = false;
+
+  constructor(ctx: DurableObjectState, env: Env, { retentionMs }: { retentionMs?: number }) {
+    super(ctx, env);
+    this.#retentionMs = retentionMs;
+  }
 
   #open(): DurableObjectStorage {
     const { storage } = this.ctx;
@@ -187,33 +135,30 @@ export class DirectoryObject extends DurableObject {
     const version = storedVersion(storage.sql);
     migrate(storage, DIRECTORY_FORMAT, version);
     if (version === 1) storage.kv.put("upgradedAt", Date.now());
+    refileKeys(storage, this.env);
     this.#isOpen = true;
     return storage;
   }
 
-  invoke(...request: Parameters<Invoke>): Promise<Reply> {
-    return carryOut(operations, () => this.#open(), ...request);
+  async invoke(...request: Parameters<Invoke>): Promise<Reply> {
+    const reply = await carryOut(operations, () => this.#open(), ...request);
+    const [, operation] = request;
+    if (operation === "erase" || operation === "startSweep") await this.#ringForRetention();
+    return reply;
   }
 
-  override alarm(): Promise<void> {
-    return continueSweep(this.#open(), this.env);
+  override async alarm(): Promise<void> {
+    const storage = this.#open();
+    await continueSweep(storage, this.env);
+    if (this.#retentionMs) expireDeleted(storage, Date.now() - this.#retentionMs);
+    await this.#ringForRetention();
   }
-}
 
-/** Jobs report in any order, and only the latest run's report has the fields of a run. */
-function updateSession(sql: SqlStorage, log: string, update: Session): void {
-  const [row] = sql
-    .exec<{ json: string }>("SELECT json FROM sessions WHERE log = ?", log)
-    .toArray();
-  const known: StoredSession = row ? JSON.parse(row.json) : { session: update, runAt: "" };
-  const isNewerRun = update.runId !== undefined && update.updatedAt >= known.runAt;
-  const session = {
-    ...(isNewerRun ? update : known.session),
-    createdAt: [known.session.createdAt, update.createdAt].sort()[0],
-    updatedAt: [known.session.updatedAt, update.updatedAt].sort()[1] as string,
-  };
-  const json = JSON.stringify({ session, runAt: isNewerRun ? update.updatedAt : known.runAt });
-  if (json === row?.json) return;
-  const at = Date.parse(session.updatedAt);
-  sql.exec("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", log, session.owner, at, json);
+  async #ringForRetention(): Promise<void> {
+    const { storage } = this.ctx;
+    if (!this.#retentionMs || !this.#isOpen) return;
+    const lag = Math.min(this.#retentionMs / 10, MAX_LAG_MS);
+    const due = Math.ceil(oldestDeleted(storage.sql) + this.#retentionMs + lag);
+    if (due < ((await storage.getAlarm()) ?? Infinity)) await storage.setAlarm(due);
+  }
 }

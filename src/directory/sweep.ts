@@ -76,7 +76,8 @@ export const sweepOperations = {
 /** Format 1 had no claims. Gives the logs in which its last writes may be, or `null` if that is over. */
 function logsCutOff({ kv, sql }: DurableObjectStorage, owner: string): string[] | null {
   if (Date.now() > (kv.get<number>("upgradedAt") ?? 0) + UPGRADE_MS) return null;
-  const statement = "SELECT log FROM sessions WHERE owner = ? ORDER BY at DESC LIMIT ?";
+  const statement =
+    "SELECT log FROM sessions WHERE owner = ? ORDER BY period DESC, at DESC LIMIT ?";
   const sessions = sql.exec<{ log: string }>(statement, owner, RECENT_SESSIONS).toArray();
   return [...callerLogs(owner), ...sessions.map(({ log }) => log)];
 }

@@ -16,7 +16,7 @@ import type { CatalogTool } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import type { CatalogEntry } from "../catalog/entry.ts";
 import type { Service } from "../catalog/service.ts";
-import { type CallFilter, type OwnedCall, passes } from "../directory/object.ts";
+import { type CallFilter, type OwnedCall, passes } from "../directory/inbox.ts";
 import { noSuchCall } from "../objects/addresses.ts";
 import type { Sight } from "../runs/shown.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
@@ -87,13 +87,17 @@ export function createViews(catalog: Catalog, service?: Service): (caller: Calle
   };
 }
 
+export function isForToolsOnly({ source, service }: Caller): boolean {
+  return source === "oauth" || service !== undefined;
+}
+
 /** Which logged calls a caller may see. `tenant` is as in `reachOf`. */
 export function visibleCalls(scope: Scope, tenant?: string): CallFilter {
   const { caller } = scope;
   const reach = reachOf(scope, tenant);
-  const { id: owner, source, service } = caller;
+  const owner = caller.id;
   // Such a token has the ID of a key or a user who may have used tools that the token may not.
-  if (source === "oauth" || service)
+  if (isForToolsOnly(caller))
     return { reach, owner, ownTools: namesGranted(caller, "call:"), othersTools: [] };
   return { reach, owner, ownTools: ["*"], othersTools: overseenTools(caller) };
 }
@@ -143,6 +147,11 @@ export function sessionOwner(
   if (!asked || asked === caller.id) return caller.id;
   demand(caller, use === "read" ? "audit" : "*");
   return asked;
+}
+
+/** Whose sessions or usage a list is of. Nothing, for an auditor, means everyone in its reach. */
+export function ownerToList(caller: Caller, asked: string | undefined): string | undefined {
+  return !asked && may(caller, "audit") ? undefined : sessionOwner(caller, asked, "read");
 }
 
 /**

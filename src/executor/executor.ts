@@ -14,16 +14,20 @@ import { CatchUp } from "../directory/catch-up.ts";
 import { DirectoryObject } from "../directory/object.ts";
 import { createModels } from "../models/models.ts";
 import type { Provider } from "../models/provider.ts";
+import { type Budgets, type Prices, readPrices } from "../runs/spending.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
+import { DAY_MS } from "../util/time.ts";
 import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { ownerRechecker } from "./access.ts";
+import { keeperOf } from "./budgets.ts";
 import { deliverCallback } from "./callbacks.ts";
 import { Calls } from "./calls.ts";
 import { Connections } from "./connections.ts";
+import { History } from "./history.ts";
 import { issuerNumberer } from "./issuers.ts";
 import { KeyManager } from "./keys.ts";
 import { Runs } from "./runs.ts";
@@ -48,6 +52,10 @@ export interface ExecutorOptions {
   limits?: Partial<Limits>;
   /** Erase sessions and direct calls that have been idle this long. By default nothing is erased. */
   retention?: { days: number };
+  /** In dollars a million tokens, by model: `{ "openai/gpt-5": { input: 1.25, output: 10 } }`. */
+  prices?: Prices;
+  /** What each owner and each tenant may spend on models: `{ tenant: { usd: 50, per: "month" } }`. */
+  budgets?: Budgets;
 }
 
 export const EXECUTOR_OPTIONS: OptionNames<ExecutorOptions> = {
@@ -59,6 +67,8 @@ export const EXECUTOR_OPTIONS: OptionNames<ExecutorOptions> = {
   basePath: true,
   limits: LIMIT_NAMES,
   retention: { days: true },
+  prices: true,
+  budgets: { owner: true, tenant: true },
 };
 
 export interface Executor {
@@ -66,6 +76,7 @@ export interface Executor {
   readonly runs: Runs;
   readonly sessions: Sessions;
   readonly schedules: Schedules;
+  readonly history: History;
   readonly deliverCallback: typeof deliverCallback;
   readonly keys: KeyManager;
   readonly connections: Connections;
@@ -95,14 +106,17 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
   }
   const keyCache = new KeyCache();
   const auth = createAuth(options.auth, new Keys(keyCache), issuerNumberer(), tickets);
-  const retentionMs = options.retention && Math.ceil(options.retention.days * 24 * 60 * 60 * 1000);
+  const retentionMs = options.retention && Math.ceil(options.retention.days * DAY_MS);
   const basePath = normalizePath(options.basePath ?? DEFAULT_BASE_PATH);
+  const prices = readPrices(options.prices);
   const runtime: Runtime = {
     catalog,
     limits,
     apiUrl: options.publicUrl && apiUrlAt(options.publicUrl, basePath),
     hooks: options.hooks ?? {},
     models: createModels(options.providers, limits),
+    prices,
+    budgets: keeperOf(options.budgets, prices, limits),
     retentionMs,
     catchUp: catchUpFor(catalog, retentionMs),
     renewSignIn: async (env, stored, save) => auth.signIn?.(env)?.renew(stored, save),
@@ -115,6 +129,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     runs,
     schedules: new Schedules(runs),
     sessions: new Sessions(runtime),
+    history: new History(runtime),
     deliverCallback,
     keys: new KeyManager(keyCache),
     connections: new Connections(runtime),
@@ -166,7 +181,12 @@ export function durableObjects(executor: Executor): {
       super(ctx, env, runtimeOf(executor));
     }
   }
-  return { Session, Directory: DirectoryObject };
+  class Directory extends DirectoryObject {
+    constructor(ctx: DurableObjectState, env: Env) {
+      super(ctx, env, runtimeOf(executor));
+    }
+  }
+  return { Session, Directory };
 }
 
 /** An entry of `origins` as browsers send it. Throws if no browser would. */

@@ -3,10 +3,10 @@ import { checkId } from "../api/names.ts";
 import { sessionIdOfRun } from "../api/repeats.ts";
 import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
 import { isWaitingStatus } from "../api/waiting.ts";
-import type { CallRuntime } from "../calls/invocation.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
+import type { Runtime } from "../sessions/jobs/job.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { randomHex } from "../util/hash.ts";
@@ -41,9 +41,9 @@ export interface RunStarter extends RunAddress {
 }
 
 export class Runs {
-  readonly #runtime: CallRuntime;
+  readonly #runtime: Runtime;
 
-  constructor(runtime: CallRuntime) {
+  constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }
 
@@ -84,14 +84,28 @@ export class Runs {
       meta,
     };
     const request = { ...work, origin };
+    const admitted = (): Promise<string> => this.#admit(scope, log, runId).then(() => log);
     return {
       sessionId,
       runId,
-      background: () => askLog(env, log, "startRun", request),
-      wait: () => askLog(env, log, "awaitRun", request),
+      background: () => askLog(env, admitted(), "startRun", request),
+      wait: () => askLog(env, admitted(), "awaitRun", request),
       stream: (after = 0) =>
-        askLog(env, log, "streamRun", { ...request, after, sight: sightOf(caller, this.#runtime) }),
+        askLog(env, admitted(), "streamRun", {
+          ...request,
+          after,
+          sight: sightOf(caller, this.#runtime),
+        }),
     };
+  }
+
+  /** Rejects if a budget is spent, unless the request repeats a run that has been started. */
+  async #admit({ caller, env }: Scope, log: string, runId: string): Promise<void> {
+    await this.#runtime.budgets
+      ?.admit(caller, env)
+      .catch((refusal: unknown) =>
+        askLog(env, log, "readRun", runId).catch(() => Promise.reject(refusal)),
+      );
   }
 
   /** The ID of a recent run, begun by a request with this digest, whose answer the caller missed. */

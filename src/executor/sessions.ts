@@ -1,12 +1,14 @@
 import { checkId } from "../api/names.ts";
 import type { PageRequest } from "../api/paging.ts";
 import type { Page, Session } from "../api/types.ts";
+import { reachOf } from "../auth/tenants.ts";
 import type { CallRuntime } from "../calls/invocation.ts";
 import type { Scope } from "../catalog/context.ts";
 import { listSessions } from "../directory/lists.ts";
+import type { SessionFilter } from "../directory/sessions.ts";
 import { noSuchSession, sessionLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
-import { reachesOwner, sessionOwner, sightOf } from "./access.ts";
+import { ownerToList, reachesOwner, sessionOwner, sightOf } from "./access.ts";
 import { type Watch, watchSession } from "./watch.ts";
 
 export interface SessionAddress {
@@ -47,17 +49,13 @@ export class Sessions {
   }
 
   /** Most recently used first. */
-  async list(
+  list(
     scope: Scope,
-    asked: string | undefined,
+    { tenant, ...filter }: SessionFilter & { tenant?: string },
     page: PageRequest,
   ): Promise<Page<"sessions", Session>> {
-    const owner = sessionOwner(scope.caller, asked, "read");
-    const found = await listSessions(scope.env, owner, page);
-    const logs = found.sessions.map(({ sessionId }) => sessionLog(owner, sessionId));
-    const reached = await Promise.all(logs.map((log) => reachesSession(scope, owner, log)));
-    const sessions = found.sessions.filter((_, index) => reached[index]);
-    return sessions.length > 0 ? { ...found, sessions } : { sessions };
+    const owner = ownerToList(scope.caller, filter.owner);
+    return listSessions(scope.env, { ...filter, owner, reach: reachOf(scope, tenant) }, page);
   }
 
   read(scope: Scope, session: SessionAddress): Promise<Session> {

@@ -68,12 +68,16 @@ export async function ask(
   while (true) {
     request.signal.throwIfAborted();
     usage = {};
-    onAttempt();
+    await onAttempt();
+    request.signal.throwIfAborted();
     try {
       const answer = await attempt(provider, request, limits);
+      request.signal.throwIfAborted();
       judge(answer);
       return { ...answer, model, usage, warnings };
     } catch (error) {
+      const hasTokens = usage.inputTokens || usage.outputTokens;
+      if (request.signal.aborted && hasTokens) onDiscard(usage, "cancelled");
       request.signal.throwIfAborted();
       const { kind, isBusy, retryAfterMs, message } = classify(error, request, provider.keyName);
       onDiscard(usage, kind);

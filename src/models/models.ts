@@ -27,10 +27,7 @@ export function createModels(
   }
 
   function locate(written: string): { provider: Provider; prefix: string; id: string } {
-    const model = written?.trim() ?? "";
-    const slash = model.indexOf("/");
-    const prefix = slash < 0 ? "openai" : model.slice(0, slash).toLowerCase();
-    const id = model.slice(slash + 1);
+    const [prefix, id] = partsOf(written ?? "");
     const provider = known.get(prefix);
     if (!provider) {
       const names = [...known.keys()].join(", ");
@@ -60,6 +57,17 @@ export function createModels(
       return ask(provider, { ...generation, ...where, ...credentials }, limits);
     },
   };
+}
+
+/** `provider/model`, as it is stored, however an agent writes it. */
+export function fullModelName(written: string): string {
+  return partsOf(written).join("/");
+}
+
+function partsOf(written: string): [prefix: string, id: string] {
+  const model = written.trim();
+  const slash = model.indexOf("/");
+  return [slash < 0 ? "openai" : model.slice(0, slash).toLowerCase(), model.slice(slash + 1)];
 }
 
 function checkLimits(limits: ModelLimits): ModelLimits {

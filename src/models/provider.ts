@@ -10,6 +10,7 @@ import type {
 } from "../api/types.ts";
 import type { ModelSettings, ToolContract } from "../catalog/agent.ts";
 import type { Env } from "../util/env.ts";
+import type { Awaitable } from "../util/time.ts";
 import type { Attachment } from "./parts.ts";
 
 /** An assistant message as it is stored: the public one, and what its provider needs back. */
@@ -130,9 +131,9 @@ export interface Generation
   /** `provider/model`. */
   model: string;
   /** Called before each attempt, which it may prevent by throwing. Text reported so far is void. */
-  onAttempt(): void;
+  onAttempt(): Awaitable<void>;
   /** Called after each attempt that gave no answer, with the tokens that it is known to have used. */
-  onDiscard(usage: Partial<Usage>, reason: ModelErrorKind): void;
+  onDiscard(usage: Partial<Usage>, reason: ModelErrorKind | "cancelled"): void;
 }
 
 export interface Answered extends ModelAnswer {

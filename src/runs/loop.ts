@@ -10,8 +10,8 @@ import { LossyJsonError, parseExact, stringifyExact } from "../util/json.ts";
 import { within } from "../util/time.ts";
 import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
-import { BudgetSpent } from "./model.ts";
 import { needsSetup, setUp } from "./setup.ts";
+import { BudgetSpent } from "./spending.ts";
 import { closingEvents, type Ending, type Turn } from "./state.ts";
 import { takeTurn } from "./turn.ts";
 
@@ -73,6 +73,8 @@ async function checkAnswer(
   { output }: CatalogAgent,
   { text, stopped }: Turn,
 ): Promise<Ending | undefined> {
+  // Whoever hears the answer may start another run at once. If this fails, the outbox still does it.
+  await job.runtime.budgets?.charge(job.state, job.env).catch(() => {});
   if (stopped === "length") {
     return failure("max_output_tokens", "The answer was cut at the model's output limit.");
   }
@@ -98,7 +100,7 @@ async function checkAnswer(
 
 function endingAfter(job: RunJob, error: unknown): Ending | undefined {
   if (job.signal.aborted) return undefined;
-  if (error instanceof BudgetSpent) return failure("token_budget", error.message);
+  if (error instanceof BudgetSpent) return failure(error.code, error.message);
   if (!(error instanceof ModelError)) throw error;
   if (error.kind === "bad_call") return correct(job, "model_error", error.message);
   return failure(error.kind === "overflow" ? "context_overflow" : "model_error", error.message);

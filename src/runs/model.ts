@@ -7,6 +7,7 @@ import { modelSpan, traced, usageAttributes } from "../telemetry/spans.ts";
 import { childSpan, traceparentOf } from "../telemetry/trace.ts";
 import type { DraftWriter } from "./draft.ts";
 import type { RunJob } from "./job.ts";
+import { BudgetSpent, costOf } from "./spending.ts";
 import type { ModelWork, RunState } from "./state.ts";
 
 type Question = Pick<
@@ -26,8 +27,6 @@ export interface RunModel {
   /** Rejects with a `ModelError`, with `BudgetSpent`, or with the reason of a cancel. */
   ask(question: Question): Promise<Reply>;
 }
-
-export class BudgetSpent extends Error {}
 
 export function tokenBudgetOf({ origin }: RunState, agent: CatalogAgent | undefined): number {
   return Math.min(
@@ -51,6 +50,8 @@ export function runModel(
   const { settings = {} } = agent.definition;
   const tokenBudget = tokenBudgetOf(run, agent);
   const tokensLeft = (): number => tokenBudget - tokensUsedBy(run);
+  const usdOf = (usage: ModelWork["usage"]): number | undefined =>
+    costOf(runtime.prices, name, usage);
 
   async function ask(question: Question): Promise<Reply> {
     const isTurn = question.purpose === "turn";
@@ -66,16 +67,18 @@ export function runModel(
       signal,
       traceparent: traceparentOf(trace),
       onText: isTurn ? draft.write : () => {},
-      onAttempt() {
+      async onAttempt() {
         if (tokensLeft() <= 0) {
-          throw new BudgetSpent(`The run has used its budget of ${tokenBudget} tokens.`);
+          const message = `The run has used its budget of ${tokenBudget} tokens.`;
+          throw new BudgetSpent("token_budget", message);
         }
+        await runtime.budgets?.demandRoom(run, name, env);
         job.slice.spend();
         startedAt = Date.now();
       },
       onDiscard(usage, error) {
-        job.append({ type: "attempt", model: name, startedAt, usage, error });
-        draft.rewind();
+        job.append({ type: "attempt", model: name, startedAt, usage, usd: usdOf(usage), error });
+        if (!run.ending) draft.rewind();
       },
     };
     const { model, usage, warnings, ...answer } = await traced(
@@ -87,7 +90,13 @@ export function runModel(
     signal.throwIfAborted();
     return {
       ...answer,
-      work: { model, startedAt, usage, ...(warnings.length > 0 && { warnings }) },
+      work: {
+        model,
+        startedAt,
+        usage,
+        usd: usdOf(usage),
+        ...(warnings.length > 0 && { warnings }),
+      },
     };
   }
 

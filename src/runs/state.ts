@@ -46,6 +46,8 @@ export interface ModelWork {
   model: string;
   startedAt: number;
   usage: Partial<Usage>;
+  /** At the prices of its time. Absent if the model had none. */
+  usd?: number;
   warnings?: Failure[];
 }
 
@@ -109,7 +111,9 @@ export type StoredRunEvent =
   | { type: "run.waiting" }
   | ({ type: "run.ended" } & Ending)
   /** The job was taken up again after a crash. A direct call's job has this event too. */
-  | { type: "recovered" };
+  | { type: "recovered" }
+  /** `onEvent` has heard of the first `count` events of the job, which may be a direct call. */
+  | { type: "events.sent"; count: number };
 
 export type StoredRun = [Stamped<RunStarted>, ...Stamped<StoredRunEvent>[]];
 

@@ -2,12 +2,14 @@
 
 import type { Context } from "hono";
 import { ApiError } from "../api/errors.ts";
+import { CALL_STATUSES, RUN_STATUSES, USAGE_GROUPINGS } from "../api/filters.ts";
 import type { PageRequest } from "../api/paging.ts";
 import { ID_SCHEMA } from "../api/requests.ts";
 import type { JsonSchema } from "../api/types.ts";
 import { WAITING_STATUSES } from "../api/waiting.ts";
 import type { SessionAddress } from "../executor/sessions.ts";
 import { adviceOn } from "../util/options.ts";
+import { DAY_MS } from "../util/time.ts";
 
 const DEFAULT_PAGE = 100;
 const MAX_PAGE = 500;
@@ -16,8 +18,16 @@ const CHOICES = {
   format: ["json", "openai", "markdown"],
   status: WAITING_STATUSES,
   from: ["start", "now"],
-  until: ["deleted", "idle"],
+  streamEnd: ["deleted", "idle"],
+  callStatus: CALL_STATUSES,
+  runStatus: RUN_STATUSES,
+  by: USAGE_GROUPINGS,
 } as const;
+
+const DAY_OR_TIME = { anyOf: [{ format: "date" }, { format: "date-time" }] };
+
+/** A `+` that was not escaped arrives as a space. */
+const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[-+ ]\d\d:?\d\d)?)?$/i;
 
 function query(description: string, schema: JsonSchema = {}): JsonSchema {
   return { in: "query", description, schema: { type: "string", ...schema } };
@@ -25,6 +35,11 @@ function query(description: string, schema: JsonSchema = {}): JsonSchema {
 
 function required(parameter: JsonSchema): JsonSchema {
   return { ...parameter, required: true };
+}
+
+/** For one whose name in a query is another's too. */
+function named(name: string, parameter: JsonSchema): JsonSchema {
+  return { ...parameter, name };
 }
 
 function header(description: string, schema: JsonSchema = ID_SCHEMA): JsonSchema {
@@ -35,7 +50,16 @@ export const PARAMETERS = {
   format: query("The form of the list.", { enum: CHOICES.format }),
   status: query("Only calls with this status.", { enum: CHOICES.status }),
   from: query("Where the events begin, if there is no Last-Event-ID.", { enum: CHOICES.from }),
-  until: query("When the events end.", { enum: CHOICES.until }),
+  streamEnd: named("until", query("When the events end.", { enum: CHOICES.streamEnd })),
+  callStatus: named("status", query("Only calls with this status.", { enum: CHOICES.callStatus })),
+  runStatus: named("status", query("Of the session's latest run.", { enum: CHOICES.runStatus })),
+  by: query("What each row is about. By default, a day.", { enum: CHOICES.by }),
+  tool: query("A tool's name, or the start of one and *."),
+  agent: query("The agent of the session's latest run."),
+  decidedBy: query("The ID of a caller who decided on the call."),
+  q: query("Words that are all in the session's title."),
+  since: query("From this day or time on, in ISO 8601. Days are those of UTC.", DAY_OR_TIME),
+  until: query("Up to the end of this day, or to just before this time.", DAY_OR_TIME),
   limit: query("The most items on a page.", { type: "integer", minimum: 1 }),
   cursor: query("The nextCursor of the previous page."),
   owner: query("Another caller's ID, for an auditor."),
@@ -55,13 +79,17 @@ export const PARAMETERS = {
 
 export type Parameter = keyof typeof PARAMETERS;
 
+function nameOf(parameter: Parameter): string {
+  return (PARAMETERS[parameter].name as string | undefined) ?? parameter;
+}
+
 /**
  * Refuses a query with a name that the route does not take, or with two values for one. If `isOpen`,
  * the other names are arguments, and one of those may be named like a parameter: `?name=greet&name=Ada`.
  */
 export function checkQuery({ req }: Context, taken: Parameter[] = [], isOpen = false): void {
   if (!req.url.includes("?")) return;
-  const known: string[] = taken.filter((name) => PARAMETERS[name].in === "query");
+  const known = taken.filter((name) => PARAMETERS[name].in === "query").map(nameOf);
   const counts = new Map<string, number>();
   for (const name of new URL(req.url).searchParams.keys()) {
     const most = Number(known.includes(name)) + Number(isOpen);
@@ -89,10 +117,41 @@ export function choiceOf<Name extends keyof typeof CHOICES>(
   c: Context,
   name: Name,
 ): (typeof CHOICES)[Name][number] | undefined {
-  const value = c.req.query(name)?.toLowerCase();
+  const value = c.req.query(nameOf(name))?.toLowerCase();
   const choice = CHOICES[name].find((known) => known === value);
   if (choice || !value) return choice;
-  throw new ApiError("invalid_request", `${name} must be one of: ${CHOICES[name].join(", ")}.`);
+  const message = `${nameOf(name)} must be one of: ${CHOICES[name].join(", ")}.`;
+  throw new ApiError("invalid_request", message);
+}
+
+/** Filters that take any text. An empty one, as a form sends it, is none. */
+export function textsOf<Name extends Parameter>(
+  c: Context,
+  ...names: Name[]
+): Partial<Record<Name, string>> {
+  return Object.fromEntries(names.map((name) => [name, c.req.query(name) || undefined])) as never;
+}
+
+/** `since` and `until`, as the first and the last millisecond that they include. */
+export function rangeOf(c: Context): { since?: number; until?: number } {
+  const [since, end] = [timeOf(c, "since"), timeOf(c, "until")];
+  if ((since ?? -Infinity) > (end ?? Infinity)) {
+    throw new ApiError("invalid_request", "since must not be later than until.");
+  }
+  return { since, until: end === undefined ? undefined : end - 1 };
+}
+
+function timeOf(c: Context, name: "since" | "until"): number | undefined {
+  const value = c.req.query(name)?.trim();
+  if (!value) return undefined;
+  const [, day, time, zone = "Z"] = TIME.exec(value) ?? [];
+  const at = Date.parse(`${day}T${time ?? "00:00"}${zone.replace(" ", "+").toUpperCase()}`);
+  // `Date` takes 30 February for a day in March.
+  if (!Number.isNaN(at) && new Date(`${day}`).toISOString().startsWith(`${day}`)) {
+    return name === "until" && !time ? at + DAY_MS : at;
+  }
+  const message = `${name} must be a day or a time in ISO 8601, such as 2027-01-31 or 2027-01-31T09:30:00Z.`;
+  throw new ApiError("invalid_request", message);
 }
 
 export function sessionOf({ req }: Context): SessionAddress {

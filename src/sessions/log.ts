@@ -2,7 +2,7 @@
 
 import { ApiError } from "../api/errors.ts";
 import { type JobState, SLICE_STEPS, Slice } from "../calls/job.ts";
-import { askDirectory } from "../directory/object.ts";
+import { askDirectory, type ErasureCause } from "../directory/object.ts";
 import { directoryShard } from "../objects/addresses.ts";
 import { isBusy } from "../room/room.ts";
 import { History } from "../runs/history/window.ts";
@@ -10,13 +10,14 @@ import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import { type Awaitable, backoffMs } from "../util/time.ts";
 import { LiveJob, type Runtime, type Shared } from "./jobs/job.ts";
+import { reportErasure } from "./jobs/report.ts";
 import { type FirstEvent, type JobEvents, keysOf, stateOf } from "./jobs/state.ts";
 import { Agenda, RETENTION_ENTRY } from "./storage/agenda.ts";
 import { Conversation } from "./storage/conversation.ts";
 import { Journal } from "./storage/journal.ts";
 import { RunQueue } from "./storage/queue.ts";
 import { Schedules } from "./storage/schedules.ts";
-import { JOB_RANGES, Store } from "./storage/store.ts";
+import { firstRowOf, JOB_RANGES, Store } from "./storage/store.ts";
 
 /** About how long a job that is due is put off when the isolate has no room for it. */
 const PUT_OFF_MS = 2000;
@@ -196,10 +197,11 @@ export class Log {
   }
 
   /** The directory goes first: a crash in between leaves a session that can be erased again. */
-  erase(): Promise<void> {
+  erase(cause: ErasureCause = "deleted"): Promise<void> {
     const { ctx, env } = this.#shared;
     const { log } = (this.latestJobs()[0] as JobState).origin;
     return ctx.blockConcurrencyWhile(async () => {
+      await reportErasure(this, this.allJobs(), cause);
       await askDirectory(env, directoryShard(log), "remove", log);
       const deleted = new ApiError("not_found", "The session was deleted.");
       for (const job of this.#jobs.values()) job.abandon(deleted);
@@ -210,14 +212,25 @@ export class Log {
     });
   }
 
-  /** Erases one finished job. */
-  eraseJob(number: number): void {
-    const [first] = this.store.readJob<JobEvents>(number) as JobEvents;
-    this.store.commit(() => {
-      this.store.deleteJob(number);
-      for (const key of keysOf(first)) this.store.deleteKey(key);
-    });
-    this.#jobs.get(number)?.abandon(new ApiError("not_found", "The call was erased."));
+  /** Erases direct calls that are finished. */
+  async eraseJobs(numbers: number[], cause: ErasureCause): Promise<void> {
+    const { store } = this;
+    const keys = numbers.map((number) => keysOf(store.readValue(firstRowOf(number))));
+    await reportErasure(this, this.#peekEach(numbers), cause);
+    for (const [index, number] of numbers.entries()) {
+      const own = keys[index] as string[];
+      // Meanwhile another request may have erased it, and a new job have taken its number.
+      if (own.some((key) => store.getKey(key) !== number)) continue;
+      store.commit(() => {
+        store.deleteJob(number);
+        for (const key of own) store.deleteKey(key);
+      });
+      this.#jobs.get(number)?.abandon(new ApiError("not_found", "The call was erased."));
+    }
+  }
+
+  *#peekEach(numbers: number[]): Generator<JobState> {
+    for (const number of numbers) yield* [this.peek(number) ?? []].flat();
   }
 
   /** Brings what was stored under an earlier deploy in line with this one. See `directory/sweep.ts`. */

@@ -8,6 +8,7 @@ import { childOperations } from "./children/operations.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { approverOperations } from "./operations/approvers.ts";
+import { budgetOperations } from "./operations/budgets.ts";
 import { callbackOperations } from "./operations/callbacks.ts";
 import { callOperations } from "./operations/calls.ts";
 import { cancelOperations } from "./operations/cancels.ts";
@@ -28,6 +29,7 @@ import { QUEUE_ENTRY, RETENTION_ENTRY } from "./storage/agenda.ts";
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
 const operations = {
+  ...budgetOperations,
   ...callOperations,
   ...approverOperations,
   ...callbackOperations,

@@ -19,7 +19,7 @@ export async function applyRetention(log: Log): Promise<void> {
   let due = Infinity;
   if (latest && retentionMs) {
     const isSession = latest.origin.sessionId !== undefined;
-    due = isSession ? await expireSession(log, retentionMs) : expireCalls(log, retentionMs);
+    due = await (isSession ? expireSession : expireCalls)(log, retentionMs);
   }
   // A job that is still open sets the entry again when it ends.
   if (due < Infinity) store.commit(() => agenda.set(RETENTION_ENTRY, due));
@@ -33,23 +33,25 @@ async function expireSession(log: Log, retentionMs: number): Promise<number> {
     const due = state.updatedAt + retentionMs;
     if (due > Date.now()) return due;
   }
-  await log.erase();
+  await log.erase("expired");
   return Infinity;
 }
 
 /** Oldest first, up to the first that is too young. */
-function expireCalls(log: Log, retentionMs: number): number {
+async function expireCalls(log: Log, retentionMs: number): Promise<number> {
   const cutoff = Date.now() - retentionMs;
   let oldestKept = Infinity;
+  const expired: number[] = [];
   let job = log.store.jobAfter(JOB_RANGES.calls);
-  for (let erased = 0; job !== undefined; job = log.store.jobAfter(job)) {
+  for (; job !== undefined; job = log.store.jobAfter(job)) {
     if (log.agenda.entry(job)) continue;
     const { createdAt, updatedAt } = log.peek(job) as JobState;
     if (updatedAt > cutoff)
       oldestKept = Math.min(oldestKept, createdAt > cutoff ? createdAt : updatedAt);
-    else if (++erased > CALLS_PER_ALARM) return Date.now();
-    else log.eraseJob(job);
-    if (createdAt > cutoff) break;
+    else expired.push(job);
+    if (createdAt > cutoff || expired.length === CALLS_PER_ALARM) break;
   }
+  await log.eraseJobs(expired, "expired");
+  if (expired.length === CALLS_PER_ALARM) return Date.now();
   return Math.max(oldestKept + retentionMs, Date.now() + Math.min(retentionMs / 10, MAX_LAG_MS));
 }

@@ -48,8 +48,9 @@ export class Session extends SessionObject {
 }
 
 export class Directory extends DirectoryObject {
-  constructor(ctx: DurableObjectState, env: Env) {
-    super(ctx, env);
+  constructor(ctx: DurableObjectState, _env: Env) {
+    if (!deployed) throw new Error("Call testWorker() before the directory is used.");
+    super(ctx, deployed.env, deployed.runtime);
     used.DIRECTORY.add(ctx.id.toString());
   }
 }

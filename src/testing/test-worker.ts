@@ -130,7 +130,12 @@ function deploy(
 ): (request: Request) => Promise<Response> | Response {
   checkOptions("testWorker", given, TEST_OPTIONS);
   const { model, env: variables, ...options } = given;
-  if (model) options.providers = { ...options.providers, test: model };
+  if (model) {
+    options.providers = { ...options.providers, test: model };
+    // It stands in for the models that have prices too, at the first of those.
+    const [price] = Object.values(options.prices ?? {});
+    if (price) options.prices = { "test/model": price, ...options.prices };
+  }
   const env = { ...bindings, ADMIN_KEY, CONNECTIONS_KEY, ...variables };
   const workerEnv = {
     ...env,

@@ -38,3 +38,17 @@ export function nextTryAt(since: number, leastWaitMs: number): number {
 export function isoTime(at: number): string {
   return new Date(at).toISOString();
 }
+
+export const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** The number of a day of UTC. */
+export function dayOf(at: number): number {
+  return Math.floor(at / DAY_MS);
+}
+
+/** When the day or month of UTC began, and when the next does. */
+export function periodAround(at: number, period: "day" | "month"): [start: number, end: number] {
+  if (period === "day") return [dayOf(at) * DAY_MS, (dayOf(at) + 1) * DAY_MS];
+  const [year, month] = [new Date(at).getUTCFullYear(), new Date(at).getUTCMonth()];
+  return [Date.UTC(year, month), Date.UTC(year, month + 1)];
+}

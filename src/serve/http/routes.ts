@@ -11,6 +11,7 @@ import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
 import { connectionRoutes } from "./connections.ts";
 import { discoveryRoutes } from "./discovery.ts";
+import { historyRoutes } from "./history.ts";
 import { keyRoutes } from "./keys.ts";
 import { openApiRoute } from "./openapi.ts";
 import { promptAndResourceRoutes } from "./prompts-resources.ts";
@@ -27,6 +28,7 @@ const TABLES: RouteTable[] = [
   scheduleRoutes,
   keyRoutes,
   connectionRoutes,
+  historyRoutes,
   openAiRoutes,
 ];
 

@@ -1,4 +1,12 @@
-import { choiceOf, lastEventId, type Parameter, pageOf, sessionOf } from "../parameters.ts";
+import {
+  choiceOf,
+  lastEventId,
+  type Parameter,
+  pageOf,
+  rangeOf,
+  sessionOf,
+  textsOf,
+} from "../parameters.ts";
 import { eventStream } from "../responses.ts";
 import type { Route, RouteTable } from "../route.ts";
 
@@ -16,10 +24,18 @@ export const sessionRoutes: RouteTable = ({ sessions, auth }) => [
     method: "GET",
     path: "/sessions",
     operationId: "listSessions",
-    summary: "The caller's sessions, most recently used first",
-    parameters: PAGED,
+    summary: "The caller's sessions, or for an auditor everyone's, most recently used first",
+    parameters: [...PAGED, "tenant", "agent", "runStatus", "since", "q"],
     answer: "SessionPage",
-    handle: (c, scope) => sessions.list(scope, c.req.query("owner"), pageOf(c)),
+    handle(c, scope) {
+      const filter = {
+        ...textsOf(c, "owner", "agent", "q"),
+        since: rangeOf(c).since,
+        status: choiceOf(c, "runStatus"),
+        tenant: c.req.query("tenant"),
+      };
+      return sessions.list(scope, filter, pageOf(c));
+    },
   },
   {
     method: "GET",
@@ -57,14 +73,14 @@ export const sessionRoutes: RouteTable = ({ sessions, auth }) => [
     path: `${SESSION}/events`,
     operationId: "sessionEvents",
     summary: "The session's events as SSE, across its runs",
-    parameters: ["owner", "from", "until", "Last-Event-ID"],
+    parameters: ["owner", "from", "streamEnd", "Last-Event-ID"],
     answer: undefined,
     events: "SessionEvent",
     async handle(c, scope) {
       const from = choiceOf(c, "from");
       const events = await sessions.watch(scope, sessionOf(c), {
         after: lastEventId(c) || (from === "now" ? from : 0),
-        untilIdle: choiceOf(c, "until") === "idle",
+        untilIdle: choiceOf(c, "streamEnd") === "idle",
         identify: () => auth.identify(c.req.raw, scope.env),
       });
       return eventStream(events);

@@ -84,10 +84,13 @@ export async function streamedCompletion(
 
 /** The run has done its own retrying, so OpenAI's SDKs are told not to. */
 export function errorResponse(error: ApiError): Response {
-  const { retryAfter } = error.details ?? {};
+  const { retryAfter, renewsAt } = error.details ?? {};
   return Response.json(errorBody(error), {
     status: statusFor(error),
-    headers: retryAfter ? { "retry-after": retryAfter } : { "x-should-retry": "false" },
+    headers: {
+      ...(retryAfter && { "retry-after": retryAfter }),
+      ...((!retryAfter || renewsAt) && { "x-should-retry": "false" }),
+    },
   });
 }
 

@@ -26,6 +26,7 @@ import { type Listener, streamEvents } from "../../runs/feed.ts";
 import type { History, Window } from "../../runs/history/window.ts";
 import { advanceRun } from "../../runs/loop.ts";
 import { allowedOf } from "../../runs/setup.ts";
+import type { Spending } from "../../runs/spending.ts";
 import { isAtRest, isRun, type RunState, type StoredRun, viewRun } from "../../runs/state.ts";
 import { logCall, logException, logRun } from "../../telemetry/log.ts";
 import { runSpan, traced } from "../../telemetry/spans.ts";
@@ -37,8 +38,9 @@ import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
 import type { Journal } from "../storage/journal.ts";
 import type { RunQueue } from "../storage/queue.ts";
-import type { Store } from "../storage/store.ts";
+import { JOB_RANGES, type Store } from "../storage/store.ts";
 import { Outbox } from "./outbox.ts";
+import { type PlaceInSession, REPORT_EVERY_MS } from "./report.ts";
 import { JobRows } from "./rows.ts";
 import {
   applyEvent,
@@ -64,7 +66,7 @@ const DELTA_BYTES = 64;
 const LEFT_MEMORY = new Error("A job was used after it had left memory.");
 
 /** The deployed code and settings that a log works with. */
-export interface Runtime extends CallRuntime {
+export interface Runtime extends CallRuntime, Spending {
   models: Models;
   retentionMs?: number;
   catchUp: CatchUp;
@@ -284,7 +286,11 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     const job = this as LiveJob as LiveJob<RunState>;
     if (isAtRest(job.state)) return advanceRun(job);
     const { sessionId, runId = "", trace } = job.state.origin;
-    const timer = setTimeout(() => this.#outbox.send(), LIST_RUNNING_AFTER_MS);
+    const sendNews = (): void => {
+      this.#outbox.send();
+      timer = setTimeout(sendNews, REPORT_EVERY_MS);
+    };
+    let timer = setTimeout(sendNews, LIST_RUNNING_AFTER_MS);
     const span = runSpan(job.state.agent, sessionId, runId);
     await traced(span, trace, () => advanceRun(job)).finally(() => clearTimeout(timer));
   }
@@ -364,6 +370,10 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   newCallId(): string {
     return newCallId(this.state.origin.log, this.number);
+  }
+
+  placeInSession(): PlaceInSession {
+    return { isFirstRun: this.number === JOB_RANGES.runs + 1, isLatestRun: this.isLatestRun() };
   }
 
   isLatestRun(): boolean {

@@ -2,8 +2,8 @@
 // job's present state, and the job stays on the agenda until every recipient has had it. So news
 // arrives at least once, also after a crash, and no request waits for it.
 
-import type { Session } from "../../api/types.ts";
 import { owesCancel, tellCancel } from "../../calls/deferred.ts";
+import type { CallRuntime } from "../../calls/invocation.ts";
 import type { JobState } from "../../calls/job.ts";
 import {
   type ClaimingJob,
@@ -13,55 +13,47 @@ import {
   unheardUntil,
 } from "../../calls/repeats.ts";
 import { type CallRecord, detailCall, haltsCall, isWaiting } from "../../calls/state.ts";
-import { askDirectory, type CallListing } from "../../directory/object.ts";
-import { directoryShard } from "../../objects/addresses.ts";
-import { isRun, viewRun } from "../../runs/state.ts";
+import type { Spending } from "../../runs/spending.ts";
+import { isAtRest, isRun } from "../../runs/state.ts";
 import { copyJson } from "../../util/json.ts";
 import { SerialTask } from "../../util/serial-task.ts";
-import { isoTime, nextTryAt, within } from "../../util/time.ts";
-import { weigh } from "../../util/weigh.ts";
+import { nextTryAt, within } from "../../util/time.ts";
 import { isReportDue, owesChild, tellChild, tellParent } from "../children/messages.ts";
-import type { JobEvent } from "./state.ts";
-
-const PREVIEW_CHARS = 120;
+import { fireEvents, firesEvent } from "./on-event.ts";
+import { type PlaceInSession, report } from "./report.ts";
+import type { JobEvent, JobEvents } from "./state.ts";
 
 /** A job, as its recipients know it. */
 interface Sender extends ClaimingJob {
-  /** Whether it is the newest run of its session. */
-  isLatestRun(): boolean;
+  readonly runtime: CallRuntime & Spending;
+  readonly events: Readonly<JobEvents>;
+  append(...events: JobEvent[]): void;
+  placeInSession(): PlaceInSession;
   /** Throws `busy` if the job should leave memory, and send its news later. */
   demandRoomToStay(): void;
 }
 
 interface Recipient {
   /** Whether the recipient must hear of this event, which has just been applied. */
-  isNews(state: JobState, event: JobEvent): boolean;
+  isNews(state: JobState, event: JobEvent, runtime: Sender["runtime"]): boolean;
   /** Must be safe to repeat. If it throws, it is tried again with exponential backoff. */
   deliver(job: Sender): Promise<void>;
   /** When time alone will bring it news, if ever. */
   nextAt?(state: JobState): number;
 }
 
-/** The directory, which lists sessions and the calls that wait. */
+/** The directory, which has sessions, the calls that wait, history and usage. */
 const directory: Recipient = {
   isNews(state, event) {
     if (event.type === "run.waiting" || event.type === "run.ended") return true;
+    // A cancelled request to a model is counted after the run's end.
+    if (event.type === "attempt") return isRun(state) && isAtRest(state);
     if (!haltsCall(event) && event.type !== "call.decided" && event.type !== "call.resumed")
       return false;
-    const isDirectInSession = !isRun(state) && state.origin.sessionId !== undefined;
-    return isDirectInSession || state.calls.get(event.callId)?.hasWaited === true;
+    return !isRun(state) || state.calls.get(event.callId)?.hasWaited === true;
   },
 
-  async deliver(job) {
-    const { state, env } = job;
-    const { log, owner, sessionId } = state.origin;
-    const session = sessionId === undefined ? undefined : describeSession(state, job.isLatestRun());
-    const calls = [...state.calls.values()]
-      .filter((call) => call.hasWaited)
-      .map((call) => listingOf(call, owner.id));
-    if (!session && calls.length === 0) return;
-    await askDirectory(env, directoryShard(log), "update", { log, session, calls });
-  },
+  deliver: (job) => report(job, job.placeInSession()),
 };
 
 /** The user's `onWaiting` hook. */
@@ -83,6 +75,22 @@ const onWaiting: Recipient = {
       }
     }
     if (faults.length > 0) throw faults[0];
+  },
+};
+
+/** The user's `onEvent` hook. */
+const onEvent: Recipient = {
+  isNews: (_state, event, { hooks }) => hooks.onEvent !== undefined && firesEvent(event),
+  deliver: fireEvents,
+};
+
+/** The objects that count what the run's owner and tenant have spent. */
+const budgets: Recipient = {
+  isNews: (_state, { type }, runtime) =>
+    runtime.budgets !== undefined && (type === "turn" || type === "summary" || type === "attempt"),
+
+  async deliver({ state, runtime, env }) {
+    if (isRun(state)) await runtime.budgets?.charge(state, env);
   },
 };
 
@@ -147,7 +155,7 @@ const children = forEachCall(owesChild, tellChild);
 /** The call whose work a child run does. */
 const parent: Recipient = { isNews: isReportDue, deliver: tellParent };
 
-const RECIPIENTS = [directory, onWaiting, claims, cancels, children, parent];
+const RECIPIENTS = [directory, onWaiting, onEvent, budgets, claims, cancels, children, parent];
 
 /** One job's deliveries. Each recipient has a task of its own, so a slow one holds up nothing. */
 export class Outbox {
@@ -182,9 +190,10 @@ export class Outbox {
 
   /** Sends to those for whom `events` are news or who may be owed older news. Without events, to all. */
   send(events?: JobEvent[]): void {
+    const { state, runtime } = this.#job;
     for (const recipient of RECIPIENTS) {
       const isKnown = events && this.#retryAt.has(recipient);
-      if (isKnown && !events.some((event) => recipient.isNews(this.#job.state, event))) continue;
+      if (isKnown && !events.some((event) => recipient.isNews(state, event, runtime))) continue;
       this.#tasks.getOrInsertComputed(recipient, () => this.#taskFor(recipient)).start(this.#ctx);
     }
   }
@@ -203,26 +212,4 @@ export class Outbox {
       },
     );
   }
-}
-
-/** The session, as far as this job tells of it. */
-export function describeSession(state: JobState, isLatestRun: boolean): Session {
-  const session = {
-    sessionId: state.origin.sessionId as string,
-    owner: state.origin.owner.id,
-    createdAt: isoTime(state.createdAt),
-    updatedAt: isoTime(state.updatedAt),
-  };
-  if (!isLatestRun || !isRun(state)) return session;
-  const { agent, runId, status } = viewRun(state);
-  const { input } = state;
-  const text = typeof input === "string" ? input : input.find((part) => part.type === "text")?.text;
-  const preview = (text ?? "").slice(0, PREVIEW_CHARS).toWellFormed();
-  return { ...session, agent, runId, status, preview };
-}
-
-function listingOf(call: CallRecord, owner: string): CallListing {
-  const { callId: id, tool, createdAt: at } = call;
-  const status = isWaiting(call) ? call.phase : undefined;
-  return { id, status, at, owner, tool, size: status ? weigh(call.input) : 0 };
 }

@@ -13,7 +13,7 @@ import {
   type Origin,
   viewCall,
 } from "../../calls/state.ts";
-import type { OwnedCall } from "../../directory/object.ts";
+import type { OwnedCall } from "../../directory/inbox.ts";
 import { JOB_BY_KEY, locateCall, newCallId, noSuchCall } from "../../objects/addresses.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import type { Awaitable } from "../../util/time.ts";

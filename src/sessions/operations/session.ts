@@ -10,7 +10,7 @@ import { transcriptOf } from "../../runs/history/transcript.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
 import { eraseChildren } from "../children/messages.ts";
-import { describeSession } from "../jobs/outbox.ts";
+import { describeSession, isRepeat, titleOf } from "../jobs/report.ts";
 import { onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
 import { JOB_RANGES } from "../storage/store.ts";
@@ -109,7 +109,8 @@ export function readSession(log: Log): Session {
     log.schedules.opening() ?? [],
   );
   return {
-    ...describeSession(latest[0] as JobState, true),
+    ...describeSession(latest[0] as JobState, { isLatestRun: true }),
+    title: earliest.filter(isRun).map(titleOf)[0],
     createdAt: isoTime(Math.min(...earliest.map((state) => state.createdAt))),
     updatedAt: isoTime(Math.max(...latest.map((state) => state.updatedAt))),
   };
@@ -127,16 +128,9 @@ function newestFirst<Item>(
   const newest = log.store.lastJob(range, from + 1) ?? range;
   for (let job = newest; job > range && !pager.nextCursor; job--) {
     const state = log.peek(job) as JobState;
-    if (!isRepeat(state)) pager.offer([job], () => view(state));
+    if (isRun(state) || !isRepeat(onlyCall(state))) pager.offer([job], () => view(state));
   }
   return pager;
-}
-
-/** A direct call that was answered with the call that it repeats. Its caller never saw its own ID. */
-function isRepeat(state: JobState): boolean {
-  if (isRun(state)) return false;
-  const { outcome, hasWaited } = onlyCall(state);
-  return !hasWaited && outcome?.status === "error" && outcome.error.callId !== undefined;
 }
 
 function demandErasable(log: Log): void {

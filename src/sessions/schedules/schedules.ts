@@ -3,14 +3,12 @@
 import { ApiError } from "../../api/errors.ts";
 import type { Schedule } from "../../api/types.ts";
 import { newJobState, OWNER_GONE, type Slice } from "../../calls/job.ts";
-import { askDirectory } from "../../directory/object.ts";
-import { directoryShard } from "../../objects/addresses.ts";
 import { endingEvents, ifSmall, type RunState } from "../../runs/state.ts";
 import { logException } from "../../telemetry/log.ts";
 import { continueTrace } from "../../telemetry/trace.ts";
 import { digestOf } from "../../util/hash.ts";
 import { isoTime } from "../../util/time.ts";
-import { describeSession } from "../jobs/outbox.ts";
+import { report } from "../jobs/report.ts";
 import { runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
 import { demandSession } from "../operations/session.ts";
@@ -33,17 +31,12 @@ export interface NewSchedule {
 export const scheduleOperations = {
   /** A repeated `scheduleId` gives the schedule that has it. */
   async addSchedule(log: Log, { scheduleId, timing, order }: NewSchedule): Promise<Schedule> {
-    const { schedules, store, env } = log;
+    const { schedules, store, env, runtime } = log;
     const { origin, agent, input, maxTurns } = order;
     const fingerprint = digestOf([timing, agent, input, maxTurns, origin.context, origin.meta]);
     const nextAt = isoTime(await firstFiring(timing));
     // The directory goes first, since erasing an owner must find a session that has no job.
-    const session = describeSession(newJobState(origin, Date.now()), false);
-    await askDirectory(env, directoryShard(origin.log), "update", {
-      log: origin.log,
-      session,
-      calls: [],
-    });
+    await report({ env, runtime, state: newJobState(origin, Date.now()) });
 
     const entry = schedules.find(scheduleId);
     if (entry !== undefined) {

@@ -38,7 +38,7 @@ test("a page reads about as many rows as it shows, whatever others have waiting"
       (_, { storage: { sql } }) => {
         for (let n = 0; n < 500; n++) {
           const id = `call_${"0".repeat(32)}_1_${String(n).padStart(12, "0")}`;
-          sql.exec("INSERT INTO calls VALUES (?, 'pending', 1, 'other', 's.common', 2)", id);
+          sql.exec("INSERT INTO calls VALUES (?, 'pending', 1, 'other', 's.common', 2, '')", id);
         }
         const exec = sql.exec.bind(sql);
         sql.exec = (...query) => {

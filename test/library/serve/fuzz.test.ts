@@ -102,6 +102,7 @@ beforeAll(async () => {
     agent: ["clerk"],
     model: ["clerk"],
     owner: ["admin"],
+    since: ["2020-02-29", "0000-01-01T00:00+23:59", "9999-12-31T24:00"],
     name: [...tools, "orders.greet"],
     connection: ["carrier"],
     grants: ["audit"],

@@ -30,7 +30,7 @@ function Row({ session, owner }: { session: Session; owner?: string }): VNode {
 
 export function SessionList({ owner }: { owner?: string }): VNode {
   const { client, me } = useConsole();
-  const paged = usePages("sessions", (page) => client.sessions({ ...page, owner }));
+  const paged = usePages("sessions", (page) => client.sessions({ ...page, owner: owner ?? me.id }));
   const [typed, setTyped] = useState(owner ?? "");
   return (
     <div class="page">

@@ -1,0 +1,141 @@
+// Budgets. Each owner and tenant that has one also has an object that counts its spending. A run
+// tells it of each answer, and asks it before each request to a model.
+
+import { ApiError } from "../api/errors.ts";
+import type { Limits } from "../api/limits.ts";
+import type { Caller } from "../auth/grants.ts";
+import { type Spent, spentIn } from "../directory/usage.ts";
+import { ModelError } from "../models/provider.ts";
+import { ownerLog, tenantLog } from "../objects/addresses.ts";
+import {
+  type Budget,
+  type BudgetKeeper,
+  BudgetSpent,
+  type Budgets,
+  costOf,
+  type Prices,
+  problemOfBudget,
+  roundUsd,
+} from "../runs/spending.ts";
+import type { RunState } from "../runs/state.ts";
+import { usageRowsOf } from "../sessions/jobs/report.ts";
+import { askLog } from "../sessions/object.ts";
+import type { Amount } from "../sessions/operations/budgets.ts";
+import { logException } from "../telemetry/log.ts";
+import type { Env } from "../util/env.ts";
+import { isoTime, periodAround, within } from "../util/time.ts";
+
+const HOLDERS = ["owner", "tenant"] as const;
+
+type Holder = (typeof HOLDERS)[number];
+
+interface Balance {
+  holder: Holder;
+  budget: Budget;
+  spent: Amount;
+}
+
+/** Nothing if there are no budgets. Throws if one is unfit. */
+export function keeperOf(
+  budgets: Budgets = {},
+  prices: Prices,
+  limits: Limits,
+): Keeper | undefined {
+  const holders = HOLDERS.filter((holder) => budgets[holder] !== undefined);
+  for (const holder of holders) {
+    const rule = budgets[holder] as Budget;
+    const problem = typeof rule !== "function" && problemOfBudget(rule, `budgets.${holder}`);
+    if (problem) throw new Error(`Toolpost: createWorker cannot work: ${problem}.`);
+  }
+  return holders.length > 0 ? new Keeper(budgets, prices, limits) : undefined;
+}
+
+class Keeper implements BudgetKeeper {
+  readonly #budgets: Budgets;
+  readonly #prices: Prices;
+  readonly #limits: Limits;
+
+  constructor(budgets: Budgets, prices: Prices, limits: Limits) {
+    this.#budgets = budgets;
+    this.#prices = prices;
+    this.#limits = limits;
+  }
+
+  async admit(caller: Caller, env: Env): Promise<void> {
+    demandLeft(await this.#spend(caller, [], env));
+  }
+
+  async charge(run: RunState, env: Env): Promise<void> {
+    const spent = this.#spentBy(run);
+    if (spent.length > 0) await this.#spend(run.origin.owner, spent, env);
+  }
+
+  async demandRoom(run: RunState, model: string, env: Env): Promise<void> {
+    try {
+      const balances = await this.#spend(run.origin.owner, this.#spentBy(run), env);
+      demandLeft(balances);
+      const inUsd = balances.find(({ budget }) => budget.usd !== undefined);
+      if (inUsd && costOf(this.#prices, model, {}) === undefined) {
+        const message = `It has no price, and the ${inUsd.holder}'s budget is in dollars. Add it to prices.`;
+        throw new ModelError("fatal", message);
+      }
+    } catch (error) {
+      // After any other failure, such as of storage, the run is recovered and asks again.
+      const isFinal =
+        error instanceof ApiError && /^(budget_exceeded|misconfigured)$/.test(error.code);
+      throw isFinal ? new BudgetSpent(error.code, error.message) : error;
+    }
+  }
+
+  #spentBy(run: RunState): Spent[] {
+    return usageRowsOf(run)
+      .map((row) => spentIn(row, this.#prices))
+      .filter(({ tokens }) => tokens > 0);
+  }
+
+  async #spend(caller: Caller, spent: Spent[], env: Env): Promise<Balance[]> {
+    const { id: owner, tenant } = caller;
+    const balances = HOLDERS.map(async (holder) => {
+      const budget = await this.#budgetOf(holder, caller, env);
+      if (!budget) return [];
+      const [log, spender] =
+        holder === "owner" ? [ownerLog(owner), { owner, tenant }] : [tenantLog(tenant), { tenant }];
+      const totals = await askLog(env, log, "spend", { spender, spent });
+      return [{ holder, budget, spent: totals[budget.per] }];
+    });
+    return (await Promise.all(balances)).flat();
+  }
+
+  async #budgetOf(holder: Holder, caller: Caller, env: Env): Promise<Budget | undefined> {
+    const rule = this.#budgets[holder];
+    if (typeof rule !== "function") return rule;
+    let budget: Budget | undefined;
+    try {
+      budget = (await within(this.#limits.toolTimeoutMs, rule(caller, env))) ?? undefined;
+    } catch (error) {
+      logException(error, env, {});
+      throw new ApiError("misconfigured", `budgets.${holder} threw, as the Worker's log shows.`);
+    }
+    const problem = budget !== undefined && problemOfBudget(budget, `budgets.${holder}()`);
+    if (problem) throw new ApiError("misconfigured", `The budget cannot work: ${problem}.`);
+    return budget;
+  }
+}
+
+/** Of two budgets that are spent, the refusal names the one that renews last. */
+function demandLeft(balances: Balance[]): void {
+  const refusals = balances.flatMap(({ holder, budget: { tokens, usd, per }, spent }) => {
+    const most =
+      spent.tokens >= (tokens ?? Infinity)
+        ? `${tokens} tokens`
+        : roundUsd(spent.usd) >= (usd ?? Infinity) && `$${usd}`;
+    const [, renews] = periodAround(Date.now(), per);
+    return most ? { text: `The ${holder}'s budget of ${most} a ${per} is spent.`, renews } : [];
+  });
+  const [last] = refusals.sort((a, b) => b.renews - a.renews);
+  if (!last) return;
+  const renewsAt = isoTime(last.renews);
+  const retryAfter = String(Math.ceil((last.renews - Date.now()) / 1000));
+  const message = `${last.text} It renews at ${renewsAt}.`;
+  throw new ApiError("budget_exceeded", message, { renewsAt, retryAfter });
+}

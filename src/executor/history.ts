@@ -1,0 +1,49 @@
+import type { PageRequest } from "../api/paging.ts";
+import type { Answers, HistoryEntry, Page, UsageGrouping } from "../api/types.ts";
+import { reachOf } from "../auth/tenants.ts";
+import type { Scope } from "../catalog/context.ts";
+import type { HistoryFilter, TimeRange } from "../directory/history.ts";
+import { listHistory, listUsage } from "../directory/lists.ts";
+import type { Runtime } from "../sessions/jobs/job.ts";
+import { demand, isForToolsOnly, ownerToList, visibleCalls } from "./access.ts";
+
+/** As in `reachOf`. */
+interface ForTenant {
+  tenant?: string;
+}
+
+export class History {
+  readonly #runtime: Runtime;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** Changes, and calls that waited, newest first. Each is as visible as its call. */
+  calls(
+    scope: Scope,
+    { tenant, ...filter }: HistoryFilter & ForTenant,
+    page: PageRequest,
+  ): Promise<Page<"calls", HistoryEntry>> {
+    // A tool that has been removed still has its history, so any name will do.
+    const tool = filter.tool && (this.#runtime.catalog.find(filter.tool)?.name ?? filter.tool);
+    return listHistory(scope.env, { ...filter, tool, visible: visibleCalls(scope, tenant) }, page);
+  }
+
+  /** The caller's own. An auditor gets that of all in its reach. */
+  usage(
+    scope: Scope,
+    { tenant, ...filter }: TimeRange & ForTenant & { by: UsageGrouping; owner?: string },
+    cursor?: string,
+  ): Promise<Answers["UsageReport"]> {
+    const owner = ownerToList(scope.caller, filter.owner);
+    const { prices } = this.#runtime;
+    // A token that may only call tools has the ID of someone who may have done much more.
+    if (isForToolsOnly(scope.caller)) demand(scope.caller, "audit");
+    return listUsage(
+      scope.env,
+      { ...filter, owner, prices, reach: reachOf(scope, tenant) },
+      cursor,
+    );
+  }
+}
