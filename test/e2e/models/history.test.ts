@@ -84,3 +84,116 @@ test("whatever happens in a session, every provider is sent a valid history", as
   expect([...outcomes].sort()).toEqual(["cancelled", "completed", "failed"]);
   expect(summaries).toBeGreaterThan(0);
 });
+
+/** A turn that waits for approval, beside a result with an image. */
+const CLOSING = { calls: [{ name: "shop_close" }, { name: "shop_picture" }] };
+const move = fc.record({
+  kind: fc.constantFrom("steer", "steer", "steer", "queue", "approve", "reject", "cancel"),
+  // How many more messages are steered in while the model is being asked.
+  meanwhile: fc.constantFrom(0, 0, 1, 2),
+  replies: fc.array(
+    fc.oneof(
+      {
+        weight: 3,
+        arbitrary: fc.constant(CLOSING),
+      },
+      { weight: 4, arbitrary: reply },
+      { weight: 2, arbitrary: fc.constantFrom({ status: 403 }, { overflow: true }) },
+    ),
+    { maxLength: 2 },
+  ),
+});
+
+test("however a session is steered, its history is valid, grows only at its end, and has each message once", async () => {
+  const seen = new Set();
+
+  async function play(agent, moves) {
+    models.reset();
+    const chat = session();
+    const accepted = { steer: [], queue: [] };
+    let [replies, meanwhile, count] = [[], 0, 0];
+
+    async function send(ifBusy) {
+      const input = `<${++count}>`;
+      await chat.run(agent, [], { input, ifBusy, mode: "background" });
+      accepted[ifBusy].push(input);
+    }
+    models.script = async (request) => {
+      if (!request.body.tools) return { text: "Notes." };
+      for (; meanwhile > 0; meanwhile--) await send("steer");
+      request.reply = replies.shift() ?? { text: "Done." };
+      return request.reply;
+    };
+    async function atRest() {
+      let active;
+      const isAtRest = async () => {
+        const { runs = [] } = (await worker.api(`${chat.path}/runs`)).body;
+        active = runs.findLast(({ status }) => /queued|running|waiting/.test(status));
+        return !active || active.status === "waiting";
+      };
+      await expect.poll(isAtRest, { interval: 5 }).toBe(true);
+      return active;
+    }
+    async function act(kind) {
+      const active = await atRest();
+      if (active?.error) seen.add("a failure while calls wait");
+      if (!active || kind in accepted) await send(kind === "queue" ? kind : "steer");
+      else if (kind === "cancel") await worker.api(`${chat.path}/runs/${active.runId}/cancel`, {});
+      else await worker.api(`calls/${active.waitingOn[0]}/${kind}`, {});
+      return atRest();
+    }
+
+    let active;
+    for (const next of [{ kind: "steer", meanwhile: 0, replies: [CLOSING] }, ...moves]) {
+      [replies, meanwhile] = [[...next.replies], next.meanwhile];
+      active = await act(next.kind);
+    }
+    [replies, meanwhile] = [[], 0];
+    while (active) active = await act("approve");
+    await act("steer");
+    expect(models.refusals).toEqual([]);
+
+    const messages = await chat.messages();
+    const said = messages.flatMap(({ content }) => /^<\d+>$/.exec(content)?.[0] ?? []);
+    for (const inputs of Object.values(accepted)) {
+      expect(said.filter((input) => inputs.includes(input))).toEqual(inputs);
+    }
+    for (const { waiting, automatic, callId } of messages) {
+      if (waiting || (automatic && callId)) seen.add(waiting ? "a stand-in" : "a late outcome");
+    }
+
+    let before = [];
+    let summarised = 0;
+    for (const { body, reply } of models.requests) {
+      if (!body.tools) {
+        seen.add("a summary");
+        [before, summarised] = [[], summarised + 1];
+        continue;
+      }
+      // OpenRouter is sent a turn's reasoning only until the user's next message.
+      const history = (body.messages ?? body.input).map(({ reasoning_details, ...rest }) => rest);
+      expect(history.slice(0, before.length)).toEqual(before);
+      // A user's message that got no answer may be joined by the next.
+      const isAnswered = (reply.text?.trim() || reply.calls?.length) && !reply.fault && !reply.stop;
+      before = isAnswered ? history : history.slice(0, -1);
+    }
+    const last = JSON.stringify(models.requests.at(-1).body).match(/<\d+>/g);
+    expect(last).toEqual(summarised ? said.slice(-last.length) : said);
+  }
+
+  const plan = fc.array(move, { minLength: 4, maxLength: 6 });
+  for (const [index, agent] of PROVIDERS.filter((name) => agents.includes(name)).entries()) {
+    const property = fc.asyncProperty(plan, (moves) => play(agent, moves));
+    await fc.assert(property, {
+      seed: 20270102 + index,
+      numRuns: Number(process.env.FUZZ_RUNS ?? 1),
+      endOnFailure: true,
+    });
+  }
+  expect([...seen].sort()).toEqual([
+    "a failure while calls wait",
+    "a late outcome",
+    "a stand-in",
+    "a summary",
+  ]);
+});

@@ -18,7 +18,7 @@ import {
 
 const small = fc.nat(2);
 const action = fc.oneof(
-  { weight: 3, arbitrary: fc.record({ kind: fc.constant("run"), n: fc.nat(5) }) },
+  { weight: 5, arbitrary: fc.record({ kind: fc.constant("run"), n: fc.nat(11) }) },
   {
     weight: 3,
     arbitrary: fc.record({
@@ -80,6 +80,8 @@ test("whatever happens, no effect repeats, nothing acknowledged is lost, and all
     const settled = new Map();
     const calls = new Set();
     const runs = new Set();
+    /** The run that took each message, by the message's text. */
+    const accepted = new Map();
 
     const note = ({ body }) => {
       if (body.callId) calls.add(body.callId);
@@ -89,16 +91,17 @@ test("whatever happens, no effect repeats, nothing acknowledged is lost, and all
       settled.set(body.callId, body.status);
     };
     const act = async ({ kind, n, tool, inSession, when }) => {
-      if (kind === "run")
-        note(
-          await worker.api("sessions/s/runs", {
-            agent: "a",
-            input: "Go.",
-            runId: `r${n}`,
-            mode: "background",
-          }),
-        );
-      else if (kind === "call") {
+      if (kind === "run") {
+        const [input, ifBusy] = [`Go ${n}.`, ["reject", "queue", "steer"][n % 3]];
+        const request = { agent: "a", input, ifBusy, runId: `r${n}`, mode: "background" };
+        const answer = await worker.api("sessions/s/runs", request);
+        note(answer);
+        if (answer.status !== 202) return;
+        const { runId, status } = answer.body;
+        expect(runId).toBe(accepted.get(input) ?? runId);
+        accepted.set(input, runId);
+        seen.add(runId === request.runId ? status : "steered");
+      } else if (kind === "call") {
         const id = `key-${tool}-${n}-${inSession}`;
         note(
           await worker.api(
@@ -141,13 +144,26 @@ test("whatever happens, no effect repeats, nothing acknowledged is lost, and all
 
     for (const runId of runs) {
       const run = await read(worker, `sessions/s/runs/${runId}`);
-      expect(["completed", "cancelled", "waiting"]).toContain(run.status);
+      expect(["completed", "cancelled", "waiting", "queued"]).toContain(run.status);
       seen.add(run.status);
       const { spans } = await read(worker, `sessions/s/runs/${runId}/trace`);
       for (const { attributes } of spans.filter(({ kind }) => kind === "tool"))
         calls.add(attributes["gen_ai.tool.call.id"]);
     }
-    for (const request of model.requests) expectPaired(request.messages);
+    // Runs take their turns in order, and one is queued only behind one that waits.
+    const { runs: all = [] } = await read(worker, "sessions/s/runs");
+    const line = all.reverse().map(({ status }) => status[0].toUpperCase() + status[1]);
+    expect(line.join("")).toMatch(/^(Co|Ca)*(Wa(Qu|Ca)*)?$/);
+    const said = (messages) => messages.flatMap(({ content }) => /^Go \d+\.$/.exec(content) ?? []);
+    const shown = new Set(model.requests.flatMap(({ messages }) => said(messages)));
+    for (const [input, runId] of accepted) {
+      const { status } = all.find((run) => run.runId === runId);
+      if (status !== "cancelled") expect(shown.has(input)).toBe(status !== "queued");
+    }
+    for (const { messages } of model.requests) {
+      expectPaired(messages);
+      expect(said(messages)).toEqual([...new Set(said(messages))]);
+    }
     expectPaired((await read(worker, "sessions/s/messages")).messages ?? [], { mayEndOpen: true });
 
     for (const callId of calls) {
@@ -170,6 +186,14 @@ test("whatever happens, no effect repeats, nothing acknowledged is lost, and all
   });
   await fc.assert(property, { seed: 20270102, numRuns: 40, endOnFailure: true });
   expect([...seen]).toEqual(
-    expect.arrayContaining(["waiting", "cancelled", "ok", "pending", "unknown"]),
+    expect.arrayContaining([
+      "waiting",
+      "cancelled",
+      "queued",
+      "steered",
+      "ok",
+      "pending",
+      "unknown",
+    ]),
   );
 });

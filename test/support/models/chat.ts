@@ -115,7 +115,7 @@ function checkAssistant(message, provider, model) {
   demandOnly(message, `role content tool_calls ${ASSISTANT_EXTRAS[provider]}`, "assistant");
   const hasReasoning = provider !== "deepseek" || typeof message.reasoning_content === "string";
   demand(hasReasoning, "The reasoning_content in the thinking mode must be passed back");
-  for (const { text, signature } of message.reasoning_details ?? []) {
+  for (const { text = "", signature } of message.reasoning_details ?? []) {
     demand(signature === sign(model, text), "Invalid `signature` in `thinking` block");
   }
   demand(message.tool_calls?.length !== 0, "tool_calls: [] is too short");
