@@ -16,7 +16,7 @@ export interface ErrorDetails {
 
 /**
  * A refusal, a request with no answer, a call that is not `ok` or a run that did not complete.
- * `code` is the server's, the status of a call that waits, or `waiting`, `cancelled`, `network` or
+ * `code` is the server's, the status of a call that waits, or `queued`, `waiting`, `cancelled`, `network` or
  * `bad_response`.
  *
  * @example if (error instanceof ToolpostError && error.code === "pending") notify(error.call);

@@ -23,11 +23,16 @@ export interface ModelTurn extends AssistantMessage {
   unmarked?: boolean;
 }
 
+interface ModelInput extends UserMessage {
+  /** It joined a run under way: a steered message, or news of a call that waited. */
+  midRun?: true;
+}
+
 /**
  * Each call is followed by its result, in call order. The first message is the user's. Two user
  * messages may be adjacent, a user message may follow results, and any text may be empty.
  */
-export type ModelMessage = UserMessage | ModelTurn | ToolMessage;
+export type ModelMessage = ModelInput | ModelTurn | ToolMessage;
 
 export interface ModelRequest {
   /** Without the provider's prefix. */

@@ -41,7 +41,7 @@ export function scriptedModel(
 
 function nextTurn(turns: ScriptedTurn[], { messages, purpose }: ModelRequest): ScriptedTurn {
   if (purpose === "summary") return "A scripted summary.";
-  const run = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
+  const run = messages.slice(messages.findLastIndex((one) => one.role === "user" && !one.midRun));
   const turn = turns[run.filter(({ role }) => role === "assistant").length];
   if (turn === undefined) throw new Error(`The script has only ${turns.length} turns.`);
   return turn;

@@ -2,14 +2,18 @@ import { abortAllDurableObjects, createExecutionContext } from "cloudflare:test"
 import { env as bindings } from "cloudflare:workers";
 import { ApiError } from "../api/errors.ts";
 import type { KeyRequest } from "../api/types.ts";
+import type { Identity } from "../auth/custom.ts";
 import { createClient } from "../client/index.ts";
 import { runtimeOf } from "../executor/executor.ts";
 import type { Provider } from "../models/provider.ts";
+import { ownClient } from "../serve/own-client.ts";
 import { bindingOf } from "../util/env.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
+import type { Awaitable } from "../util/time.ts";
 import { DEFAULT_BASE_PATH } from "../util/urls.ts";
 import { createApp, executorOf, WORKER_OPTIONS, type WorkerOptions } from "../worker.ts";
 import { deployToObjects, emptyStorage, interceptCommits } from "./objects.ts";
+import { fireSchedules } from "./schedules.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
 const CONNECTIONS_KEY = "7e57".repeat(16);
@@ -51,6 +55,10 @@ export interface TestWorker {
   ): Promise<{ status: number; headers: Headers; body: Body }>;
   /** Makes a key, and gives the ways to use it: `as({ id: "ann", tenant: "acme", grants })`. */
   as(key: KeyRequest): Promise<Pick<TestWorker, "key" | "client" | "api">>;
+  /** What `createWorker`'s `client(env, identity)` gives. */
+  ownClient(identity: Identity): TestWorker["client"];
+  /** Fires each of a session's schedules now. Their runs have been queued when it resolves. */
+  fireSchedules(sessionId: string, options?: { owner?: string }): Promise<void>;
   /** Crashes every session, then carries on with these changes to the options. Storage stays. */
   redeploy(changes?: TestOptions): Promise<void>;
 }
@@ -68,10 +76,10 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
   const isLive = (): boolean => number === started;
   interceptCommits(undefined);
   await emptyStorage();
-  let serve = deploy(options, isLive);
+  let deployed = deploy(options, isLive);
 
   const fetch: TestWorker["fetch"] = async (input, init) =>
-    serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
+    deployed.serve(new Request(input instanceof Request ? input : new URL(input, ORIGIN), init));
   const { basePath = DEFAULT_BASE_PATH } = options;
   const worker: TestWorker = {
     url: ORIGIN,
@@ -104,9 +112,11 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
         api: (path, body, options) => worker.api(path, body, { key, ...options }),
       };
     },
+    ownClient: (identity) => deployed.ownClient(identity),
+    fireSchedules,
     async redeploy(changes) {
       options = { ...options, ...changes };
-      serve = deploy(options, isLive);
+      deployed = deploy(options, isLive);
       await abortAllDurableObjects();
     },
   };
@@ -127,7 +137,7 @@ function whileLive(name: string, isLive: () => boolean): object {
 function deploy(
   given: TestOptions,
   isLive: () => boolean,
-): (request: Request) => Promise<Response> | Response {
+): Pick<TestWorker, "ownClient"> & { serve(request: Request): Awaitable<Response> } {
   checkOptions("testWorker", given, TEST_OPTIONS);
   const { model, env: variables, ...options } = given;
   if (model) {
@@ -149,5 +159,9 @@ function deploy(
   }
   const app = createApp(executor, options);
   deployToObjects(runtimeOf(executor), env);
-  return (request) => app.fetch(request, workerEnv, createExecutionContext());
+  const client = ownClient(executor);
+  return {
+    serve: (request) => app.fetch(request, workerEnv, createExecutionContext()),
+    ownClient: (identity) => client(workerEnv, identity),
+  };
 }

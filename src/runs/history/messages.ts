@@ -115,13 +115,21 @@ function* newsMessages(
 ): Generator<Unmade> {
   let opens = followsFailure;
   for (const { call, status } of calls) {
-    const make = (): ModelMessage => ({ role: "user", content: noticeOf(call, status, source) });
+    const make = (): ModelMessage => ({
+      role: "user",
+      content: noticeOf(call, status, source),
+      midRun: true,
+    });
     const marks = { automatic: true, callId: call.callId } as const;
     yield [make, { at, opens, marks, isReminder: status !== undefined }];
     opens = false;
   }
   for (const { input, aside, messageId, at } of messages) {
-    const make = (): ModelMessage => ({ role: "user", content: input ?? source.read(aside ?? 0) });
+    const make = (): ModelMessage => ({
+      role: "user",
+      content: input ?? source.read(aside ?? 0),
+      midRun: true,
+    });
     yield [make, { at, opens, marks: { messageId } }];
     opens = false;
   }
@@ -160,7 +168,8 @@ export function turnMessage({ text, calls, model, replay, unmarked }: Turn): Mod
 
 /** A message without what only its provider may see. */
 export function publicMessage(message: ModelMessage): Message {
-  if (message.role !== "assistant") return message;
+  if (message.role === "user") return { role: "user", content: message.content };
+  if (message.role === "tool") return message;
   const toolCalls = message.toolCalls?.map(({ providerId, ...call }) => call);
   return { role: "assistant", content: message.content, toolCalls };
 }

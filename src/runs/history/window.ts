@@ -111,7 +111,7 @@ function closeUnanswered(entries: Entry[], next?: ModelMessage): void {
   const index = entries.findLastIndex(({ message }) => !isBlank(message));
   const last = entries[index];
   if (last?.message.role !== "user") return;
-  if (isDeepStrictEqual(last.message, next)) {
+  if (next?.role === "user" && isDeepStrictEqual(last.message.content, next.content)) {
     entries.splice(index);
     closeUnanswered(entries);
   } else {

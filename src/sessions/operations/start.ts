@@ -13,6 +13,7 @@ import { type RunStart, type RunState, viewRun } from "../../runs/state.ts";
 import { sha256 } from "../../util/hash.ts";
 import { canonicalJson } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
+import { weigh } from "../../util/weigh.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type FirstEvent, runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -23,7 +24,7 @@ import { JOB_RANGES } from "../storage/store.ts";
 const MAX_UNANSWERED = 20;
 
 /** A run is in memory whole, so it cannot be steered for ever. */
-const MAX_STEPS = 1000;
+const MAX_RUN_BYTES = 16_000_000;
 
 export interface StartRequest
   extends Pick<RunStart, "agent" | "input" | "history" | "instructions" | "extraInstructions">,
@@ -160,7 +161,7 @@ function steer(
   if (state.steering.unanswered >= MAX_UNANSWERED) {
     throw full(`The run has ${MAX_UNANSWERED} unanswered messages. Wait for its answer.`);
   }
-  if (state.steps.length >= MAX_STEPS) throw full(`The run is too long to take more. ${orQueue}`);
+  if (weigh(job.events) > MAX_RUN_BYTES) throw full(`The run is too long to take more. ${orQueue}`);
   job.demandRoomToStay();
   job.beginSlice();
   // An answer is only text, so a message with an image or a file also joins the history whole.

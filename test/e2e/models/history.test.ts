@@ -115,8 +115,8 @@ test("however a session is steered, its history is valid, grows only at its end,
 
     async function send(ifBusy) {
       const input = `<${++count}>`;
-      await chat.run(agent, [], { input, ifBusy, mode: "background" });
       accepted[ifBusy].push(input);
+      await chat.run(agent, [], { input, ifBusy, mode: "background" });
     }
     models.script = async (request) => {
       if (!request.body.tools) return { text: "Notes." };

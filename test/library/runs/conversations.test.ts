@@ -3,6 +3,7 @@ import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { ModelError } from "../../../src/models/provider.ts";
+import { apiKeys, keyOf } from "../auth/fixtures.ts";
 import {
   agentOf,
   expectPaired,
@@ -136,6 +137,20 @@ describe("queue", () => {
     await session.cancel("Refund");
     await statusOf(worker, path("Two")).toBe("completed");
     expect(said(await transcript(worker))).toEqual(["Refund", "One", "Two"]);
+  });
+
+  test("its owner is checked again when its turn comes", async () => {
+    const { worker, model } = await open({ env: { API_KEYS: apiKeys({ ann: ["run:a"] }) } });
+    for (const input of ["Refund", "One"]) {
+      const request = { agent: "a", input, runId: input, ifBusy: "queue" };
+      await worker.api("sessions/s/runs", request, { key: keyOf("ann") });
+    }
+    await worker.redeploy({ env: { API_KEYS: apiKeys({ ann: [] }) } });
+    await worker.api(`${path("Refund")}/cancel?owner=ann`, {});
+    await expect
+      .poll(() => read(worker, `${path("One")}?owner=ann`))
+      .toMatchObject({ error: { code: "binding_changed" } });
+    expect(model.requests).toHaveLength(1);
   });
 
   test("the 21st is refused, and a reset cancels them all", async () => {
@@ -361,6 +376,26 @@ describe("steer", () => {
       decision: { action: "answer" },
     });
     expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3]);
+  });
+
+  test("a script goes on through messages and outcomes, until the run is too large for more", async () => {
+    const long = "x".repeat(990_000);
+    const model = scriptedModel([[["s.wire"]], "Waiting.", ...Array(20).fill(long)], {
+      contextTokens: 1e9,
+      outputTokens: 1e6,
+    });
+    const wire = { effect: "write", approval: true, run: () => 1 };
+    const worker = await testWorker(withTools({ wire }, { model }));
+    const [callId] = (await send(worker, "Go")).body.waitingOn;
+    expect((await steer(worker, "Well?")).body.text).toBe("Waiting.");
+    let answer = { status: 200 };
+    for (let n = 0; n < 18 && answer.status === 200; n++) answer = await steer(worker, `More ${n}`);
+    expect(answer.body.error).toMatchObject({
+      code: "queue_full",
+      message: expect.stringContaining("too long"),
+    });
+    await worker.client.approve(callId);
+    await statusOf(worker, path("Go")).toBe("completed");
   });
 
   test("only the last answer must fit the output schema", async () => {

@@ -74,6 +74,8 @@ test("whatever happens, no effect repeats, nothing acknowledged is lost, and all
       ],
       [["bank.pay", { id: "q" }]],
       "Done.",
+      // For steered messages, and for outcomes that come late.
+      ...Array(20).fill("Noted."),
     ]);
     let version = 0;
     const worker = await testWorker(optionsFor(world, model, version));

@@ -153,6 +153,15 @@ test("retention spares a session with a schedule, and deleting the session ends 
   expect(await dumpSession("s")).toEqual({});
 });
 
+test("the testing kit fires a session's schedules now", async () => {
+  const worker = await testWorker(options());
+  const session = worker.ownClient({ id: "app", grants: ["run:a"] }).session("s");
+  await session.schedule({ agent: "a", input: "Once", at: "2099-01-01T00:00:00Z" });
+  await worker.fireSchedules("s", { owner: "server:app" });
+  expect((await session.runs()).runs).toHaveLength(1);
+  await expect(worker.fireSchedules("s", { owner: "server:app" })).rejects.toThrow("no schedule");
+});
+
 test("what cannot be kept to is refused by name, and makes no session", async () => {
   const worker = await testWorker(options());
   for (const [fields, message] of [
