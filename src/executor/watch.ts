@@ -37,7 +37,6 @@ export async function watchSession(
   { after: start, untilIdle, identify }: Watch,
 ): Promise<ReadableStream<Uint8Array>> {
   const first = await askLog(env, log, "sessionEvents", { after: start, sight });
-  if (untilIdle) return first;
   const key = { id: caller.id, fingerprint: fingerprintOfKey(caller.id, env) };
   const stop = new AbortController();
   const { signal } = stop;
@@ -56,7 +55,7 @@ export async function watchSession(
         if (type === "session_deleted") return;
         after = id;
       }
-      if (round === MAX_ROUNDS || typeof after !== "number") return;
+      if (untilIdle || round === MAX_ROUNDS || typeof after !== "number") return;
       await waitForNews(env, log, after, signal);
       await recheck();
       if (signal.aborted) return;
@@ -64,8 +63,8 @@ export async function watchSession(
         events = await askLog(env, log, "sessionEvents", { after, sight, key });
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        if (error.code === "not_found")
-          yield frameOf(after + 1, { type: "session_deleted" }, sight);
+        const isDeleted = error.code === "not_found";
+        if (isDeleted) yield frameOf(after + 1, { type: "session_deleted" }, sight);
         return;
       }
     }
@@ -93,12 +92,10 @@ async function* wholeEvents(
   let rest = "";
   try {
     for await (const piece of events.pipeThrough(new TextDecoderStream(), { signal })) {
-      const all = rest + piece;
-      const text = all.slice(0, all.lastIndexOf("\n\n") + 2);
-      const [, id, type] =
-        /^\s*id: (\d+)\nevent: (\w+)/.exec(text.slice(text.lastIndexOf("\nid: ") + 1)) ?? [];
-      rest = type ? all.slice(text.length) : all;
-      if (type) yield { text, id: Number(id), type };
+      const frames = (rest + piece).split("\n\n");
+      rest = frames.pop() as string;
+      const [, id, type] = /^id: (\d+)\nevent: (\w+)/.exec(frames.at(-1) ?? "") ?? [];
+      if (type) yield { text: `${frames.join("\n\n")}\n\n`, id: Number(id), type };
     }
   } catch {
     // The journal has every event, so the next round goes on from the last whole one.

@@ -1,7 +1,7 @@
 import { evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { sessionLog } from "../../../src/objects/addresses.ts";
 import { apiKeys, BASE, bearer, keyOf } from "../auth/fixtures.ts";
 import { crash, dumpSession, gateOfTest, parseEvents, withTools } from "../support.ts";
@@ -237,4 +237,24 @@ test("a watcher whose key was deleted is told nothing more, and gets 401", async
   await expect(ended).rejects.toMatchObject({ status: 401 });
   await expect.poll(() => heard.hasEnded).toBe(true);
   expect([told(), parseEvents(heard.text).map(describe)]).toEqual([["session"], ["session"]]);
+});
+
+test("an idle listener is cut off when its sign-in ends", async () => {
+  let isSignedIn = true;
+  const auth = () => isSignedIn && { id: "ann", grants: ["run:a"] };
+  const worker = await testWorker(options(undefined, { auth }));
+  await say(worker, "one", { key: "cookie" });
+  const timers = vi.spyOn(globalThis, "setInterval");
+  onTestFinished(() => timers.mockRestore());
+  const heard = await listen(worker, { key: "cookie" });
+  const [recheck] = timers.mock.calls.find(([, ms]) => ms === 10_000);
+  await recheck();
+  await say(worker, "two", { key: "cookie" });
+  await expect.poll(() => heard.text).toContain('"runId":"two"');
+  await sockets("custom:ann").toBe(1);
+
+  isSignedIn = false;
+  await recheck();
+  await expect.poll(() => heard.hasEnded).toBe(true);
+  await sockets("custom:ann").toBe(0);
 });
