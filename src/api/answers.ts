@@ -364,6 +364,21 @@ export const UsageRow = Usage.extend({
 
 export const UsageReport = z.object({ rows: z.array(UsageRow), nextCursor });
 
+export const Erasure = z.object({
+  owner: text,
+  /** `incomplete`: all but `left` is gone. `erasing`: it takes longer, and goes on by itself. */
+  status: z.enum(["erased", "incomplete", "erasing"]),
+  /** `calls` are those outside sessions. A crash can make a count too low. */
+  erased: z.object({
+    sessions: z.int(),
+    calls: z.int(),
+    connections: z.int(),
+    oauthGrants: z.int(),
+  }),
+  /** The first 100 calls that had to stay, each with its session if it has one. */
+  left: z.array(z.object({ callId: text, sessionId: text.optional(), reason: text })),
+});
+
 // Discovery
 
 /** What MCP hosts show of a tool or a resource, in that protocol's form. */

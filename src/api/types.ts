@@ -73,6 +73,7 @@ export type UsageRow = Answers["UsageRow"];
 
 export type KeyInfo = Answers["KeyInfo"];
 export type NewKey = Answers["NewKey"];
+export type Erasure = Answers["Erasure"];
 
 export type ToolInfo = Answers["ToolInfo"];
 export type Effect = ToolInfo["effect"];

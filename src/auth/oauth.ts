@@ -149,3 +149,18 @@ export async function callerOfToken(
   const key = await users.keys.withHash(granter.keyId, granter.keyHash, env);
   return key && viaOAuth(key, granter.keyHash, service);
 }
+
+/** Ends some of the grants that a caller gave to apps, with their tokens. `cursor` leads to the rest. */
+export async function revokeGrants(
+  id: string,
+  env: Env,
+  cursor?: string,
+): Promise<{ count: number; cursor?: string }> {
+  if (bindingOf(env, "OAUTH_KV") === undefined) return { count: 0 };
+  // Grants are stored without regard to the origin, and nobody signs in here.
+  const server = await authorizationServer("https://localhost", {} as Users, env);
+  const oauth = server.getOAuthApi(env);
+  const found = await oauth.listUserGrants(oauthUser(id), { cursor, limit: 50 });
+  await Promise.all(found.items.map((grant) => oauth.revokeGrant(grant.id, grant.userId)));
+  return { count: found.items.length, cursor: found.cursor };
+}

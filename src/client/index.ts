@@ -3,6 +3,7 @@ import type {
   CallDetail,
   ConnectionInfo,
   ConnectionTokens,
+  Erasure,
   HistoryEntry,
   Me,
   Page,
@@ -88,6 +89,10 @@ export interface Client<S extends Services = Services> {
   cancel(callId: string): Promise<CallDetail>;
   /** Says what became of an `unknown` call. */
   resolve(callId: string, resolution: Resolution): Promise<CallDetail>;
+  /** Erases a direct call that has ended. Its history entry stays. */
+  deleteCall(callId: string): Promise<void>;
+  /** Erases all that is stored of a caller. It takes the grant `*`. Check the answer's `status`. */
+  eraseOwner(owner: string): Promise<Erasure>;
   /** Keys that need no deploy. It takes the grant `*`. */
   keys: KeysClient;
   /** The connections that the caller's tools need, each with the page at which to make it. */
@@ -132,6 +137,8 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     answer: (callId, answer) => json({ path: ["calls", callId, "answer"], body: { answer } }),
     cancel: (callId) => json({ path: ["calls", callId, "cancel"], body: {} }),
     resolve: (callId, body) => json({ path: ["calls", callId, "resolve"], body }),
+    deleteCall: (callId) => json({ method: "DELETE", path: ["calls", callId] }),
+    eraseOwner: (owner) => json({ method: "DELETE", path: ["owners", owner] }),
     keys: keysClient(transport),
     connections: () => json({ path: ["connections"] }),
     connect: (name, body) => json({ method: "PUT", path: ["connections", name], body }),

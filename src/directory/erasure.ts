@@ -51,16 +51,28 @@ export function expireJobs({ sql, kv }: DurableObjectStorage, jobs: JobKeys[]): 
 
 /** Expires some of the deleted jobs that were last used before `cutoff`. */
 export function expireDeleted(storage: DurableObjectStorage, cutoff: number): void {
-  storage.transactionSync(() => {
-    const notes = storage.sql.exec<{ json: string }>(
-      `DELETE FROM deleted WHERE (at, id) IN (SELECT at, id FROM deleted WHERE at <= ? ORDER BY at LIMIT ?)
+  expireNoted(storage, ["at <= ?", cutoff]);
+}
+
+/** Expires some of an owner's deleted jobs, and says whether that was all. */
+export function expireDeletedOf(storage: DurableObjectStorage, owner: string): boolean {
+  return expireNoted(storage, ["owner = ?", owner]) < DELETIONS_PER_STEP;
+}
+
+function expireNoted(storage: DurableObjectStorage, [condition, ...values]: Condition): number {
+  return storage.transactionSync(() => {
+    const notes = storage.sql
+      .exec<{ json: string }>(
+        `DELETE FROM deleted WHERE (at, id) IN (SELECT at, id FROM deleted WHERE ${condition} ORDER BY at LIMIT ?)
        RETURNING json`,
-      ...[cutoff, DELETIONS_PER_STEP],
-    );
+        ...[...values, DELETIONS_PER_STEP],
+      )
+      .toArray();
     expireJobs(
       storage,
-      notes.toArray().flatMap(({ json }) => JSON.parse(json)),
+      notes.flatMap(({ json }) => JSON.parse(json)),
     );
+    return notes.length;
   });
 }
 

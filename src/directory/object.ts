@@ -9,12 +9,19 @@ import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
 import type { Env } from "../util/env.ts";
-import { eraseOwner, expireDeleted, expireJobs, noteDeleted, oldestDeleted } from "./erasure.ts";
+import {
+  eraseOwner,
+  expireDeleted,
+  expireDeletedOf,
+  expireJobs,
+  noteDeleted,
+  oldestDeleted,
+} from "./erasure.ts";
 import { refileKeys, tenantToFile } from "./filing.ts";
 import { findHistory, type HistoryRow, updateHistory } from "./history.ts";
 import { type CallListing, findWaiting, updateInbox } from "./inbox.ts";
 import { keyOperations } from "./keys.ts";
-import { findSessions, PERIOD_MS, updateSession } from "./sessions.ts";
+import { findSessions, PERIOD_MS, sessionsOf, updateSession } from "./sessions.ts";
 import { continueSweep, sweepOperations } from "./sweep.ts";
 import { spendingSince, sumUsage, type UsageRow, updateUsage } from "./usage.ts";
 
@@ -50,6 +57,9 @@ const DIRECTORY_FORMAT: Migrations = [
         sql.exec(`UPDATE ${table} SET owner = ? WHERE owner = ?`, withoutTenant(owner), owner);
       }
     }
+    sql.exec(
+      "UPDATE sessions SET json = json_set(json, '$.session.owner', owner) WHERE owner LIKE '%/%'",
+    );
   },
 ];
 
@@ -78,6 +88,8 @@ const operations = {
   history: findHistory,
   usage: sumUsage,
   spendingSince,
+  sessionsOf,
+  expireDeletedOf,
   eraseOwner,
 
   update(storage: DurableObjectStorage, report: Report): void {

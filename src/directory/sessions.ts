@@ -83,6 +83,16 @@ export function findSessions(
   });
 }
 
+/** The logs of an owner's sessions, each with its period, in the order of their index. */
+export function sessionsOf(
+  { sql }: DurableObjectStorage,
+  { owner, after = [-1, ""], count }: { owner: string; after?: Place; count: number },
+): Place[] {
+  const statement = `SELECT period, log FROM sessions INDEXED BY sessions_by_owner
+    WHERE owner = ? AND (period, log) > (?, ?) ORDER BY period, log LIMIT ?`;
+  return [...sql.exec(statement, owner, ...after, count).raw<Place>()];
+}
+
 /** Format 1 listed no title. */
 function titleOf({ title, preview }: Session): string | undefined {
   return title ?? preview;

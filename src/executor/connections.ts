@@ -15,7 +15,7 @@ import type { Authorization, Beginning } from "../upstream/connections/oauth.ts"
 import type { Standing, Vault } from "../upstream/connections/vault.ts";
 import type { Env } from "../util/env.ts";
 import { isoTime } from "../util/time.ts";
-import { tickets } from "./tickets.ts";
+import { tickets } from "./callers/tickets.ts";
 
 type Who = Pick<Scope, "caller" | "env">;
 

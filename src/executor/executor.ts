@@ -25,17 +25,18 @@ import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
 import { ownerRechecker } from "./access.ts";
 import { keeperOf } from "./budgets.ts";
 import { deliverCallback } from "./callbacks.ts";
+import { Eraser } from "./callers/erasure.ts";
+import { issuerNumberer } from "./callers/issuers.ts";
+import { KeyManager } from "./callers/keys.ts";
+import { KeyCache } from "./callers/stored-keys.ts";
+import { tickets } from "./callers/tickets.ts";
 import { Calls } from "./calls.ts";
 import { Connections } from "./connections.ts";
 import { History } from "./history.ts";
-import { issuerNumberer } from "./issuers.ts";
-import { KeyManager } from "./keys.ts";
 import { Runs } from "./runs.ts";
 import { Schedules } from "./schedules.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
-import { KeyCache } from "./stored-keys.ts";
-import { tickets } from "./tickets.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -79,6 +80,7 @@ export interface Executor {
   readonly history: History;
   readonly deliverCallback: typeof deliverCallback;
   readonly keys: KeyManager;
+  readonly erase: Eraser;
   readonly connections: Connections;
   /** The whole catalog, or the one service of this name. Throws `not_found` if there is none. */
   served(service?: string): Served;
@@ -132,6 +134,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     history: new History(runtime),
     deliverCallback,
     keys: new KeyManager(keyCache),
+    erase: new Eraser(keyCache),
     connections: new Connections(runtime),
     served: (service) => served.getOrInsertComputed(service, () => new Served(runtime, service)),
     welcome({ env, caller }) {

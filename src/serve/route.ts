@@ -11,6 +11,8 @@ interface RouteTo<Name extends keyof Answers | undefined, Value> {
   method: "GET" | "POST" | "PUT" | "DELETE";
   /** Under the base path, in Hono's form: `/calls/:callId`. */
   path: string;
+  /** Its last parameter is an ID that people type with its slash: `/owners/jwt:acme/123`. */
+  takesSlashes?: boolean;
   operationId: string;
   summary: string;
   /** Query parameters and headers. */

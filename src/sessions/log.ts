@@ -196,10 +196,15 @@ export class Log {
     for (const job of this.#jobs.values()) await job.until(() => !job.isActive);
   }
 
-  /** The directory goes first: a crash in between leaves a session that can be erased again. */
-  erase(cause: ErasureCause = "deleted"): Promise<void> {
+  /**
+   * The directory goes first: a crash in between leaves a session that can be erased again. A log
+   * that has no job does not know its name, and must be told.
+   */
+  erase(
+    cause: ErasureCause = "deleted",
+    log = (this.latestJobs()[0] as JobState).origin.log,
+  ): Promise<void> {
     const { ctx, env } = this.#shared;
-    const { log } = (this.latestJobs()[0] as JobState).origin;
     return ctx.blockConcurrencyWhile(async () => {
       await reportErasure(this, this.allJobs(), cause);
       await askDirectory(env, directoryShard(log), "remove", log);
@@ -212,7 +217,7 @@ export class Log {
     });
   }
 
-  /** Erases direct calls that are finished. */
+  /** Erases direct calls that have ended. */
   async eraseJobs(numbers: number[], cause: ErasureCause): Promise<void> {
     const { store } = this;
     const keys = numbers.map((number) => keysOf(store.readValue(firstRowOf(number))));
@@ -223,6 +228,7 @@ export class Log {
       if (own.some((key) => store.getKey(key) !== number)) continue;
       store.commit(() => {
         store.deleteJob(number);
+        this.agenda.remove(number);
         for (const key of own) store.deleteKey(key);
       });
       this.#jobs.get(number)?.abandon(new ApiError("not_found", "The call was erased."));

@@ -5,6 +5,8 @@ import { ApiError } from "../api/errors.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
 import type { Env } from "../util/env.ts";
 import { childOperations } from "./children/operations.ts";
+import { logErasureOperations } from "./erasure/logs.ts";
+import { continueErasure, ownerErasureOperations } from "./erasure/owner.ts";
 import type { Runtime } from "./jobs/job.ts";
 import { Log } from "./log.ts";
 import { approverOperations } from "./operations/approvers.ts";
@@ -24,7 +26,7 @@ import { vaultOperations } from "./operations/vault.ts";
 import { awaitNews, watchOperations } from "./operations/watch.ts";
 import { applyRetention } from "./retention.ts";
 import { fireSchedule, scheduleOperations } from "./schedules/schedules.ts";
-import { QUEUE_ENTRY, RETENTION_ENTRY } from "./storage/agenda.ts";
+import { ERASURE_ENTRY, QUEUE_ENTRY, RETENTION_ENTRY } from "./storage/agenda.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
@@ -32,6 +34,8 @@ const operations = {
   ...budgetOperations,
   ...callOperations,
   ...approverOperations,
+  ...logErasureOperations,
+  ...ownerErasureOperations,
   ...callbackOperations,
   ...childOperations,
   ...issuerOperations,
@@ -49,7 +53,7 @@ const operations = {
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */
 export const askLog = asker<typeof operations>("SESSIONS", {
-  sentOnce: ["decide", "reset", "deleteSchedule", "erase"],
+  sentOnce: ["decide", "reset", "deleteSchedule", "erase", "eraseCall"],
 });
 
 export class SessionObject extends DurableObject {
@@ -90,6 +94,7 @@ export class SessionObject extends DurableObject {
       const log = this.#open();
       await log.onAlarm((entry, slice) => {
         if (entry === RETENTION_ENTRY) return applyRetention(log);
+        if (entry === ERASURE_ENTRY) return continueErasure(log);
         return entry === QUEUE_ENTRY ? beginQueued(log, slice) : fireSchedule(log, entry, slice);
       });
     } catch (error) {

@@ -27,13 +27,35 @@ const used = { SESSIONS: new Set<string>(), DIRECTORY: new Set<string>() };
 
 /** `reset` passes over objects that are not running, such as crashed ones, so those are woken first. */
 export async function emptyStorage(): Promise<void> {
-  for (const [name, ids] of Object.entries(used)) {
-    const namespace = bindingOf<DurableObjectNamespace>(bindings, name) as DurableObjectNamespace;
-    const stubs = Array.from(ids, (id) => namespace.get(namespace.idFromString(id)));
-    await Promise.allSettled(stubs.map((stub) => runInDurableObject(stub, () => {})));
-  }
+  await Promise.allSettled(usedObjects().map((stub) => runInDurableObject(stub, () => {})));
   for (const ids of Object.values(used)) ids.clear();
   await reset();
+}
+
+/** Each row and value of every object and of `OAUTH_KV`, as JSON. */
+export async function rawStorage(): Promise<string[]> {
+  const dumps = usedObjects().map((stub) =>
+    runInDurableObject(stub, (_, { storage: { sql, kv } }) => {
+      const tables = sql.exec(
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_*'",
+      );
+      const rows = tables
+        .toArray()
+        .flatMap(({ name }) => [...sql.exec(`SELECT * FROM ${name}`).raw()]);
+      return [...rows, ...kv.list()].map((row) => JSON.stringify(row));
+    }),
+  );
+  const oauth = bindingOf<KVNamespace>(bindings, "OAUTH_KV");
+  const { keys = [] } = (await oauth?.list()) ?? {};
+  const grants = keys.map(async (key) => JSON.stringify([key, await oauth?.get(key.name)]));
+  return (await Promise.all([...dumps, ...grants])).flat();
+}
+
+function usedObjects(): DurableObjectStub[] {
+  return Object.entries(used).flatMap(([name, ids]) => {
+    const namespace = bindingOf<DurableObjectNamespace>(bindings, name) as DurableObjectNamespace;
+    return Array.from(ids, (id) => namespace.get(namespace.idFromString(id)));
+  });
 }
 
 export class Session extends SessionObject {

@@ -12,7 +12,7 @@ import { checkOptions, type OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { DEFAULT_BASE_PATH } from "../util/urls.ts";
 import { createApp, executorOf, WORKER_OPTIONS, type WorkerOptions } from "../worker.ts";
-import { deployToObjects, emptyStorage, interceptCommits } from "./objects.ts";
+import { deployToObjects, emptyStorage, interceptCommits, rawStorage } from "./objects.ts";
 import { fireSchedules } from "./schedules.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-testing-kit";
@@ -59,6 +59,8 @@ export interface TestWorker {
   ownClient(identity: Identity): TestWorker["client"];
   /** Fires each of a session's schedules now. Their runs have been queued when it resolves. */
   fireSchedules(sessionId: string, options?: { owner?: string }): Promise<void>;
+  /** Every row that Toolpost has stored, as JSON: to show that something was erased, or never kept. */
+  rawStorage(): Promise<string[]>;
   /** Crashes every session, then carries on with these changes to the options. Storage stays. */
   redeploy(changes?: TestOptions): Promise<void>;
 }
@@ -114,6 +116,7 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
     },
     ownClient: (identity) => deployed.ownClient(identity),
     fireSchedules,
+    rawStorage,
     async redeploy(changes) {
       options = { ...options, ...changes };
       deployed = deploy(options, isLive);

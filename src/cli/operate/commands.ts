@@ -2,6 +2,7 @@ import { Argument, Command } from "commander";
 import { withTargetOptions } from "../target.ts";
 
 const JSON_VALUE = "JSON, @file, or - for standard input";
+const COMMENT = "kept with the decision, and not shown to the model";
 
 /** The commands that use a running Worker. Each is a thin user of the client. */
 export function operateCommands(): Command[] {
@@ -33,11 +34,13 @@ export function operateCommands(): Command[] {
     command("approve", "run a pending call, or confirm your own")
       .argument("<callId>")
       .option("--input <input>", `run it with this input instead: ${JSON_VALUE}`)
+      .option("--comment <text>", COMMENT)
       .action(async (callId, options) => (await inbox()).approve(callId, options)),
 
     command("reject", "end a pending call without running it, or decline a question")
       .argument("<callId>")
       .option("--reason <text>", "shown to the caller or the model")
+      .option("--comment <text>", COMMENT)
       .action(async (callId, options) => (await inbox()).reject(callId, options)),
 
     command("answer", "answer a call's question")
@@ -54,6 +57,7 @@ export function operateCommands(): Command[] {
       .addArgument(new Argument("<status>", "whether it happened").choices(["ok", "error"]))
       .option("--output <output>", `with ok, what it gave: ${JSON_VALUE}`)
       .option("--error <text>", "with error, what went wrong")
+      .option("--comment <text>", COMMENT)
       .action(async (callId, status, options) => (await inbox()).resolve(callId, status, options)),
   ];
 }

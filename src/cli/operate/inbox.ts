@@ -25,19 +25,21 @@ export async function showInbox(
 
 export async function approve(
   callId: string,
-  options: Options & { input?: string },
+  options: Options & { input?: string; comment?: string },
 ): Promise<void> {
   const input = await jsonArgument(options.input);
-  const approving = withClient(options, (client) => client.approve(callId, { input }));
+  const approving = withClient(options, (client) =>
+    client.approve(callId, { input, comment: options.comment }),
+  );
   await reportCall(options, `Call ${callId}`, withProgress("Running the call", approving));
 }
 
 export async function reject(
   callId: string,
-  options: Options & { reason?: string },
+  options: Options & { reason?: string; comment?: string },
 ): Promise<void> {
-  const { reason } = options;
-  const call = await withClient(options, (client) => client.reject(callId, { reason }));
+  const { reason, comment } = options;
+  const call = await withClient(options, (client) => client.reject(callId, { reason, comment }));
   print(options, call, `Rejected ${call.tool}. It did not run.`);
 }
 
@@ -59,12 +61,13 @@ export async function cancel(callId: string, options: Options): Promise<void> {
 export async function resolve(
   callId: string,
   status: Resolution["status"],
-  options: Options & { output?: string; error?: string },
+  options: Options & { output?: string; error?: string; comment?: string },
 ): Promise<void> {
   const misplaced = status === "ok" ? "error" : "output";
   if (options[misplaced] !== undefined)
     throw new Error(`--${misplaced} does not go with ${status}.`);
-  const resolution = { status, output: await jsonArgument(options.output), error: options.error };
+  const { error, comment } = options;
+  const resolution = { status, output: await jsonArgument(options.output), error, comment };
   const call = await withClient(options, (client) => client.resolve(callId, resolution));
   // Someone else, or a late result, may have settled the call first.
   if (call.status !== status) throw new Error(`The call was already settled. ${explain(call)}`);

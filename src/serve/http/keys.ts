@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { KeyRequest, Rotation } from "../../api/requests.ts";
 import type { NewKey } from "../../api/types.ts";
-import type { KeyAddress } from "../../executor/keys.ts";
+import type { KeyAddress } from "../../executor/callers/keys.ts";
 import { readBody } from "../body.ts";
 import { pageOf } from "../parameters.ts";
 import type { RouteTable } from "../route.ts";

@@ -11,6 +11,7 @@ import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
 import { connectionRoutes } from "./connections.ts";
 import { discoveryRoutes } from "./discovery.ts";
+import { erasureRoutes } from "./erasure.ts";
 import { historyRoutes } from "./history.ts";
 import { keyRoutes } from "./keys.ts";
 import { openApiRoute } from "./openapi.ts";
@@ -27,6 +28,7 @@ const TABLES: RouteTable[] = [
   sessionRoutes,
   scheduleRoutes,
   keyRoutes,
+  erasureRoutes,
   connectionRoutes,
   historyRoutes,
   openAiRoutes,
@@ -47,7 +49,11 @@ export function httpRoutes(executor: Executor): Hono {
       const answer = await handle(c, scope);
       return answer instanceof Response || answer instanceof JsonText ? answer : json(answer);
     };
-    app.on(method, path, guarded(executor, respond, { isApi: true }));
+    app.on(
+      method,
+      route.takesSlashes ? `${path}{.+}` : path,
+      guarded(executor, respond, { isApi: true }),
+    );
   }
   app.post(CALLBACK_PATH, callbackHandler(executor));
   return app;

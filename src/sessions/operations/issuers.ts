@@ -17,3 +17,7 @@ export const issuerOperations = {
     return seen.length + 1;
   },
 };
+
+export function hasIssuers({ store }: Log): boolean {
+  return store.keysStartingWith(ISSUER).length > 0;
+}

@@ -105,7 +105,7 @@ export function demandSession({ store, schedules }: Log): void {
 export function readSession(log: Log): Session {
   demandSession(log);
   const latest = log.latestJobs();
-  const earliest = RANGES.flatMap((range) => log.peek(range + 1) ?? []).concat(
+  const earliest = RANGES.flatMap((range) => log.peek(log.store.jobAfter(range) ?? 0) ?? []).concat(
     log.schedules.opening() ?? [],
   );
   return {
@@ -125,8 +125,12 @@ function newestFirst<Item>(
   demandSession(log);
   const [from = Infinity] = decodeCursor<[number]>(cursor, ["number"]) ?? [];
   const pager = createPager<Item>(limit);
-  const newest = log.store.lastJob(range, from + 1) ?? range;
-  for (let job = newest; job > range && !pager.nextCursor; job--) {
+  const { store } = log;
+  for (
+    let job = store.lastJob(range, from + 1);
+    job && !pager.nextCursor;
+    job = store.lastJob(range, job)
+  ) {
     const state = log.peek(job) as JobState;
     if (isRun(state) || !isRepeat(onlyCall(state))) pager.offer([job], () => view(state));
   }

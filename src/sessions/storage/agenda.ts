@@ -1,12 +1,14 @@
 import type { Store } from "./store.ts";
 
-// Jobs are numbered from 1. The entries below that are the log's own chores: these two, and one for
+// Jobs are numbered from 1. The entries below that are the log's own chores: these three, and one for
 // each schedule.
 
 /** When `retention` next has something to erase. */
 export const RETENTION_ENTRY = 0;
 /** A queued run's turn has come, and it has not begun. */
 export const QUEUE_ENTRY = -1;
+/** The next step in erasing the owner of an `ownerLog`. */
+export const ERASURE_ENTRY = -2;
 
 /**
  * The jobs that are not finished, when each is next due, and the object's one alarm, which follows

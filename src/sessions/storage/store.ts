@@ -159,7 +159,7 @@ export class Store {
     return row && Math.floor(row[0] / ROWS_PER_JOB);
   }
 
-  /** The next direct call's job that has not been erased. */
+  /** The next job that has not been erased. */
   jobAfter(job: number): number | undefined {
     const [row] = this.query<[number]>(
       "SELECT id FROM events WHERE id >= ? AND id < ? ORDER BY id LIMIT 1",

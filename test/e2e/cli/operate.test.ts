@@ -134,8 +134,9 @@ describe("deciding", () => {
 
   test("a rejected call never runs", async () => {
     const { callId } = await json("call", "bank.pay", '{"cents":20}');
-    const rejected = await json("reject", callId, "--reason", "Too much.");
-    expect(rejected).toMatchObject({ exit: 0, status: "error", decision: { reason: "Too much." } });
+    const rejected = await json("reject", callId, "--reason", "Too much.", "--comment", "T-7");
+    const decision = { reason: "Too much.", comment: "T-7" };
+    expect(rejected).toMatchObject({ exit: 0, status: "error", decision });
     expect((await cli("approve", callId)).code).toBe(1);
     expect(await ledger()).not.toContain(20);
   });

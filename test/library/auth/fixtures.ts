@@ -174,5 +174,7 @@ export function oauthSteps(worker) {
 /** Every route of the app, as `METHOD /path`, with the API's base path left off. */
 export function routesOf(definitions) {
   const { routes } = createApp(createExecutor(createCatalog(definitions)), {});
-  return routes.map(({ method, path }) => `${method} ${path.replace(`${BASE}/`, "")}`);
+  return routes.map(
+    ({ method, path }) => `${method} ${path.replace(`${BASE}/`, "").replace("{.+}", "")}`,
+  );
 }

@@ -143,6 +143,8 @@ const ROUTES = [
   ["GET keys", ADMINS, "createdBy"],
   ["POST keys/:keyId/rotate", ADMINS, "tp_"],
   ["DELETE keys/:keyId", ADMINS.replace("200+", "204")],
+  ["DELETE calls/:callId", "401 401 404 204 404 403 403 204 401"],
+  ["DELETE owners/:ownerId", ADMINS, "erased"],
 ];
 
 const CLIENT = {
@@ -234,6 +236,11 @@ async function someSchedule({ owner, sessionId }) {
   return { owner, sessionId, scheduleId: body.scheduleId };
 }
 
+async function someCall({ name }) {
+  const as = { key: keyOf(`${name}-owner`), headers: { "x-session-id": crypto.randomUUID() } };
+  return { callId: (await worker.api("tools/orders.whoami", {}, as)).body.callId };
+}
+
 async function someKey({ tenant }) {
   const { caller } = await worker.client.keys.create({
     id: crypto.randomUUID(),
@@ -264,7 +271,8 @@ beforeAll(async () => {
   }
   // Inside a tenant, this grant means nothing.
   keys["beta-boss"].grants = ["*", "operator"];
-  worker = await testWorker({ ...definitions, model, env: { API_KEYS: apiKeys(keys) } });
+  const limits = { retryDelayMs: 1 };
+  worker = await testWorker({ ...definitions, model, limits, env: { API_KEYS: apiKeys(keys) } });
 
   const tokenOf = async (key) => (await oauthSteps(worker).signIn(key)).access_token;
   const keysIn = (name) => Object.keys(GRANTS).map((kind) => keyOf(`${name}-${kind}`));
@@ -298,6 +306,8 @@ async function workFor(route, home) {
   if (method === "GET") return home.standing;
   if (template.includes(":scheduleId")) return someSchedule(home.standing);
   if (template.includes(":keyId")) return someKey(home);
+  if (template.includes(":ownerId")) return { ownerId: (await someKey(home)).keyId };
+  if (route === "DELETE calls/:callId") return someCall(home);
   if (!/:(sessionId|callId)/.test(template)) return home.standing;
   const inputs = { resolve: "Lose", answer: "Ask" };
   const input = method === "DELETE" ? "Hello" : (inputs[template.split("/").at(-1)] ?? "Pay");
@@ -375,7 +385,7 @@ test.for(ROUTES.map(([route, ...rest]) => ({ route, rest })))(
       ask: (key, work) => send(route, body, key, work),
       // Those who are not let in can change nothing.
       workIn: (home, key) => (key && key !== "wrong" ? workFor(route, home) : home.standing),
-      namesWork: /:(\w+Id|owner)|owner=/.test(route),
+      namesWork: /:\w+Id|owner=/.test(route),
     });
     const [foreign] = await send(route, body, worker.key, none.standing, {
       origin: "https://foreign.test",

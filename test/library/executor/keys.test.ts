@@ -54,7 +54,7 @@ test("a key works at once and after a deploy, is stored as a hash, and its ID is
   expect(await keys.list()).toEqual({ keys: [] });
 });
 
-test("made-up keys cost no storage request, and real or withdrawn ones one in 20 s", async () => {
+test("made-up keys cost no storage request, and real or withdrawn ones one in 15 s", async () => {
   const { worker, keys, statusOf } = await open();
   const wait = clock();
   const real = await keys.create({ id: "ci", grants: USER });
@@ -75,7 +75,7 @@ test("made-up keys cost no storage request, and real or withdrawn ones one in 20
 
   // As if another isolate had withdrawn it.
   await inShard("key:ci", (kv) => kv.delete("key:/ci"));
-  wait(20_000);
+  wait(15_000);
   expect([await thrice(real), asked()]).toEqual([[401, 401, 401], ["readKey"]]);
 });
 

@@ -50,7 +50,7 @@ let document;
 let known;
 /** What `SCENE`'s names stand for. A request may use these up, so they can be made anew. */
 let scene;
-const SCENE = /THE-(PENDING|UNKNOWN|ASKING|DEFERRED|SECRET|BUSY|IDLE|KEY)/g;
+const SCENE = /THE-(PENDING|UNKNOWN|ASKING|DEFERRED|SECRET|BUSY|IDLE|KEY|ENDED)/g;
 
 let latestSecret;
 const render = tool({
@@ -74,7 +74,8 @@ async function setScene() {
     .session(IDLE)
     .schedule({ agent: "clerk", input: "Hello", cron: "@yearly", scheduleId: "y" });
   const { id: KEY } = await worker.client.keys.create({ id: IDLE, grants: [] });
-  scene = { KEY, PENDING, UNKNOWN, ASKING, DEFERRED, SECRET: latestSecret, BUSY, IDLE };
+  const { callId: ENDED } = await worker.client.call("orders.whoami", {}, { sessionId: IDLE });
+  scene = { ENDED, KEY, PENDING, UNKNOWN, ASKING, DEFERRED, SECRET: latestSecret, BUSY, IDLE };
 }
 
 beforeAll(async () => {
@@ -86,12 +87,17 @@ beforeAll(async () => {
       : "Hi.";
   });
   const API_KEYS = apiKeys({ ann: ["call:*", "run:*"], bob: ["call:*", "run:*"] });
-  worker = await testWorker({ ...definitions, model, env: { API_KEYS } });
+  worker = await testWorker({
+    ...definitions,
+    model,
+    env: { API_KEYS },
+    limits: { retryDelayMs: 1 },
+  });
   document = (await worker.api("openapi.json")).body;
   await setScene();
   const tools = ["orders.whoami", "orders.pay", "orders_lose", "orders_greet", "calls_get"];
   known = {
-    callId: ["THE-PENDING", "THE-UNKNOWN", "THE-ASKING", "THE-DEFERRED"],
+    callId: ["THE-PENDING", "THE-UNKNOWN", "THE-ASKING", "THE-DEFERRED", "THE-ENDED"],
     secret: ["THE-SECRET"],
     sessionId: ["THE-BUSY", "THE-IDLE"],
     runId: ["r"],
@@ -102,6 +108,7 @@ beforeAll(async () => {
     agent: ["clerk"],
     model: ["clerk"],
     owner: ["admin"],
+    ownerId: ["bob"],
     since: ["2020-02-29", "0000-01-01T00:00+23:59", "9999-12-31T24:00"],
     name: [...tools, "orders.greet"],
     connection: ["carrier"],
@@ -183,7 +190,7 @@ const staged = (text) =>
   typeof text === "string" ? text.replace(SCENE, (_, name) => scene[name]) : text;
 
 /** Sends well-formed `requests()`, then spoilt ones. Gives the answers, and whether each `worked`. */
-async function survives(requests, numRuns) {
+async function survives(requests, numRuns, { isDear = false } = {}) {
   const answers = [];
   const send = async ({ path, body, ...init }) => {
     const response = await worker.fetch(staged(path), { ...init, body: staged(body) });
@@ -202,7 +209,7 @@ async function survives(requests, numRuns) {
   for (wellFormed of [true, false]) {
     await fc.assert(fc.asyncProperty(requests(), send), {
       seed: SEED,
-      numRuns: wellFormed ? Math.max(numRuns / 2, 20) : numRuns,
+      numRuns: wellFormed && !isDear ? Math.max(numRuns / 2, 20) : numRuns,
       endOnFailure: true,
       includeErrorInReport: true,
     });
@@ -270,7 +277,10 @@ test.each(routesOf(definitions).filter((route) => !route.includes(" /")))("%s", 
         headers: { ...asHeaders(headers), ...bearer(worker.key) },
         body,
       }));
-  const answers = await survives(requests, parameters.length > 0 || schema ? 40 : 2);
+  // Each erasure visits some 30 objects.
+  const isDear = template.startsWith("owners/");
+  const numRuns = isDear ? 6 : parameters.length > 0 || schema ? 40 : 2;
+  const answers = await survives(requests, numRuns, { isDear });
   expect(answers.map(({ status }) => status)).not.toContain(401);
   expectWork(answers, route);
 });

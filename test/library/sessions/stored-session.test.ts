@@ -3,6 +3,7 @@
 // first test writes its file.
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { hash } from "node:crypto";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { callerLogs, directoryShard, sessionLog } from "../../../src/objects/addresses.ts";
@@ -20,9 +21,9 @@ import {
 
 const files = import.meta.glob("./stored/*.json", { eager: true, import: "default" });
 const log = sessionLog("admin", "s");
-const objects = () => ({
-  session: env.SESSIONS.getByName(log),
-  directory: env.DIRECTORY.getByName(String(directoryShard(log))),
+const objects = (session = log) => ({
+  session: env.SESSIONS.getByName(session),
+  directory: env.DIRECTORY.getByName(String(directoryShard(session))),
   // The owner's own logs, which hold its claims.
   ...Object.fromEntries(callerLogs("admin").map((name) => [name, env.SESSIONS.getByName(name)])),
 });
@@ -50,9 +51,9 @@ function options(world) {
   };
 }
 
-async function restore(dump) {
+async function restore(dump, session) {
   for (const [name, { schema, rows }] of Object.entries(dump)) {
-    await runInDurableObject(objects()[name], (_, { storage: { sql } }) => {
+    await runInDurableObject(objects(session)[name], (_, { storage: { sql } }) => {
       for (const statement of schema) sql.exec(statement);
       for (const [table, list] of Object.entries(rows)) {
         for (const row of list)
@@ -119,6 +120,39 @@ test.each(Object.keys(files))("%s opens whole, and its work goes on", async (pat
   expect((await read(worker, "sessions/s/runs/waiting")).text).toBe("That makes 9 messages.");
   expectPaired((await read(worker, "sessions/s/messages")).messages);
   expect(await world.counts()).toEqual({ held: 1 });
+});
+
+test.each(Object.keys(files))("%s is erased with its owner", async (path) => {
+  const worker = await testWorker(options(outside()));
+  await restore(files[path]);
+  const [{ callId }] = (await worker.client.eraseOwner("admin")).left;
+  await worker.client.resolve(callId, { status: "ok" });
+  expect((await worker.client.eraseOwner("admin")).status).toBe("erased");
+  expect((await worker.rawStorage()).filter((row) => /admin|lost|Pay/.test(row))).toEqual([]);
+});
+
+test("a caller of format 1 whose name has a slash keeps its work from the tenant of that name", async () => {
+  const auth = (request) => ({ grants: ["*"], ...JSON.parse(request.headers.get("x-who")) });
+  const worker = await testWorker({ ...options(outside()), auth });
+  const name = hash("sha256", '["session","custom:acme/1","s"]').slice(0, 32);
+  const dump = JSON.stringify(files["./stored/format-1.json"])
+    .replaceAll(log, name)
+    .replaceAll("admin", "custom:acme/1")
+    .replaceAll('\\"source\\":\\"key', '\\"source\\":\\"custom');
+  await restore(JSON.parse(dump), name);
+
+  async function seenBy(who) {
+    const as = { key: "none", headers: { "x-who": JSON.stringify(who) } };
+    const get = async (path) => (await worker.api(path, undefined, as)).body;
+    const all = [
+      await get("sessions/s"),
+      (await get("sessions")).sessions[0],
+      (await get("calls")).calls[0],
+    ];
+    return all.map((one) => one?.owner);
+  }
+  expect(await seenBy({ id: "acme/1" })).toEqual(Array(3).fill("custom-:acme/1"));
+  expect(await seenBy({ id: "1", tenant: "acme" })).toEqual(Array(3).fill(undefined));
 });
 
 test("a write of format 1 that the directory does not list yet still stops its repeat", async () => {

@@ -44,7 +44,7 @@ test("every operation's real answers fit its response schema", async () => {
   };
   const render = tool({ description: "Render.", effect: "write", deferred: {}, run: begin });
   definitions.services.push(service("slow", { tools: { render, ask: askUser } }));
-  const worker = await testWorker({ ...definitions, model });
+  const worker = await testWorker({ ...definitions, model, limits: { retryDelayMs: 1 } });
   const { problemsOf, routes } = await described(worker);
   const succeeded = new Set();
 
@@ -94,6 +94,7 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, `calls/${rejected}/reject`, { reason: "No." });
   await check(200, `calls/${lost}/resolve`, { status: "ok" });
   await check(200, `calls/${lost}`);
+  await check(204, `calls/${lost}`, undefined, { method: "DELETE" });
   const { callId: asked } = await check(202, "tools/slow.ask", { question: "Sure?" });
   await check(200, `calls/${asked}/answer`, { answer: "Yes." });
   const { callId: deferred } = await check(202, "tools/slow.render", {});
@@ -136,6 +137,7 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, "keys", { id: "ci", grants: [], tenant: "acme", attributes: { plan: "pro" } });
   await check(200, "keys/ci/rotate", { overlapSeconds: 60 });
   await check(200, "keys");
+  await check(200, "owners/key%3Aacme%2Fci", undefined, { method: "DELETE" });
   await check(204, "keys/ci", undefined, { method: "DELETE" });
 
   const chat = { model: "clerk", messages: [{ role: "user", content: "Hello." }] };

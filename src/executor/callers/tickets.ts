@@ -1,7 +1,7 @@
-import { TICKET, type Tickets } from "../auth/issuer/tickets.ts";
-import { ownerLog } from "../objects/addresses.ts";
-import { askLog } from "../sessions/object.ts";
-import { randomHex } from "../util/hash.ts";
+import { TICKET, type Tickets } from "../../auth/issuer/tickets.ts";
+import { ownerLog } from "../../objects/addresses.ts";
+import { askLog } from "../../sessions/object.ts";
+import { randomHex } from "../../util/hash.ts";
 
 export const tickets: Tickets = {
   async issue(env, kind, owner, value) {

@@ -1,21 +1,21 @@
 // Making, listing, rotating and withdrawing keys, without a deploy.
 
-import { ApiError } from "../api/errors.ts";
-import { checkId } from "../api/names.ts";
-import { createPager, decodeCursor, type PageRequest } from "../api/paging.ts";
-import type { KeyInfo, KeyRequest, NewKey, Page, Rotation } from "../api/types.ts";
-import { detailsOf } from "../auth/custom.ts";
-import { GRANT_FORMS, isGrant, isOperator } from "../auth/grants.ts";
-import { callerId } from "../auth/ids.ts";
-import { isStoredKey } from "../auth/keys.ts";
-import { reachOf } from "../auth/tenants.ts";
-import type { Scope } from "../catalog/context.ts";
-import { askKeys, noSuchKey, placesOf } from "../directory/keys.ts";
-import { KEY_SHARDS, keyShard } from "../objects/addresses.ts";
-import { dropCredentials } from "../upstream/connections/access.ts";
-import { digestOf, sha256 } from "../util/hash.ts";
-import { isoTime } from "../util/time.ts";
-import { demand, reachesOwner } from "./access.ts";
+import { ApiError } from "../../api/errors.ts";
+import { checkId } from "../../api/names.ts";
+import { createPager, decodeCursor, type PageRequest } from "../../api/paging.ts";
+import type { KeyInfo, KeyRequest, NewKey, Page, Rotation } from "../../api/types.ts";
+import { detailsOf } from "../../auth/custom.ts";
+import { GRANT_FORMS, isGrant, isOperator } from "../../auth/grants.ts";
+import { callerId } from "../../auth/ids.ts";
+import { isStoredKey } from "../../auth/keys.ts";
+import { reachOf } from "../../auth/tenants.ts";
+import type { Scope } from "../../catalog/context.ts";
+import { askKeys, noSuchKey, placesOf } from "../../directory/keys.ts";
+import { KEY_SHARDS, keyShard } from "../../objects/addresses.ts";
+import { dropCredentials } from "../../upstream/connections/access.ts";
+import { digestOf, sha256 } from "../../util/hash.ts";
+import { isoTime } from "../../util/time.ts";
+import { demand, reachesOwner } from "../access.ts";
 import type { KeyCache } from "./stored-keys.ts";
 
 /** Each isolate keeps the keys that it has seen in memory. */

@@ -3,18 +3,18 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Caller } from "../auth/grants.ts";
-import type { Keyring, StoredKeys } from "../auth/keys.ts";
-import { askKeys, type StoredKey } from "../directory/keys.ts";
-import { keyShard } from "../objects/addresses.ts";
-import type { Env } from "../util/env.ts";
-import { randomHex, sha256 } from "../util/hash.ts";
+import type { Caller } from "../../auth/grants.ts";
+import type { Keyring, StoredKeys } from "../../auth/keys.ts";
+import { askKeys, type StoredKey } from "../../directory/keys.ts";
+import { keyShard } from "../../objects/addresses.ts";
+import type { Env } from "../../util/env.ts";
+import { randomHex, sha256 } from "../../util/hash.ts";
 
 /** A signature, and what it signs: random digits and the caller's ID. */
 const KEY = /^tp_([\da-f]{32})([\da-f]{64}_([\w-]{1,2000}))$/;
 
 /** How long an isolate goes by what it last read. The manual promises 30 seconds. */
-const TRUSTED_MS = 20_000;
+const TRUSTED_MS = 15_000;
 
 const MAX_REMEMBERED = 2000;
 /** Of one key's former values. */

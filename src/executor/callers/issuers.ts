@@ -1,7 +1,7 @@
-import type { NumberIssuer } from "../auth/jwt.ts";
-import { ownerLog } from "../objects/addresses.ts";
-import { askLog } from "../sessions/object.ts";
-import { sha256 } from "../util/hash.ts";
+import type { NumberIssuer } from "../../auth/jwt.ts";
+import { ownerLog } from "../../objects/addresses.ts";
+import { askLog } from "../../sessions/object.ts";
+import { sha256 } from "../../util/hash.ts";
 
 /** About 2 MB. */
 const MAX_REMEMBERED = 10_000;
