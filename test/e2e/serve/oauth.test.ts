@@ -1,8 +1,10 @@
 // The whole flow, with the real MCP clients of both generations and nothing set but ADMIN_KEY.
+
 import * as modern from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { oauthClient } from "../../support/oauth-client.ts";
 import { ADMIN_KEY, startWorker } from "../../support/worker.ts";
 
 const SDKS = { 2: modern, 1: { Client, StreamableHTTPClientTransport } };
@@ -15,27 +17,12 @@ beforeAll(async () => {
 });
 afterAll(() => worker?.close());
 
-/** A client's memory, and a user who signs in whenever the client opens the consent page. */
-function connector() {
-  const kept = { signIns: 0 };
-  const provider = {
-    redirectUrl,
-    clientMetadata: { client_name: "A connector", redirect_uris: [redirectUrl] },
-    async redirectToAuthorization(url) {
-      expect(await (await fetch(url)).text()).toContain("A connector");
-      const body = new URLSearchParams({ key: ADMIN_KEY, decision: "approve" });
-      const { headers } = await fetch(url, { method: "POST", body, redirect: "manual" });
-      kept.callback = new URL(headers.get("location")).searchParams;
-      kept.signIns++;
-    },
-  };
-  for (const name of ["clientInformation", "tokens", "codeVerifier", "discoveryState"]) {
-    provider[name] = () => kept[name];
-    provider[`save${name[0].toUpperCase()}${name.slice(1)}`] = (value) => {
-      kept[name] = value;
-    };
-  }
-  return { kept, provider };
+/** A user who signs in whenever the client opens the consent page. */
+async function consent(url) {
+  expect(await (await fetch(url)).text()).toContain("A connector");
+  const body = new URLSearchParams({ key: ADMIN_KEY, decision: "approve" });
+  const { headers } = await fetch(url, { method: "POST", body, redirect: "manual" });
+  return headers.get("location");
 }
 
 test.each([
@@ -47,7 +34,7 @@ test.each([
   "version %i of the client signs in at %s, calls a tool and renews its token",
   async (version, path) => {
     const sdk = SDKS[version];
-    const { kept, provider } = connector();
+    const { kept, provider } = oauthClient(redirectUrl, consent);
     const open = () => [
       new sdk.Client({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" } }),
       new sdk.StreamableHTTPClientTransport(new URL(path, worker.url), { authProvider: provider }),
