@@ -24,6 +24,12 @@ export interface Endpoint {
   credentials?: string[];
 }
 
+/** A caller's token, and its header if it is not sent as a bearer token. */
+export interface Bearer {
+  token?: string;
+  header?: string;
+}
+
 /** Throws an error that is safe to show: it names secrets and never quotes them. */
 export function endpointOf(
   address: Address,
@@ -79,10 +85,30 @@ export function endpointOf(
   return { url: url.href, headers: Object.fromEntries(headers), secrets, credentials };
 }
 
-/** `endpointOf` in the Worker, where a secret that is missing ends the call before it is sent. */
-export function endpointFor(service: string, address: Address, env: Env): Endpoint {
+/** `endpointOf`, with a caller's token too. It takes the way of any secret: over https, and never quoted. */
+export function endpointWith(
+  address: Address,
+  lookUp: (name: string) => string | undefined,
+  { token, header }: Bearer = {},
+): Endpoint {
+  if (token === undefined) return endpointOf(address, lookUp);
+  const added = header
+    ? { [header.toLowerCase()]: "{{CALLERS_TOKEN}}" }
+    : { authorization: "Bearer {{CALLERS_TOKEN}}" };
+  return endpointOf({ ...address, headers: { ...address.headers, ...added } }, (name) =>
+    name === "CALLERS_TOKEN" ? token : lookUp(name),
+  );
+}
+
+/** `endpointWith` in the Worker, where a secret that is missing ends the call before it is sent. */
+export function endpointFor(
+  service: string,
+  address: Address,
+  env: Env,
+  bearer?: Bearer,
+): Endpoint {
   try {
-    return endpointOf(address, (secret) => settingOf(env, secret));
+    return endpointWith(address, (secret) => settingOf(env, secret), bearer);
   } catch (error) {
     throw new LibraryError(`${service} cannot be called: ${messageOf(error)}.`, {
       code: "misconfigured",

@@ -1,11 +1,11 @@
 // Runs the official MCP conformance suite against a real bundle, and exits 1 on any shortfall.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { glob, mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { startWorker } from "../support/worker.ts";
+import { ADMIN_KEY, startWorker } from "../support/worker.ts";
 
 const SUITE = fileURLToPath(
   new URL(".", import.meta.resolve("@modelcontextprotocol/conformance/package.json")),
@@ -50,25 +50,29 @@ const REVISIONS = [
   },
 ];
 
-async function requiredScenarios(revision) {
+async function requiredScenarios(role, revision) {
   const yaml = await readFile(join(SUITE, "requirements", `${revision}.yaml`), "utf8");
-  return /^server:\n((?: {2}- .*\n)+)/m.exec(yaml)[1].match(/(?<=- ).*/g);
+  return new RegExp(`^${role}:\n((?: {2}- .*\n)+)`, "m").exec(yaml)[1].match(/(?<=- ).*/g);
 }
 
 /** The checks of each scenario, by its name. */
-async function runSuite(url, revision) {
+async function runSuite(args) {
   const results = await mkdtemp(join(tmpdir(), "toolpost-conformance-"));
   try {
-    const options = ["server", "--url", url, "--requirements", revision, "--output-dir", results];
-    const stdio = ["ignore", "ignore", "inherit"];
+    const options = [...args, "--output-dir", results];
+    // The client half narrates there.
+    const stdio = ["ignore", "ignore", args[0] === "client" ? "ignore" : "inherit"];
     await once(
       spawn(process.execPath, [join(SUITE, "dist/index.js"), ...options], { stdio }),
       "exit",
     );
     const checks = new Map();
-    for (const folder of await readdir(results)) {
-      const name = /^server-(.+)-\d{4}-\d\d-\d\dT/.exec(folder)[1];
-      checks.set(name, JSON.parse(await readFile(join(results, folder, "checks.json"), "utf8")));
+    for await (const file of glob("**/checks.json", { cwd: results })) {
+      const name = /^(?:server-)?(.+)-\d{4}-\d\d-\d\dT/.exec(file.replaceAll(sep, "/"))[1];
+      checks.set(name, JSON.parse(await readFile(join(results, file), "utf8")));
+      if (args[0] !== "client") continue;
+      const errorMessage = await readFile(join(results, file, "../stdout.txt"), "utf8");
+      if (errorMessage) checks.get(name).push({ id: "the call", status: "FAILURE", errorMessage });
     }
     return checks;
   } finally {
@@ -84,11 +88,10 @@ function verdictOf(checks = []) {
   return has("SKIPPED") ? "skipped" : "did not run";
 }
 
-async function conforms(url, plan) {
-  const { revision, required, unscored = [], expectedFailures = [], expectedWarnings = [] } = plan;
-  console.log(`\nMCP ${revision}`);
-  const checks = await runSuite(url, revision);
-  const scored = await requiredScenarios(revision);
+async function conforms(title, args, scored, plan) {
+  const { required, unscored = [], expectedFailures = [], expectedWarnings = [] } = plan;
+  console.log(`\n${title}`);
+  const checks = await runSuite(args);
   let isAsExpected = scored.length === required;
 
   for (const name of [...scored, ...unscored]) {
@@ -107,15 +110,42 @@ async function conforms(url, plan) {
     }
   }
   const met = scored.filter((name) => /passed|warned/.test(verdictOf(checks.get(name))));
-  console.log(`MCP ${revision}: ${met.length} of ${required} required scenarios`);
-  return isAsExpected;
+  console.log(`${title}: ${met.length} of ${required} required scenarios`);
+  if (!isAsExpected) process.exitCode = 1;
 }
 
-const worker = await startWorker("test/conformance/worker.ts");
-try {
-  for (const plan of REVISIONS) {
-    if (!(await conforms(`${worker.url}/mcp`, plan))) process.exitCode = 1;
+async function checkServer() {
+  const worker = await startWorker("test/conformance/worker.ts");
+  try {
+    for (const plan of REVISIONS) {
+      const { revision } = plan;
+      const args = ["server", "--url", `${worker.url}/mcp`, "--requirements", revision];
+      await conforms(`MCP ${revision}`, args, await requiredScenarios("server", revision), plan);
+    }
+  } finally {
+    await worker.close();
   }
-} finally {
-  await worker.close();
 }
+
+/** The Worker as the client of remote servers that need OAuth. */
+async function checkClient(revision = "2026-07-28") {
+  const required = await requiredScenarios("client", revision);
+  const scored = required.filter((name) => name.startsWith("auth/"));
+  const SERVICES = scored.map((name) => name.replace("auth/", "").replaceAll("-", "_"));
+  const vars = { SERVICES, CONNECTIONS_KEY: "c".repeat(64) };
+  const worker = await startWorker("test/conformance/client-worker.ts", { vars });
+  try {
+    const command = `node test/conformance/client.ts ${worker.url} ${ADMIN_KEY}`;
+    const args = ["client", "--command", command, "--requirements", revision];
+    await conforms(`MCP ${revision}, client auth`, [...args, "--timeout", "120000"], scored, {
+      required: 25,
+    });
+  } finally {
+    await worker.close();
+  }
+}
+
+// `npm run conformance -- client` runs one half.
+const [only] = process.argv.slice(2);
+if (only !== "client") await checkServer();
+if (only !== "server") await checkClient();

@@ -7,6 +7,7 @@ import { stillDeploying } from "../../objects/rpc.ts";
 import { logException } from "../../telemetry/log.ts";
 import { type Env, settingOf } from "../../util/env.ts";
 import { seal, unseal } from "../../util/seal.ts";
+import { PLACEHOLDER } from "../endpoint.ts";
 import type { Server, Tokens } from "./oauth.ts";
 
 /** A token is renewed this long before it expires, or at half of its life if that is later. */
@@ -248,7 +249,9 @@ export class Vault {
   /** A connection that is pointed at another service must not send it the first one's tokens. */
   #purposeOf(name: string): string {
     const { url, issuer, tokenUrl } = Object(this.#connection(name).options);
-    return JSON.stringify([name, url ?? issuer ?? tokenUrl]);
+    const fill = (_placeholder: string, secret: string): string =>
+      settingOf(this.#host.env, secret) ?? "";
+    return `${name} ${url ?? issuer ?? tokenUrl ?? ""}`.replace(PLACEHOLDER, fill);
   }
 
   #connection(name: string): Connection {

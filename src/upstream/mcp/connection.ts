@@ -6,7 +6,6 @@ import {
   METHOD_NOT_FOUND,
   PROTOCOL_VERSION_META_KEY,
   ProtocolError,
-  SdkHttpError,
   SERVER_INFO_META_KEY,
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/client";
@@ -19,7 +18,7 @@ import type { Progress } from "../../api/types.ts";
 import { withoutNulls } from "../../util/json.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { CLIENT_INFO, exchange, tell, type Wire } from "./exchange.ts";
-import { rpcErrorOf } from "./failures.ts";
+import { refusalOfToken, rpcErrorOf } from "./failures.ts";
 import { LAUNCH, type Listed, type ServerIdentity } from "./lock.ts";
 
 const MODERN_REVISION = "2026-07-28";
@@ -69,7 +68,7 @@ export async function connect(
     }
   } catch (error) {
     // Some older servers meet the probe with a 500, a 403 or silence, and still initialize.
-    if (error instanceof SdkHttpError && error.status === 401) throw error;
+    if (refusalOfToken(error)) throw error;
   } finally {
     clearTimeout(timer);
   }

@@ -6,6 +6,7 @@ import {
   SdkHttpError,
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../api/errors.ts";
+import { TokenRefused } from "../../catalog/tool.ts";
 import { parseOr } from "../../util/json.ts";
 import { BUSY_STATUSES, type Verdict } from "../attempt.ts";
 import { briefly, type Endpoint } from "../endpoint.ts";
@@ -58,6 +59,13 @@ export function verdictOn(error: unknown): Verdict {
     if (REFUSING_CODES.includes(error.code)) return "refused";
   }
   return "unanswered";
+}
+
+/** Set if the server wants another token, or one with more scopes. */
+export function refusalOfToken(error: unknown): TokenRefused | undefined {
+  if (error instanceof SdkHttpError && error.status === 401) return new TokenRefused();
+  if (!(error instanceof InsufficientScopeError)) return undefined;
+  return new TokenRefused({ scopes: error.requiredScope?.match(/\S+/g) ?? [] });
 }
 
 /** The server's JSON-RPC error, whichever HTTP status it came with. */

@@ -1,5 +1,7 @@
 // Keeps the connections to one server, and holds the server to its lock.
+
 import { waitUntil } from "cloudflare:workers";
+import type { Connection as Account } from "../../catalog/connection.ts";
 import { LibraryError } from "../../catalog/tool.ts";
 import { canonicalJson } from "../../util/json.ts";
 import { pause } from "../../util/time.ts";
@@ -21,6 +23,8 @@ export interface Link {
   lock: Lock;
   recheckMs: number;
   forwardMeta: readonly string[];
+  /** The service's `connection`: whose token each request carries. */
+  account?: Account;
   /** By caller, the least recently used first. */
   connections: Map<string, Kept>;
   /** The checks that are under way, by caller. `until` is 0 once one has ended. */
@@ -58,7 +62,8 @@ export async function checkedConnection(link: Link, need: Need): Promise<Kept> {
       return known;
     }
     // Until a handshake shows that the server keeps sessions, one check may do for every caller.
-    const key = connections.size === 0 || connections.has(ANYONE) ? ANYONE : need.caller;
+    const isShared = !isPersonal(link) && (connections.size === 0 || connections.has(ANYONE));
+    const key = isShared ? ANYONE : need.caller;
     const lease = leases.get(key);
     // If the awaited check was of no use, each call makes its own: queueing would add up failures.
     if (!lease || lease.until <= Date.now() || key === waitedFor) {
@@ -91,6 +96,11 @@ async function underLease<T>({ leases }: Link, key: string, work: () => Promise<
   }
 }
 
+/** Each caller has a token of its own, to which the server may show other tools. */
+function isPersonal({ account }: Link): boolean {
+  return account !== undefined && !account.options.shared;
+}
+
 function knownConnection(link: Link, { caller, endpoint }: Need): Kept | undefined {
   const known = link.connections.get(caller) ?? link.connections.get(ANYONE);
   if (!known || canonicalJson(known.endpoint) !== canonicalJson(endpoint)) return undefined;
@@ -120,7 +130,7 @@ async function recheck(link: Link, known: Kept | undefined, need: Need): Promise
     release(kept);
     throw changed(link, `The server behind ${link.name}`);
   }
-  link.connections.set(kept.sessionId ? need.caller : ANYONE, kept);
+  link.connections.set(kept.sessionId || isPersonal(link) ? need.caller : ANYONE, kept);
   const [oldest = ANYONE] = link.connections.keys();
   if (link.connections.size > MAX_SESSIONS) forget(link, oldest);
   return await compare(link, kept, need);

@@ -2,7 +2,8 @@ import { DEFAULT_LIMITS } from "../../api/limits.ts";
 import type { JsonObject, JsonSchema } from "../../api/types.ts";
 import type { RunContext } from "../../catalog/context.ts";
 import type { Prompt, PromptMessage } from "../../catalog/prompt.ts";
-import { ToolError } from "../../catalog/tool.ts";
+import { InputNeeded, ToolError } from "../../catalog/tool.ts";
+import { hideSecrets } from "../../telemetry/log.ts";
 import { type Awaitable, backoffMs, pause } from "../../util/time.ts";
 import type { Link } from "./link.ts";
 import type { LockedPrompt } from "./lock.ts";
@@ -61,11 +62,22 @@ async function fetchPrompt(
 ): Promise<PromptMessage[]> {
   const { getPrompt } = await import("./upstream.ts");
   const meta = forwarded(ctx, link.forwardMeta);
+  const { account } = link;
   for (let attempt = 1; ; attempt++) {
     const purpose = attempt < ATTEMPTS ? "read" : "last read";
+    const get = (token?: string): Promise<PromptMessage[]> =>
+      getPrompt(link, name, input, { ...ctx, meta, purpose, token });
     try {
-      return await getPrompt(link, name, input, { ...ctx, meta, purpose });
+      if (!account) return await get();
+      const secrets: string[] = [];
+      const messages = await account.lend({ ctx, secrets }, get);
+      return JSON.parse(hideSecrets(JSON.stringify(messages), secrets));
     } catch (error) {
+      // Only a call can wait.
+      if (error instanceof InputNeeded) {
+        const message = `Connect "${account?.name}" first. GET connections has the link.`;
+        throw new ToolError(message, { code: "not_connected" });
+      }
       if (error instanceof ToolError || purpose === "last read") throw error;
       await pause(backoffMs(DEFAULT_LIMITS.retryDelayMs, attempt), ctx.signal);
     }

@@ -1,4 +1,5 @@
 import type { JsonObject, JsonSchema } from "../../api/types.ts";
+import type { Connection } from "../../catalog/connection.ts";
 import type { Content } from "../../catalog/content.ts";
 import type { RunContext, ToolContext } from "../../catalog/context.ts";
 import type { Hooks } from "../../catalog/hooks.ts";
@@ -38,6 +39,8 @@ export interface RemoteDefinition<L extends Lock = Lock> {
   /** A tool that is not named here is a `write` that needs no approval. */
   tools?: { [Name in keyof L["tools"]]?: RemoteToolOptions<NameIn<L["tools"]>> };
   hooks?: Hooks;
+  /** Each request carries its caller's token for this, as a bearer token. */
+  connection?: Connection;
   /** The keys of an MCP host's `_meta` that this server is sent. By default it gets none. */
   forwardMeta?: readonly string[];
   /** Adds to each tool call's `_meta`, and wins over the caller's keys. */
@@ -51,6 +54,7 @@ const OPTIONS: OptionNames<RemoteDefinition> = {
   description: true,
   tools: true,
   hooks: true,
+  connection: true,
   forwardMeta: true,
   meta: true,
   recheckMs: true,
@@ -95,6 +99,7 @@ export function remote<Name extends string, L extends Lock>(
     lock,
     recheckMs,
     forwardMeta,
+    account: rest.connection,
     connections: new Map(),
     leases: new Map(),
   };

@@ -7,7 +7,7 @@ import { ToolError } from "../../catalog/tool.ts";
 import { failureOf, type Purpose, upstreamError } from "../attempt.ts";
 import { type Endpoint, endpointFor, redact } from "../endpoint.ts";
 import { ask } from "./connection.ts";
-import { brokeOff, explain, verdictOn } from "./failures.ts";
+import { brokeOff, explain, refusalOfToken, verdictOn } from "./failures.ts";
 import { checkedConnection, type Entry, type Kept, type Link, using } from "./link.ts";
 import { LAUNCH } from "./lock.ts";
 import { paramHeaders } from "./param-headers.ts";
@@ -17,7 +17,7 @@ const MAX_ERROR_CHARS = 20_000;
 
 export interface Attempt
   extends Pick<ToolContext, "env" | "caller" | "signal" | "meta">,
-    Partial<Pick<ToolContext, "traceparent" | "progress">> {
+    Partial<Pick<ToolContext, "traceparent" | "progress" | "token">> {
   purpose: Purpose;
   /** When to give up if the server has not been reached. Without it, `signal` alone decides. */
   reachBy?: number;
@@ -29,7 +29,7 @@ export async function callTool(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<Content> {
-  const endpoint = endpointFor(link.name, link.lock, attempt.env);
+  const endpoint = endpointFor(link.name, link.lock, attempt.env, attempt);
   const answer = await request(link, endpoint, { kind: "tools", name }, input, attempt);
   const hasSchema = link.lock.tools[name]?.outputSchema !== undefined;
   const { blocks, structured, failed } = readToolResult(answer, hasSchema);
@@ -50,7 +50,7 @@ export async function getPrompt(
   input: JsonObject,
   attempt: Attempt,
 ): Promise<PromptMessage[]> {
-  const endpoint = endpointFor(link.name, link.lock, attempt.env);
+  const endpoint = endpointFor(link.name, link.lock, attempt.env, attempt);
   const result = await request(link, endpoint, { kind: "prompts", name }, input, attempt);
   if (Array.isArray(result.messages)) return readPromptMessages(result.messages);
   throw upstreamError(`${link.name} sent a malformed prompt.`);
@@ -70,6 +70,8 @@ async function request(
 
   function failure(error: unknown, sent: boolean): Error {
     if (error instanceof ToolError) return error;
+    const refusal = attempt.token === undefined ? undefined : refusalOfToken(error);
+    if (refusal) return refusal;
     const reason = explain(error, endpoint);
     return failureOf(link.name, purpose, { verdict: verdictOn(error), reason, sent });
   }
