@@ -11,6 +11,7 @@ import { type JwtOptions, jwtSource, type NumberIssuer } from "./jwt.ts";
 import { type Keys, keyringOf, noKeyIsSet } from "./keys.ts";
 import { ACCESS_TOKEN, callerOfToken, type OtherCallers } from "./oauth.ts";
 import { countFailure } from "./rate-limits.ts";
+import { vouchFor } from "./trust.ts";
 
 /** API keys work beside a JWT issuer or a function. Only `"none"` switches them off. */
 export type AuthOptions =
@@ -25,6 +26,8 @@ export interface Auth extends OtherCallers {
   identify(request: Request, env: Env, atMcp?: boolean): Awaitable<Caller>;
   /** The caller as of now, for work that waited. Nothing if it is gone. */
   refresh(caller: Caller, env: Env): Awaitable<Caller | undefined>;
+  /** Whether `refresh` finds anything out, or can only repeat what the caller's request said. */
+  canRecheck(caller: Caller): boolean;
 }
 
 const ANONYMOUS: Caller = { id: "anonymous", grants: ["*"], source: "none" };
@@ -36,13 +39,22 @@ export function createAuth(
   tickets: Tickets,
 ): Auth {
   if (options === "none") {
-    return { keys, identify: () => ANONYMOUS, refresh: (caller) => caller, other: "none" };
+    return {
+      keys,
+      identify: () => ANONYMOUS,
+      refresh: (caller) => caller,
+      canRecheck: () => true,
+      other: "none",
+    };
   }
   const given = typeof options === "function" ? { identify: options } : options;
   const source = given === undefined ? undefined : sourceOf(given, numberIssuer, tickets);
 
+  const canRecheck = (caller: Caller): boolean => !!given?.refresh || !outsideSourceOf(caller);
+
   return {
     keys,
+    canRecheck,
     other: source?.name,
     issuer: source?.issuer,
     signIn: source?.signIn,
@@ -53,27 +65,40 @@ export function createAuth(
       const token = /^bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
       const key = token ? keys.callerOf(token, env) : undefined;
       if (key && !(key instanceof Promise)) return key;
-      return Promise.resolve(key).then(
-        (caller) => caller ?? identifyWithoutKey(request, env, { token, atMcp, source, keys }),
-      );
+      return Promise.resolve(key).then(async (stored) => {
+        if (stored) return stored;
+        const { expiresAt, ...caller } = await identifyWithoutKey(request, env, {
+          token,
+          atMcp,
+          source,
+          keys,
+        });
+        if (!canRecheck(caller)) vouchFor(caller, expiresAt);
+        return caller;
+      });
     },
 
     async refresh(caller, env) {
-      // An OAuth token is a key's, or that of a person who signed in at the issuer.
-      const isApp = caller.source === "oauth" && /^jwt.*:/.test(caller.id);
-      if (!isApp && /^(key|oauth)$/.test(caller.source)) return keys.refresh(caller, env);
       // No request named this one: the user's code passed it to `client` or `createMcpServer`.
       if (caller.source === "server") return caller;
-      if ((isApp ? "jwt" : caller.source) !== source?.name) return undefined;
+      const outside = outsideSourceOf(caller);
+      if (!outside) return caller.source === "none" ? undefined : keys.refresh(caller, env);
+      if (outside !== source?.name) return undefined;
       const { subject } = partsOf(caller.id);
       const grants = given?.refresh
         ? await given.refresh({ ...caller, subject }, env)
         : caller.grants;
       if (!grants) return undefined;
       const now = { ...caller, grants: grants.filter(isGrant) };
-      return isApp ? viaOAuth(now) : now;
+      return caller.source === "oauth" ? viaOAuth(now) : now;
     },
   };
+}
+
+/** An OAuth token is a key's, or that of a person who signed in at the issuer. */
+function outsideSourceOf({ source, id }: Caller): Source["name"] | undefined {
+  if (source === "oauth") return /^jwt.*:/.test(id) ? "jwt" : undefined;
+  return source === "jwt" || source === "custom" ? source : undefined;
 }
 
 function sourceOf(
@@ -94,7 +119,7 @@ async function identifyWithoutKey(
   request: Request,
   env: Env,
   { token, atMcp, source, keys }: { token?: string; atMcp: boolean; source?: Source; keys: Keys },
-): Promise<Caller> {
+): Promise<Caller & { expiresAt?: number }> {
   if (token && ACCESS_TOKEN.test(token)) {
     const caller =
       atMcp &&

@@ -41,7 +41,12 @@ export type Refresh = (
 
 export interface Source {
   name: "jwt" | "custom";
-  identify(request: Request, env: Env, token?: string): Promise<Caller | undefined>;
+  /** `expiresAt` is that of the token which named the caller. */
+  identify(
+    request: Request,
+    env: Env,
+    token?: string,
+  ): Promise<(Caller & { expiresAt?: number }) | undefined>;
   issuer?(env: Env): string;
   signIn?(env: Env): SignIn | undefined;
 }

@@ -122,7 +122,7 @@ export function jwtSource(
         caller.service = path?.slice("/mcp/".length);
         caller.grants = callGrants(caller.grants, caller.service);
       }
-      return caller;
+      return { ...caller, expiresAt: (claims.exp as number) * 1000 };
     },
 
     signIn(env) {

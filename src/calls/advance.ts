@@ -63,6 +63,7 @@ async function makeCall(job: ClaimingJob, call: CallRecord): Promise<void> {
   let isRetry = false;
   const result = await runPipeline(invocation, call.input, {
     approval: call.phase !== "new" ? "given" : call.needsApproval,
+    leastApproval: effect !== "read" && startedAt >= job.trustedUntil(),
     findRepeat: async (args) =>
       canWait(invocation.tool) ? findRepeat(job, call, invocation, args) : undefined,
     lostAttempts: call.attempts,

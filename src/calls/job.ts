@@ -56,6 +56,8 @@ export interface Job {
    * cannot be found out, the slice ends and the answer is `later`.
    */
   recheckOwner(): Promise<Caller | undefined | "later">;
+  /** After this, each change needs approval. Infinity for an owner who can be checked again. */
+  trustedUntil(): number;
   /** What `recheckOwner` asks for. A child run needs only what the work above it needs. */
   grantsNeeded(): Work;
   /** Keeps the job in memory until `work` ends, so that a late result can still be appended. */

@@ -50,6 +50,8 @@ interface Unknown {
 export interface Logged {
   /** What is already known of approval: whose is needed, or that it has been given. */
   approval?: Approval | "given";
+  /** What it needs even if its tool asks for none. */
+  leastApproval: Approval;
   /** Why the call must not be made because of an identical one, if so. */
   findRepeat(args: unknown): Promise<Failure | undefined>;
   /** Attempts that a crash cut off. */
@@ -88,7 +90,8 @@ async function admitAndRun(call: Invocation, input: unknown, logged?: Logged): P
 
   const admission = await admit(call, input, valid.args, approval === "given");
   if (admission.refusal) return asked(admission) ?? { status: "refused", error: admission.refusal };
-  if (admission.needsApproval) return { status: "pending", approval: admission.needsApproval };
+  const needed = admission.needsApproval || (approval !== "given" && logged?.leastApproval);
+  if (needed) return { status: "pending", approval: needed };
   return await attemptUntilAnswered(call, input, admission.args, logged);
 }
 

@@ -103,6 +103,8 @@ export interface Origin {
   trace: Trace;
   /** Where the request that began the work found the HTTP API. */
   apiUrl?: string;
+  /** How long that request vouches for an owner who cannot be checked again: see `auth/trust.ts`. */
+  trustedUntil?: number;
   context?: Json;
   meta?: JsonObject;
   parent?: Parent;

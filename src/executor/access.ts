@@ -178,10 +178,14 @@ export function actionsFor({ agent, tools }: { agent?: string; tools: string[] }
   return agent === undefined ? calls : [`run:${agent}`, ...calls];
 }
 
+export function suffice(grants: Caller["grants"], work: Parameters<typeof actionsFor>[0]): boolean {
+  return actionsFor(work).every((action) => may({ grants }, action));
+}
+
 /** The check that logs ask for before work goes on after a wait or a crash. */
 export function ownerRechecker(auth: Auth, { toolTimeoutMs }: Limits): Runtime["recheckOwner"] {
   return async (stored, work, env) => {
     const owner = await within(toolTimeoutMs, auth.refresh(stored, env));
-    return owner && actionsFor(work).every((action) => may(owner, action)) ? owner : undefined;
+    return owner && suffice(owner.grants, work) ? owner : undefined;
   };
 }

@@ -15,6 +15,7 @@ import type {
 import { isWaitingStatus, type WaitingStatus, waitsForOwner } from "../api/waiting.ts";
 import { may } from "../auth/grants.ts";
 import { inReach } from "../auth/tenants.ts";
+import { trustOf } from "../auth/trust.ts";
 import type { DecisionRequest } from "../calls/decide.ts";
 import { type CallRuntime, type Invocation, newInvocation } from "../calls/invocation.ts";
 import type { Outcome } from "../calls/outcome.ts";
@@ -36,6 +37,7 @@ import { logCall, logException } from "../telemetry/log.ts";
 import { digestOf, randomHex } from "../util/hash.ts";
 import { demand, demandDecider, demandVisible, sightOf, visibleCalls } from "./access.ts";
 import { awaitAgent } from "./await-agent.ts";
+import { renewTrust } from "./callers/trust.ts";
 
 /** Listening for a cancel costs a request, which a quicker write is spared. */
 const LISTEN_AFTER_MS = 250;
@@ -176,8 +178,10 @@ export class Calls {
 
   async read(scope: Scope, callId: string): Promise<CallDetail> {
     const { caller, env } = scope;
-    const call = await askLog(env, locateCall(callId).log, "readCall", callId);
+    const { log } = locateCall(callId);
+    const call = await askLog(env, log, "readCall", callId);
     demandVisible(scope, call);
+    if (call.owner === caller.id && call.runId) await renewTrust(scope, log);
     return withinSight(call, sightOf(caller, this.#runtime));
   }
 
@@ -185,7 +189,9 @@ export class Calls {
   async decide(scope: Scope, callId: string, decision: DecisionRequest): Promise<CallDetail> {
     const { caller, env } = scope;
     const { log } = locateCall(callId);
-    demandDecider(scope, await askLog(env, log, "whoseCall", callId), decision.action);
+    const whose = await askLog(env, log, "whoseCall", callId);
+    demandDecider(scope, whose, decision.action);
+    if (whose.owner === caller.id) await renewTrust(scope, log);
     const call = await askLog(env, log, "decide", { callId, decision, by: caller });
     return withinSight(call, sightOf(caller, this.#runtime));
   }
@@ -311,6 +317,7 @@ function requestOf({ caller, trace, apiUrl }: Scope, call: DirectCall): CallRequ
       position: batch?.position,
       trace,
       apiUrl: apiUrl?.(),
+      trustedUntil: trustOf(caller)?.until,
       meta,
     },
     call: { tool: tool.name, digest: tool.digest(), input },

@@ -22,16 +22,16 @@ import { sha256 } from "../util/hash.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { DAY_MS } from "../util/time.ts";
 import { DEFAULT_BASE_PATH, normalizePath } from "../util/urls.ts";
-import { ownerRechecker } from "./access.ts";
+import { ownerRechecker, suffice } from "./access.ts";
 import { keeperOf } from "./budgets.ts";
 import { deliverCallback } from "./callbacks.ts";
+import { Connections } from "./callers/connections.ts";
 import { Eraser } from "./callers/erasure.ts";
 import { issuerNumberer } from "./callers/issuers.ts";
 import { KeyManager } from "./callers/keys.ts";
 import { KeyCache } from "./callers/stored-keys.ts";
 import { tickets } from "./callers/tickets.ts";
 import { Calls } from "./calls.ts";
-import { Connections } from "./connections.ts";
 import { History } from "./history.ts";
 import { Runs } from "./runs.ts";
 import { Schedules } from "./schedules.ts";
@@ -122,6 +122,8 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     retentionMs,
     catchUp: catchUpFor(catalog, retentionMs),
     renewSignIn: async (env, stored, save) => auth.signIn?.(env)?.renew(stored, save),
+    canRecheck: auth.canRecheck,
+    suffice,
     recheckOwner: ownerRechecker(auth, limits),
   };
   const served = new Map<string | undefined, Served>();

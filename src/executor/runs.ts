@@ -3,6 +3,7 @@ import { checkId } from "../api/names.ts";
 import { sessionIdOfRun } from "../api/repeats.ts";
 import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
 import { isWaitingStatus } from "../api/waiting.ts";
+import { trustOf } from "../auth/trust.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
@@ -80,6 +81,7 @@ export class Runs {
       runId,
       trace,
       apiUrl: scope.apiUrl?.(),
+      trustedUntil: trustOf(caller)?.until,
       context,
       meta,
     };

@@ -1,5 +1,7 @@
+import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
 import type { Schedule, ScheduleRequest } from "../api/types.ts";
+import { trustOf } from "../auth/trust.ts";
 import type { Scope } from "../catalog/context.ts";
 import { askLog } from "../sessions/object.ts";
 import { randomHex } from "../util/hash.ts";
@@ -22,6 +24,11 @@ export class Schedules {
     const { caller, env, trace } = scope;
     const { scheduleId = `sch_${randomHex(12)}`, at, cron, zone, context, meta, ...run } = request;
     this.#runs.demandMayRun(scope, run);
+    if (trustOf(caller)) {
+      const message =
+        "A schedule runs long after this request, when nobody could check that its owner is still allowed to. The Worker's auth needs a refresh function for that.";
+      throw new ApiError("forbidden", message);
+    }
     const log = ownSessionLog(scope, sessionId);
     const origin = {
       log,
@@ -29,6 +36,8 @@ export class Schedules {
       sessionId,
       trace,
       apiUrl: scope.apiUrl?.(),
+      // A firing is no request. This matters if `refresh` is ever taken away.
+      trustedUntil: 0,
       context,
       meta,
     };

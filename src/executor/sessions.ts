@@ -9,6 +9,7 @@ import type { SessionFilter } from "../directory/sessions.ts";
 import { noSuchSession, sessionLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
 import { ownerToList, reachesOwner, sessionOwner, sightOf } from "./access.ts";
+import { renewTrust } from "./callers/trust.ts";
 import { type Watch, watchSession } from "./watch.ts";
 
 export interface SessionAddress {
@@ -25,6 +26,7 @@ export async function logOfSession(
 ): Promise<string> {
   const owner = sessionOwner(scope.caller, asked, use);
   const log = sessionLog(owner, checkId("The session ID", sessionId));
+  if (owner === scope.caller.id) await renewTrust(scope, log);
   if (await reachesSession(scope, owner, log)) return log;
   throw noSuchSession();
 }

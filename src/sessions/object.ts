@@ -4,6 +4,9 @@ import { DurableObject } from "cloudflare:workers";
 import { ApiError } from "../api/errors.ts";
 import { asker, carryOut, type Invoke, type Reply } from "../objects/rpc.ts";
 import type { Env } from "../util/env.ts";
+import { ticketOperations } from "./accounts/tickets.ts";
+import { renewTrust } from "./accounts/trust.ts";
+import { vaultOperations } from "./accounts/vault.ts";
 import { childOperations } from "./children/operations.ts";
 import { logErasureOperations } from "./erasure/logs.ts";
 import { continueErasure, ownerErasureOperations } from "./erasure/owner.ts";
@@ -19,10 +22,8 @@ import { issuerOperations } from "./operations/issuers.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { beginQueued } from "./operations/start.ts";
-import { ticketOperations } from "./operations/tickets.ts";
 import { unheardOperations } from "./operations/unheard.ts";
 import { upkeepOperations } from "./operations/upkeep.ts";
-import { vaultOperations } from "./operations/vault.ts";
 import { awaitNews, watchOperations } from "./operations/watch.ts";
 import { applyRetention } from "./retention.ts";
 import { fireSchedule, scheduleOperations } from "./schedules/schedules.ts";
@@ -49,6 +50,7 @@ const operations = {
   ...vaultOperations,
   ...watchOperations,
   ...ticketOperations,
+  renewTrust,
 };
 
 /** Has a log carry out one of its operations. The executor has checked the caller by then. */

@@ -2,7 +2,7 @@ import { messageOf } from "../../api/errors.ts";
 import {
   CREDENTIAL_NAME,
   type Endpoint,
-  endpointOf,
+  endpointWith,
   HEADER_NAME,
   PLACEHOLDER,
   splitAtQuery,
@@ -57,11 +57,21 @@ export function refuseCredentials(pairs: Iterable<Pair>, advice: string): void {
   }
 }
 
-/** An address with its secrets from the environment or `.dev.vars`. */
-export async function localEndpoint(name: string, address: Address): Promise<Endpoint> {
+/** Looks a secret up in the environment, then in `.dev.vars`. */
+export async function localSecrets(): Promise<(name: string) => string | undefined> {
   const devVars = await readDevVars(process.cwd());
+  return (name) => process.env[name]?.trim() || devVars[name]?.trim();
+}
+
+/** An address with its local secrets, and with `token` if there is one. */
+export async function localEndpoint(
+  name: string,
+  address: Address,
+  token?: string,
+): Promise<Endpoint> {
+  const secrets = await localSecrets();
   try {
-    return endpointOf(address, (secret) => process.env[secret]?.trim() || devVars[secret]?.trim());
+    return endpointWith(address, secrets, { token });
   } catch (error) {
     const hint = "{{NAME}} is read from the environment, then from .dev.vars.";
     throw new Error(`${name} cannot be reached: ${messageOf(error)}. ${hint}`);

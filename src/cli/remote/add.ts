@@ -5,14 +5,17 @@ import { type AddressOptions, sourceFrom } from "../locks/source.ts";
 import { note, print } from "../output.ts";
 import { discover } from "./discover.ts";
 
-export async function add(
-  name: string,
-  url: string,
-  options: AddressOptions & { trustHints?: boolean },
-): Promise<void> {
-  const { trustHints = false } = options;
-  const { identifier, files, write } = await planService(name, ["lock", "remote"]);
-  const { lock, warnings } = await discover(name, sourceFrom({ url }, { ...options, url }));
+type AddOptions = AddressOptions & { trustHints?: boolean; oauth?: boolean; shared?: boolean };
+
+export async function add(name: string, url: string, options: AddOptions): Promise<void> {
+  const { trustHints = false, oauth, shared } = options;
+  const source = sourceFrom({ url }, { ...options, url });
+  if (shared && !oauth) throw new Error("--shared goes with --oauth.");
+  if (oauth && source.headers?.authorization) {
+    throw new Error("--oauth sends the Authorization header itself. Give one or the other.");
+  }
+  const { identifier, files, write } = await planService(name, ["connection", "lock", "remote"]);
+  const { lock, warnings } = await discover(name, { ...source, oauth });
   for (const warning of warnings) note(warning);
   const prompts = Object.keys(lock.prompts);
   const tools = Object.entries(lock.tools).map(([tool, locked]): AddedTool => {
@@ -23,8 +26,8 @@ export async function add(
     throw new Error(`${name} has no tool to add.`);
   }
 
-  const written = await write(lock, moduleText(name, identifier, tools));
-  const secrets = secretsOf(lock);
+  const written = await write(lock, moduleText(name, identifier, tools, options));
+  const secrets = [...secretsOf(lock), ...(oauth ? ["CONNECTIONS_KEY"] : [])];
   const width = Math.max(...[...Object.keys(lock.tools), ...prompts].map(({ length }) => length));
   const lines = [
     written,
@@ -53,18 +56,26 @@ function hintOf({ hints }: LockedTool): Effect | undefined {
 }
 
 /** Tool names are the only text from the server here. */
-function moduleText(name: string, identifier: string, tools: AddedTool[]): string {
+function moduleText(
+  name: string,
+  identifier: string,
+  tools: AddedTool[],
+  { oauth, shared }: AddOptions,
+): string {
+  const account = `
+  // ${shared ? "An operator connects one account, which serves every caller." : "Each caller connects their own account. With shared: true, one serves all."}
+  connection: connection("${name}", { type: "mcp", url: lock.url${shared ? ", shared: true" : ""} }),`;
   const hinted = tools.flatMap(({ name: tool, effect, hint }) => {
     return hint
       ? `    ${hint === effect ? "" : "// "}${keyOf(tool)}: { effect: "${hint}" },\n`
       : [];
   });
-  return `import { remote } from "toolpost";
+  return `import { ${oauth ? "connection, " : ""}remote } from "toolpost";
 import lock from "./${name}.lock.json" with { type: "json" };
 
 // The lock has the server's URL and contracts; "toolpost sync ${name}" updates it.
 export const ${identifier} = remote("${name}", {
-  lock,
+  lock,${oauth ? account : ""}
   // A tool is a "write" unless it has another effect here. It can also have approval, timeout,
   // retry, reconcile and description.${hinted.length > 0 ? " These effects are the server's own hints." : ""}
   tools: {${hinted.length > 0 ? `\n${hinted.join("")}  ` : ""}},

@@ -7,6 +7,11 @@ export function remoteCommands(): Command[] {
     .description("Write tools/<name>.ts and its lock file, and list it in tools/index.ts.")
     .argument("<name>", "the service's name")
     .argument("<url>", "the server's Streamable HTTP endpoint; {{NAME}} stands for a secret")
+    .option("--oauth", "sign in to list its tools; each caller then connects their own account")
+    .option(
+      "--shared",
+      "with --oauth: one account, which an operator connects, serves every caller",
+    )
     .option("--trust-hints", "take each tool's effect from the server's hints, not as a write")
     .action(async (name, url, options) => (await import("./add.ts")).add(name, url, options));
 

@@ -18,6 +18,7 @@ import { checkParamHeaders } from "../../upstream/mcp/param-headers.ts";
 import { checkContract } from "../locks/contract.ts";
 import { localClashes, takenAliases } from "../locks/neighbours.ts";
 import { localEndpoint, type Source } from "../locks/source.ts";
+import { tokenFor } from "./sign-in.ts";
 
 const TIMEOUT_MS = 60_000;
 
@@ -28,8 +29,12 @@ export interface Discovery {
 }
 
 /** Builds the lock that a server would have now. */
-export async function discover(name: string, source: Source): Promise<Discovery> {
-  const endpoint = await localEndpoint(name, source);
+export async function discover(
+  name: string,
+  source: Source & Pick<Lock, "oauth">,
+): Promise<Discovery> {
+  const token = source.oauth ? await tokenFor(name, source) : undefined;
+  const endpoint = await localEndpoint(name, source, token);
   const { server, tools, prompts } = await survey(name, endpoint);
   const warnings: string[] = [];
 
@@ -98,7 +103,8 @@ async function survey(
 
 function hintFor(error: unknown): string {
   const status = error instanceof SdkHttpError ? error.status : 0;
-  if (status === 401) return "\nGive it a credential with --bearer or --header.";
+  if (status === 401)
+    return "\nGive it a credential with --bearer or --header, or sign in with --oauth.";
   if (status === 404 || status === 405) {
     return "\nThe URL must be a Streamable HTTP endpoint, which often ends in /mcp.";
   }

@@ -66,7 +66,7 @@ function rediscover(
 ): Promise<{ lock: AnyLock; warnings: string[] }> {
   if ("openapi" in lock) return discoverApi(service, apiSourceFrom(lock, options));
   if (options.document) throw new Error("--document is for a service that was imported.");
-  return discover(service, sourceFrom(lock, options));
+  return discover(service, { ...sourceFrom(lock, options), oauth: lock.oauth });
 }
 
 function differences(before: unknown, after: unknown, path: string[]): Change[] {

@@ -107,7 +107,18 @@ async function startChild(
     isRun(state) ? childSpan(state.origin.trace, callId) : state.origin.trace,
     "child",
   );
-  const origin = { log, owner, ...childOf(callId), trace, apiUrl, context, meta, parent };
+  const trustedUntil = job.trustedUntil() < Infinity ? job.trustedUntil() : undefined;
+  const origin = {
+    log,
+    owner,
+    ...childOf(callId),
+    trace,
+    apiUrl,
+    trustedUntil,
+    context,
+    meta,
+    parent,
+  };
   const { input } = call.input as { input: string };
   try {
     await ask(env, log, "startChild", { origin, agent, input, isCancelled });

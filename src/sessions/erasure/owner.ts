@@ -10,9 +10,9 @@ import type { Place } from "../../directory/scan.ts";
 import { callerLogs, keyShard, ownerLog, SHARDS } from "../../objects/addresses.ts";
 import { randomHex } from "../../util/hash.ts";
 import { pause, within } from "../../util/time.ts";
+import { vaultOperations } from "../accounts/vault.ts";
 import type { Log } from "../log.ts";
 import { hasIssuers } from "../operations/issuers.ts";
-import { vaultOperations } from "../operations/vault.ts";
 import { ERASURE_ENTRY } from "../storage/agenda.ts";
 import { askDiscard, FOR_GOOD, sum } from "./logs.ts";
 
@@ -162,8 +162,8 @@ async function eraseRecords({ env }: Log, { owner, left }: Progress): Promise<bo
 
 /** It comes last, since a call that was under way may have needed its token. */
 async function disconnect(log: Log, progress: Progress): Promise<boolean> {
-  const dropped = await vaultOperations.vault(log, { method: "dropAll", argument: undefined });
-  progress.erased.connections += dropped as number;
+  const dropped = await vaultOperations.dropCredentials(log);
+  progress.erased.connections += dropped;
   return true;
 }
 

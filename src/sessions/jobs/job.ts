@@ -34,6 +34,7 @@ import type { Env } from "../../util/env.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { type Awaitable, nextTryAt } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
+import { trustedUntil } from "../accounts/trust.ts";
 import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
 import type { Conversation } from "../storage/conversation.ts";
 import type { Journal } from "../storage/journal.ts";
@@ -73,6 +74,8 @@ export interface Runtime extends CallRuntime, Spending {
   renewSignIn: RenewSignIn;
   /** The owner as it is now, if it may still run this agent and call these tools. */
   recheckOwner(owner: Caller, work: Work, env: Env): Promise<Caller | undefined>;
+  canRecheck(owner: Caller): boolean;
+  suffice(grants: Caller["grants"], work: Work): boolean;
 }
 
 /** What the jobs of one log share. */
@@ -314,6 +317,14 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
         return "later" as const;
       });
     return this.#owner;
+  }
+
+  trustedUntil(): number {
+    const { state, runtime } = this;
+    if (runtime.canRecheck(state.origin.owner)) return Infinity;
+    return trustedUntil(this.#shared.store, state, (grants) =>
+      runtime.suffice(grants, this.grantsNeeded()),
+    );
   }
 
   grantsNeeded(): Work {

@@ -17,6 +17,7 @@ import type { OwnedCall } from "../../directory/inbox.ts";
 import { JOB_BY_KEY, locateCall, newCallId, noSuchCall } from "../../objects/addresses.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import type { Awaitable } from "../../util/time.ts";
+import { renewTrustFrom } from "../accounts/trust.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type CallOpened, onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -39,6 +40,7 @@ export interface CallRequest {
 export const callOperations = {
   /** Makes a direct call, or finds the one with its key. Answers when that waits or has ended. */
   call(log: Log, request: CallRequest): Promise<Call> {
+    renewTrustFrom(log, request.origin);
     const earlier = findByKey(log, request);
     if (earlier === undefined) return begin(log, request);
     return log.use(earlier, (job) => answerWhenHalted(job, request));

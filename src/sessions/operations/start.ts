@@ -14,6 +14,7 @@ import { sha256 } from "../../util/hash.ts";
 import { canonicalJson } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
+import { renewTrustFrom } from "../accounts/trust.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type FirstEvent, runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -49,6 +50,7 @@ export function start<T>(
   answer?: Answer,
 ): Promise<T> {
   const { ifBusy, origin } = request;
+  renewTrustFrom(log, origin);
   const earlier = log.store.getKey(runKey(origin.runId));
   if (earlier !== undefined) {
     return log.use<RunState, T>(earlier, (job) => {

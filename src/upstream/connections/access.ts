@@ -28,7 +28,7 @@ export type VaultRequest = { method: keyof Vault; argument: unknown };
 
 const askLog = asker<{
   vault(log: never, request: VaultRequest): unknown;
-  dropTickets(log: never): void;
+  dropCredentials(log: never): number;
 }>("SESSIONS");
 
 export function askVault<Method extends keyof Vault>(
@@ -62,9 +62,9 @@ export function forgetTokens(env: Env, holder: string): void {
 }
 
 /** Disconnects a caller from everything, upstream too, and signs it out. Counts the connections. */
-export async function dropCredentials(env: Env, owner: string): Promise<number> {
-  await askLog(env, ownerLog(owner), "dropTickets", undefined);
-  return askVault(env, owner, "dropAll", undefined).finally(() => forgetTokens(env, owner));
+export function dropCredentials(env: Env, owner: string): Promise<number> {
+  const dropped = askLog(env, ownerLog(owner), "dropCredentials", undefined);
+  return dropped.finally(() => forgetTokens(env, owner));
 }
 
 /** Only a read outside a log makes do with what the isolate remembers. */

@@ -2,6 +2,7 @@
 // them, it renews each once, however many calls ask at the same time.
 
 import { ApiError } from "../../api/errors.ts";
+import type { Trust } from "../../auth/trust.ts";
 import type { Connection } from "../../catalog/connection.ts";
 import { stillDeploying } from "../../objects/rpc.ts";
 import { logException } from "../../telemetry/log.ts";
@@ -42,6 +43,12 @@ export interface TokenRequest {
   waiter?: { callId: string; tool: string };
 }
 
+export interface NewCredential extends Tokens, Pick<Credential, "scopes" | "server"> {
+  name: string;
+  /** Connecting is a request of the owner's, so it vouches for the calls that waited. */
+  trust?: Trust;
+}
+
 /** What may be shown of a credential. */
 export interface Standing {
   connectedAt?: number;
@@ -59,7 +66,7 @@ export interface VaultHost {
   commit(write: () => void): void;
   /** How long a call can wait. */
   waitMs: number;
-  resumeCall(callId: string): Promise<unknown>;
+  resumeCall(callId: string, trust: Trust | undefined): Promise<unknown>;
 }
 
 type Waiter = { tool: string; until: number };
@@ -100,16 +107,13 @@ export class Vault {
   }
 
   /** Stores a credential, and sends the calls that waited for it on their way. */
-  async put({
-    name,
-    ...given
-  }: { name: string } & Tokens & Pick<Credential, "scopes" | "server">): Promise<void> {
+  async put({ name, trust, ...given }: NewCredential): Promise<void> {
     await this.#settled(name);
     this.#write(name, { ...given, connectedAt: Date.now(), renewAt: renewalTime(given) });
     const { values, commit, resumeCall } = this.#host;
     const waiters = this.#waiters(name);
     const resumed = await Promise.allSettled(
-      waiters.map(([key]) => resumeCall(key.slice(key.lastIndexOf(":") + 1))),
+      waiters.map(([key]) => resumeCall(key.slice(key.lastIndexOf(":") + 1), trust)),
     );
     const reached = waiters.filter((_, index) => resumed[index]?.status === "fulfilled");
     commit(() => {
@@ -143,7 +147,7 @@ export class Vault {
     );
   }
 
-  async dropAll(_nothing: undefined): Promise<number> {
+  async dropAll(): Promise<number> {
     const stored = [...this.#host.values.list({ prefix: CREDENTIAL })];
     await Promise.all(stored.map(([key]) => this.drop(key.slice(CREDENTIAL.length))));
     return stored.length;

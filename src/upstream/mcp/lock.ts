@@ -32,6 +32,8 @@ export interface LockedPrompt {
 
 /** The contents of `tools/<name>.lock.json`, which `toolpost add` and `toolpost sync` write. */
 export interface Lock extends BaseLock {
+  /** It was added with `--oauth`, so `toolpost sync` signs in too. */
+  oauth?: boolean;
   server: ServerIdentity;
   tools: Record<string, LockedTool>;
   prompts: Record<string, LockedPrompt>;

@@ -6,7 +6,6 @@ import { Reply } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
 import { LibraryError, TokenRefused, ToolError } from "../../catalog/tool.ts";
 import { logException } from "../../telemetry/log.ts";
-import type { Env } from "../../util/env.ts";
 import { type Awaitable, pause } from "../../util/time.ts";
 import { BUSY_STATUSES, failureOf, type Purpose, upstreamError } from "../attempt.ts";
 import { briefly, type Endpoint, endpointFor, redact } from "../endpoint.ts";
@@ -104,13 +103,7 @@ function endpointOf(
   { env, token }: ToolContext,
 ): Endpoint {
   const address = { ...lock, url: operation.url ?? lock.url };
-  if (token === undefined) return endpointFor(service, address, env);
-  // The caller's token takes the way of any secret: only over https, and never quoted.
-  const header = tokenHeader
-    ? { [tokenHeader.toLowerCase()]: "{{CALLERS_TOKEN}}" }
-    : { authorization: "Bearer {{CALLERS_TOKEN}}" };
-  const withToken: Env = Object.create(env, { CALLERS_TOKEN: { value: token } });
-  return endpointFor(service, { ...address, headers: { ...lock.headers, ...header } }, withToken);
+  return endpointFor(service, address, env, { token, header: tokenHeader });
 }
 
 async function prepare(

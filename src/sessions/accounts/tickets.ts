@@ -41,8 +41,6 @@ export const ticketOperations = {
     return value;
   },
 
-  dropTickets: (log: Log): void => remove(log, [...log.store.values.list({ prefix: PREFIX })]),
-
   personOf(
     log: Log,
     { maxAgeMs, ...ticket }: Ticket & { maxAgeMs: number },
@@ -55,6 +53,10 @@ export const ticketOperations = {
     );
   },
 };
+
+export function dropTickets(log: Log): void {
+  remove(log, [...log.store.values.list({ prefix: PREFIX })]);
+}
 
 async function renew(log: Log, ticket: Ticket, stored: SignedIn): Promise<Person | undefined> {
   // A sign-out may come meanwhile, and must stand.

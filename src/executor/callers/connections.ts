@@ -1,21 +1,22 @@
-import { ApiError } from "../api/errors.ts";
-import type { ConnectionInfo, ConnectionTokens } from "../api/types.ts";
-import { type Caller, isOperator, may } from "../auth/grants.ts";
-import type { CallRuntime } from "../calls/invocation.ts";
-import type { Connection, ConnectionOptions } from "../catalog/connection.ts";
-import type { Scope } from "../catalog/context.ts";
+import { ApiError } from "../../api/errors.ts";
+import type { ConnectionInfo, ConnectionTokens } from "../../api/types.ts";
+import { type Caller, isOperator, may } from "../../auth/grants.ts";
+import { type Trust, trustOf } from "../../auth/trust.ts";
+import type { CallRuntime } from "../../calls/invocation.ts";
+import type { Connection, ConnectionOptions } from "../../catalog/connection.ts";
+import type { Scope } from "../../catalog/context.ts";
 import {
   askVault,
   connectUrl,
   forgetTokens,
   holderOf,
   tagOf,
-} from "../upstream/connections/access.ts";
-import type { Authorization, Beginning } from "../upstream/connections/oauth.ts";
-import type { Standing, Vault } from "../upstream/connections/vault.ts";
-import type { Env } from "../util/env.ts";
-import { isoTime } from "../util/time.ts";
-import { tickets } from "./callers/tickets.ts";
+} from "../../upstream/connections/access.ts";
+import type { Authorization, Beginning } from "../../upstream/connections/oauth.ts";
+import type { NewCredential, Standing } from "../../upstream/connections/vault.ts";
+import type { Env } from "../../util/env.ts";
+import { isoTime } from "../../util/time.ts";
+import { tickets } from "./tickets.ts";
 
 type Who = Pick<Scope, "caller" | "env">;
 
@@ -23,9 +24,10 @@ type Who = Pick<Scope, "caller" | "env">;
 interface Connecting extends Authorization {
   name: string;
   caller: { id: string };
+  trust?: Trust;
 }
 
-const loadOAuth = () => import("../upstream/connections/oauth.ts");
+const loadOAuth = () => import("../../upstream/connections/oauth.ts");
 
 /** A caller's credentials for other services. No operation gives a token back. */
 export class Connections {
@@ -58,7 +60,7 @@ export class Connections {
   put(who: Who, name: string, { expiresAt, ...tokens }: ConnectionTokens): Promise<void> {
     const connection = this.#changeable(who.caller, name);
     const at = expiresAt === undefined ? undefined : Date.parse(expiresAt);
-    return store(who, connection, { ...tokens, expiresAt: at });
+    return store(who, connection, { ...tokens, expiresAt: at, trust: trustOf(who.caller) });
   }
 
   async remove({ caller, env }: Who, name: string): Promise<void> {
@@ -103,7 +105,12 @@ export class Connections {
     const options = oauthOf(this.#find(name));
     const { begin } = await loadOAuth();
     const { location, ...kept } = await begin(name, options, env, { ...beginning, scopes });
-    const connecting: Connecting = { ...kept, name, caller: { id: caller.id } };
+    const connecting: Connecting = {
+      ...kept,
+      name,
+      caller: { id: caller.id },
+      trust: trustOf(caller),
+    };
     return { location, ticket: await tickets.issue(env, "connecting", caller.id, connecting) };
   }
 
@@ -111,12 +118,12 @@ export class Connections {
   async finish(env: Env, name: string, ticket: string, answer: URLSearchParams): Promise<boolean> {
     const connecting = await tickets.take<Connecting>(env, "connecting", ticket);
     if (connecting?.name !== name) return false;
-    const { caller, scopes, server } = connecting;
+    const { caller, scopes, server, trust } = connecting;
     const connection = this.#find(name);
     const options = oauthOf(connection);
     const tokens = await (await loadOAuth()).finish(name, options, env, connecting, answer);
     const known = options.type === "mcp" ? server : undefined;
-    await store({ caller, env }, connection, { ...tokens, scopes, server: known });
+    await store({ caller, env }, connection, { ...tokens, scopes, server: known, trust });
     return true;
   }
 
@@ -163,10 +170,12 @@ function oauthOf({ name, options }: Connection): Exclude<ConnectionOptions, { ty
 function store(
   { caller, env }: { caller: { id: string } } & Pick<Scope, "env">,
   connection: Connection,
-  credential: Omit<Parameters<Vault["put"]>[0], "name">,
+  credential: Omit<NewCredential, "name">,
 ): Promise<void> {
   const holder = holderOf(connection, caller);
-  const stored = askVault(env, holder, "put", { ...credential, name: connection.name });
+  // The calls that wait for a shared connection are other people's.
+  const trust = holder === caller.id ? credential.trust : undefined;
+  const stored = askVault(env, holder, "put", { ...credential, trust, name: connection.name });
   return stored.finally(() => forgetTokens(env, holder));
 }
 
