@@ -15,6 +15,7 @@ const ORDER = [
   ["objects"],
   ["runs"],
   ["calls", "models"],
+  ["search"],
   ["catalog"],
   ["schema", "auth", "client"],
   ["telemetry", "room"],

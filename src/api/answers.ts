@@ -408,6 +408,7 @@ export const ToolInfo = z.object({
   parameters: jsonSchema,
   /** A JSON Schema; for an output that is explained in prose, one with only a `description`. */
   returns: jsonSchema,
+  tags: z.array(text).readonly().optional(),
   ...metadata,
   /** The URI of its MCP App. */
   ui: text.optional(),

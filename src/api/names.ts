@@ -10,6 +10,10 @@ export const CALLS_GET = "calls_get";
 /** The page at which a caller connects an account is below this. */
 export const CONNECT_PATH = "/oauth/connect";
 
+/** What a model is shown in place of many tools. Any other tool's alias has a `_`, so none can clash. */
+export const SEARCH_TOOLS = "searchTools";
+export const CALL_TOOL = "callTool";
+
 /** Services and agents are named in URLs and grants, and a dot ends a service's name. */
 export const GROUP_NAME = /^[A-Za-z][\w-]{0,63}$/;
 export const GROUP_NAME_RULE = "a letter, then up to 63 letters, digits, _ or -";

@@ -108,3 +108,6 @@ export const ConnectionTokens = z.object({
   refreshToken: token.optional(),
   expiresAt: z.iso.datetime({ offset: true }).optional(),
 });
+
+/** Of a search for tools. */
+export const MAX_QUERY_CHARS = 2000;

@@ -4,9 +4,11 @@ import type { CompiledSchema } from "../schema/checked.ts";
 import { compileSchema } from "../schema/compile.ts";
 import type { Env } from "../util/env.ts";
 import { digestOf } from "../util/hash.ts";
+import { once } from "../util/once.ts";
 import { type OptionNames, unknownOption } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import { isAgent } from "./agent-tool.ts";
+import { askUser } from "./ask-user.ts";
 import { type CatalogTool, describeTool } from "./compile-tool.ts";
 import type { RunContext } from "./context.ts";
 import { HOOKS, type Hooks } from "./hooks.ts";
@@ -36,6 +38,11 @@ export interface AgentDefinition {
    * fails. The model is not shown the others, and a call of one is refused.
    */
   toolFilter?(tool: ToolInfo, run: RunContext): Awaitable<boolean>;
+  /**
+   * The model finds its tools by search, and is shown only those in `keep`. That is the default past
+   * 128 tools, and for a model whose context their definitions would fill a quarter of.
+   */
+  search?: boolean | { keep: AgentMember[] };
   hooks?: Hooks;
   /** The final answer must be JSON that fits this, and becomes the run's `output`. */
   output?: z.core.$ZodType;
@@ -58,6 +65,7 @@ const AGENT_OPTIONS: OptionNames<AgentDefinition> = {
   model: true,
   tools: true,
   toolFilter: true,
+  search: true,
   hooks: HOOKS,
   output: true,
   settings: SETTINGS,
@@ -113,7 +121,12 @@ export interface ToolContract {
 export interface Toolset {
   id: string;
   contracts: ToolContract[];
+  /** The agent has more tools, which are found by search. */
+  search?: true;
 }
+
+/** The most that every provider takes in one request. */
+const MAX_SHOWN_TOOLS = 128;
 
 export const NO_TOOLS: Toolset = { id: "none", contracts: [] };
 
@@ -122,12 +135,17 @@ export interface CatalogAgent {
   definition: Agent;
   info: AgentInfo;
   tools: Map<string, CatalogTool>;
+  /** The names of the tools that a model is shown even if it searches. */
+  inView: Set<string>;
   output?: CompiledSchema;
   /** The same object on every call, so that what is derived from it can be cached. */
   toolset(): Toolset;
 }
 
-export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAgent {
+export function compileAgent(
+  definition: Agent,
+  toolsFor: (member: AgentMember) => CatalogTool[],
+): CatalogAgent {
   const { name, ...options } = definition;
   const unknown = unknownOption(options, AGENT_OPTIONS);
   if (unknown) throw new Error(unknown);
@@ -143,21 +161,30 @@ export function compileAgent(definition: Agent, tools: CatalogTool[]): CatalogAg
     if (!((definition[field] ?? 1) >= 1)) throw new Error(`${field} must be at least 1`);
   }
   const output = definition.output && compileSchema(definition.output, "input");
-  let toolset: Toolset | undefined;
+  const tools = [...new Set(membersOf(definition).flatMap(toolsFor))];
+  const kept = new Set(keptBy(definition).flatMap(toolsFor));
+  if (!kept.isSubsetOf(new Set(tools))) throw new Error("search.keep has a tool that it lacks");
+  // No model would think to search for a way to ask its user.
+  const inView = tools.filter((tool) => kept.has(tool) || tool.definition === askUser);
   return {
     name,
     definition,
     output,
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     info: { name, description, tools: tools.map((tool) => tool.name), output: output?.json },
-    toolset() {
-      if (!toolset) {
-        const contracts = tools.map(contractOf);
-        toolset = { id: digestOf(contracts), contracts };
-      }
-      return toolset;
-    },
+    inView: new Set(inView.map((tool) => tool.name)),
+    toolset: once(() => {
+      const search = (definition.search ?? tools.length > MAX_SHOWN_TOOLS) && tools.length > 0;
+      const contracts = (search ? inView : tools).map(contractOf);
+      return { id: digestOf(contracts), contracts, search: search || undefined };
+    }),
   };
+}
+
+function keptBy({ search = false }: Agent): AgentMember[] {
+  if (typeof search === "boolean") return [];
+  if (Array.isArray(search?.keep) && Object.keys(search).length === 1) return search.keep;
+  throw new Error("search must be true, false or { keep: [tools] }");
 }
 
 function contractOf(tool: CatalogTool): ToolContract {

@@ -1,5 +1,6 @@
 import { messageOf } from "../api/errors.ts";
 import { CALLS_GET, GROUP_NAME, GROUP_NAME_RULE } from "../api/names.ts";
+import { isRemoteSchema } from "../schema/json-schema.ts";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import {
   type Agent,
@@ -7,7 +8,6 @@ import {
   type CatalogAgent,
   compileAgent,
   effectOf,
-  membersOf,
 } from "./agent.ts";
 import { isAgent } from "./agent-tool.ts";
 import { type CatalogTool, compileTool } from "./compile-tool.ts";
@@ -80,8 +80,10 @@ export function createCatalog(options: CatalogOptions): Catalog {
     if (tool) return tool;
     const agent = definition.agent as Agent | undefined;
     if (agent) register(allAgents, "agent", agent);
+    // A lock's schemas were checked when it was written, and there may be thousands.
+    const lazily = isRemoteSchema(definition.input);
     tool = naming(`tool "${definition.service.name}.${definition.name}"`, () =>
-      compileTool(agent ? { ...definition, effect: effectOf(agent) } : definition),
+      compileTool(agent ? { ...definition, effect: effectOf(agent) } : definition, { lazily }),
     );
     const rival = tool.alias === CALLS_GET ? "the built-in tool" : byAlias.get(tool.alias)?.name;
     if (rival) {
@@ -112,8 +114,7 @@ export function createCatalog(options: CatalogOptions): Catalog {
   // Compiling an agent can add others, which this loop then reaches.
   const compiledAgents = new Map<string, CatalogAgent>();
   for (const agent of allAgents.values()) {
-    const compile = (): CatalogAgent =>
-      compileAgent(agent, [...new Set(membersOf(agent).flatMap(toolsFor))]);
+    const compile = (): CatalogAgent => compileAgent(agent, toolsFor);
     compiledAgents.set(agent.name, naming(`agent "${agent.name}"`, compile));
   }
 

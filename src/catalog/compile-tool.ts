@@ -4,10 +4,12 @@ import type { Effect, JsonSchema, ToolInfo } from "../api/types.ts";
 import type { CompiledSchema } from "../schema/checked.ts";
 import { createCoercer } from "../schema/coerce.ts";
 import { compileSchema, type Schema } from "../schema/compile.ts";
+import { isRemoteSchema } from "../schema/json-schema.ts";
 import { withoutUnset } from "../schema/slips.ts";
 import { withoutProse, withPlainRoot } from "../schema/walk.ts";
 import { digestOf } from "../util/hash.ts";
 import { isObject } from "../util/json.ts";
+import { once } from "../util/once.ts";
 import { unknownOption } from "../util/options.ts";
 import type { Connection } from "./connection.ts";
 import { problemOfDeferred } from "./deferred.ts";
@@ -35,8 +37,8 @@ export interface CatalogTool {
 
 export const EFFECTS: Effect[] = ["read", "idempotent", "write"];
 
-/** Throws an error that says what is wrong with the definition. */
-export function compileTool(definition: ServiceTool): CatalogTool {
+/** Throws an error that says what is wrong with it. `lazily` leaves its schemas until they are used. */
+export function compileTool(definition: ServiceTool, { lazily = false } = {}): CatalogTool {
   const problem = problemOf(definition);
   if (problem) throw new Error(problem);
   const connection =
@@ -46,42 +48,70 @@ export function compileTool(definition: ServiceTool): CatalogTool {
   const { description, effect, approval, returns, identity } = definition;
   const name = `${definition.service.name}.${definition.name}`;
   const alias = aliasOf(name);
-  const input = compileField(definition.input ?? { type: "object" }, "input");
-  const output = definition.output && compileField(definition.output, "output");
-  const parameters = objectRooted(input.json);
-  const shownOutput = output && { ...output, json: withoutUnset(output.json) };
-  let digest: string | undefined;
+  const schemas = once(() => compileSchemas(definition));
+  if (!lazily) schemas();
   return {
     name,
     alias,
     effect,
     definition,
     connection,
-    input: input.json.type === "object" ? input : onlyObjects(input),
-    output: shownOutput,
-    coerce: createCoercer(parameters),
+    get input() {
+      return schemas().input;
+    },
+    get output() {
+      return schemas().output;
+    },
+    coerce: (input) => schemas().coerce(input),
     info: {
       name,
       description,
       alias,
       effect,
       approval: typeof approval === "function" ? "sometimes" : approval ? "always" : "never",
-      parameters: withoutUnset(parameters),
-      returns: { ...shownOutput?.json, ...(returns && { description: returns }) },
+      get parameters() {
+        return schemas().parameters;
+      },
+      get returns() {
+        return { ...schemas().output?.json, ...(returns && { description: returns }) };
+      },
+      tags: definition.tags,
       ...metadataOf(definition),
       ui: appOf(definition),
     },
-    digest() {
-      digest ??= digestOf([
-        withoutProse(parameters),
-        withoutProse(output?.json ?? {}),
+    digest: once(() =>
+      digestOf([
+        ...schemas().digested.map((schema) => withoutProse(schema)),
         effect,
         identity,
         ...(connection ? [connection.name] : []),
-      ]);
-      return digest;
-    },
+      ]),
+    ),
   };
+}
+
+interface Schemas extends Pick<CatalogTool, "input" | "output" | "coerce"> {
+  parameters: JsonSchema;
+  /** Of the input and the output. */
+  digested: JsonSchema[];
+}
+
+function compileSchemas(definition: Tool): Schemas {
+  const input = compileField(definition.input ?? { type: "object" }, "input");
+  const output = definition.output && compileField(definition.output, "output");
+  const parameters = objectRooted(input.json);
+  return {
+    input: input.json.type === "object" ? input : onlyObjects(input),
+    output: output && { ...output, json: withoutUnset(output.json) },
+    coerce: createCoercer(parameters),
+    parameters: withoutUnset(parameters),
+    digested: [parameters, output?.json ?? {}],
+  };
+}
+
+/** A tool's input as JSON Schema, in whichever form is at hand without compiling it. */
+export function writtenInputOf({ definition: { input }, info }: CatalogTool): JsonSchema {
+  return isRemoteSchema(input) ? input : info.parameters;
 }
 
 /** Whether a call to it can ever wait. */
@@ -105,6 +135,10 @@ function problemOf({ name, service, ...tool }: ServiceTool): string | undefined 
   if (unknown) return unknown;
   if (typeof tool.run !== "function") return "it needs a run function";
   if (typeof tool.description !== "string" || !tool.description) return "it needs a description";
+  const { tags = [] } = tool;
+  if (!Array.isArray(tags) || tags.some((tag) => typeof tag !== "string")) {
+    return "tags must be a list of words";
+  }
   if (!EFFECTS.includes(tool.effect)) return 'it needs an effect: "read", "idempotent" or "write"';
   if (
     !["undefined", "boolean", "function"].includes(typeof tool.approval) &&

@@ -36,6 +36,8 @@ export interface Tool<
   /** A zod schema or a JSON Schema. Left out, the tool takes any JSON object. */
   input?: Input;
   output?: Output;
+  /** More words by which a search finds it. */
+  tags?: readonly string[];
   /** The output in prose. */
   returns?: string;
   /**
@@ -78,6 +80,7 @@ export const TOOL_OPTIONS: OptionNames<Tool> = {
   input: true,
   output: true,
   returns: true,
+  tags: true,
   effect: true,
   approval: true,
   asksOwner: true,

@@ -47,7 +47,8 @@ export { ToolpostError };
 
 export interface Client<S extends Services = Services> {
   me(): Promise<Me>;
-  tools(): Promise<ToolList>;
+  /** With `q`, only the best matches for those words, best first. */
+  tools(search?: { q?: string; limit?: number }): Promise<ToolList>;
   agents(): Promise<{ agents: AgentInfo[] }>;
   /** Calls a tool. Throws, with `error.call`, unless the call is `ok`. */
   call<Name extends ToolName<S>>(
@@ -114,7 +115,7 @@ export function createClient<S extends Services = Services>(options: ClientOptio
   const { json } = transport;
   const client: Client<S> = {
     me: () => json({ path: ["me"] }),
-    tools: () => json({ path: ["tools"] }),
+    tools: (query) => json({ path: ["tools"], query }),
     agents: () => json({ path: ["agents"] }),
     async call(name, input, options) {
       const call = await client.tryCall(name, input, options);

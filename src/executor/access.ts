@@ -104,9 +104,12 @@ export function visibleCalls(scope: Scope, tenant?: string): CallFilter {
 
 /** Leave to run an agent is no leave to read what its tools keep from the model. */
 export function sightOf(caller: Caller, { catalog, limits }: CallRuntime): Sight {
-  const callable = catalog.tools
-    .map(({ name }) => name)
-    .filter((name) => may(caller, `call:${name}`));
+  const granted = namesGranted(caller, "call:");
+  const callable = [...catalog.services.keys()].flatMap((service) =>
+    may(caller, `call:${service}.*`)
+      ? `${service}.*`
+      : granted.filter((name) => name.startsWith(`${service}.`)),
+  );
   return { wholeTools: [...overseenTools(caller), ...callable], resultChars: limits.resultChars };
 }
 

@@ -5,9 +5,8 @@ import { type DurableObject, waitUntil } from "cloudflare:workers";
 import { LIMIT_NAMES, type Limits, resolveLimits } from "../api/limits.ts";
 import { type Auth, type AuthOptions, createAuth } from "../auth/auth.ts";
 import { Keys, keyringOf } from "../auth/keys.ts";
-import { claimVersionOf } from "../calls/repeats.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import { type CatalogTool, canWait } from "../catalog/compile-tool.ts";
+import { type CatalogTool, canWait, writtenInputOf } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
 import { WORKER_HOOKS, type WorkerHooks } from "../catalog/hooks.ts";
 import { CatchUp } from "../directory/catch-up.ts";
@@ -157,7 +156,9 @@ function catchUpFor({ tools, agents }: Catalog, retentionMs: number | undefined)
   const waiting = [...all].filter(canWait);
   const describe = (tool: CatalogTool): unknown => [
     tool.name,
-    claimVersionOf(tool),
+    // What `claimVersionOf` follows from, with no need to compile the schema.
+    writtenInputOf(tool),
+    `${tool.definition.repeatKey}`,
     !tool.definition.reconcile,
   ];
   return new CatchUp({

@@ -20,6 +20,7 @@ import type { CatalogEntry } from "../catalog/entry.ts";
 import type { CatalogPrompt } from "../catalog/prompt.ts";
 import type { CatalogResource } from "../catalog/resource.ts";
 import { LibraryError } from "../catalog/tool.ts";
+import { findTools } from "../search/find.ts";
 import { isObject, stringifyExact } from "../util/json.ts";
 import { parseEmbedded } from "../util/weigh.ts";
 import { createViews, demand, lacking, type View } from "./access.ts";
@@ -76,6 +77,12 @@ export class Served {
     const tool = this.#runtime.catalog.find(name);
     const isServed = tool && this.#serves(tool.definition.service.name);
     return isServed && may(caller, `call:${tool.name}`) ? tool : undefined;
+  }
+
+  /** The caller's tools that match a query best, best first. */
+  searchTools(caller: Caller, asked: { query: string; limit: number }): Promise<CatalogTool[]> {
+    const mayUse = ({ name }: CatalogTool): boolean => !!this.findTool(caller, name);
+    return findTools(this.#runtime.catalog.tools, asked, mayUse);
   }
 
   /** It follows from the services' names and the grants alone, so that nobody can probe for tools. */

@@ -36,6 +36,8 @@ export interface RunStart {
   steered?: boolean;
   /** The ID of the tool contracts that the run keeps across deploys. */
   toolset: string;
+  /** Those are only the tools that it keeps in view. It finds the agent's others by search. */
+  search?: true;
   maxTurns: number;
   /** It must wait for its turn. In a run's state, this holds until `run.began`. */
   isQueued?: boolean;
@@ -61,7 +63,8 @@ export interface Attempt extends ModelWork {
 export interface Turn extends ModelWork {
   type: "turn";
   text: string;
-  calls: (CallSpec & { name: string; providerId?: string })[];
+  /** `wrapped` says that the model made the call through `callTool`. */
+  calls: (CallSpec & { name: string; providerId?: string; wrapped?: true })[];
   stopped?: "length" | "refusal";
   replay?: Json;
   unmarked?: boolean;
@@ -155,6 +158,7 @@ export function runStateOf([first, ...rest]: StoredRun): RunState {
     extraInstructions: first.extraInstructions,
     steered,
     toolset,
+    search: first.search,
     maxTurns,
     isQueued: first.isQueued,
     steps: [],

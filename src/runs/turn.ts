@@ -1,15 +1,16 @@
 // One turn: ask each of the agent's models until one answers, and store that answer with its calls.
 
-import type { Failure } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
+import type { Outcome } from "../calls/outcome.ts";
 import type { CallEvent } from "../calls/state.ts";
-import type { CatalogAgent, ToolContract } from "../catalog/agent.ts";
+import type { CatalogAgent } from "../catalog/agent.ts";
 import { ModelError, type RequestedCall } from "../models/provider.ts";
 import { logException, logLine } from "../telemetry/log.ts";
 import { createDraftWriter } from "./draft.ts";
 import { askWithHistory } from "./history/prompt.ts";
 import type { RunJob } from "./job.ts";
 import { type Reply, runModel } from "./model.ts";
+import { type Offer, offerOf, type PlannedCall } from "./search.ts";
 import { contextOf } from "./setup.ts";
 import type { Turn } from "./state.ts";
 
@@ -25,10 +26,12 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent, owner: Caller):
     try {
       const model = runModel(job, agent, name, draft);
       largestContext = Math.max(largestContext, model.limits.contextTokens);
-      const reply = await askWithHistory(job, agent, model, largestContext);
+      const { tools, plan } = offerOf(job, agent, model.limits);
+      const reply = await askWithHistory(job, agent, model, { tools, largestContext });
       if (!reply) return;
+      const calls = await planCalls(job, reply.calls ?? [], plan);
       draft.finish(reply.text);
-      storeTurn(job, agent, reply);
+      storeTurn(job, agent, reply, calls);
       return;
     } catch (error) {
       if (!(error instanceof ModelError) || error.kind === "bad_call") throw error;
@@ -62,39 +65,43 @@ function modelsOf(
   );
 }
 
-/** Calls that cannot run get their results in the same commit as the turn. */
-function storeTurn(job: RunJob, agent: CatalogAgent, reply: Reply): void {
-  const { text, calls: requested = [], stopped, replay, unmarked, work } = reply;
-  const turn: Turn = { type: "turn", text, calls: [], ...work, stopped, replay };
-  if (unmarked) turn.unmarked = true;
-  const refusals: CallEvent[] = [];
-  for (const call of requested) {
-    const { name, providerId } = call;
-    const callId = job.newCallId();
-    const contract = job.contracts().find((tool) => tool.name === name || tool.tool === name);
-    // Tool names are logged, so one that the model made up is not kept as the call's tool.
-    const { tool = "unknown", digest = "" } = contract ?? {};
-    const given = call.input ?? {};
-    const input = agent.tools.get(tool)?.coerce(given) ?? given;
-    turn.calls.push({ callId, tool, digest, input, name, providerId });
-    const error = refusalOf(call, contract, requested.length, job.runtime.limits.batchSize);
-    if (error) refusals.push({ type: "call.ended", callId, outcome: { status: "error", error } });
-  }
-  job.append(turn, ...refusals);
+async function planCalls(
+  job: RunJob,
+  requested: RequestedCall[],
+  plan: Offer["plan"],
+): Promise<PlannedCall[]> {
+  const limit = job.runtime.limits.batchSize;
+  const message = `A turn may make ${limit} calls, not ${requested.length}. None was made.`;
+  const tooMany = requested.length > limit && failed("too_many_calls", message);
+  const calls = await Promise.all(requested.map(plan));
+  job.signal.throwIfAborted();
+  return calls.map((call) => ({ ...call, outcome: tooMany || outcomeOf(call) }));
 }
 
-function refusalOf(
-  call: RequestedCall,
-  contract: ToolContract | undefined,
-  count: number,
-  limit: number,
-): Failure | undefined {
-  if (count > limit) {
-    return {
-      code: "too_many_calls",
-      message: `A turn may make ${limit} calls, not ${count}. None was made.`,
-    };
+function outcomeOf({ name, target, problem, outcome }: PlannedCall): Outcome | undefined {
+  if (!target) return outcome ?? failed("unknown_tool", `There is no tool named "${name}".`);
+  return problem ? failed("invalid_input", problem) : outcome;
+}
+
+function failed(code: string, message: string): Outcome {
+  return { status: "error", error: { code, message } };
+}
+
+/** Calls that need not or cannot run get their results in the same commit as the turn. */
+function storeTurn(job: RunJob, agent: CatalogAgent, reply: Reply, calls: PlannedCall[]): void {
+  const { text, stopped, replay, unmarked, work } = reply;
+  const turn: Turn = { type: "turn", text, calls: [], ...work, stopped, replay };
+  if (unmarked) turn.unmarked = true;
+  const endings: CallEvent[] = [];
+  for (const call of calls) {
+    const { name, providerId, wrapped, outcome } = call;
+    const callId = job.newCallId();
+    // Tool names are logged, so one that the model made up is not kept as the call's tool.
+    const { tool = "unknown", digest = "" } = call.target ?? {};
+    const given = call.input ?? {};
+    const input = agent.tools.get(tool)?.coerce(given) ?? given;
+    turn.calls.push({ callId, tool, digest, input, name, providerId, wrapped });
+    if (outcome) endings.push({ type: "call.ended", callId, outcome });
   }
-  if (!contract) return { code: "unknown_tool", message: `There is no tool named "${call.name}".` };
-  return call.problem ? { code: "invalid_input", message: call.problem } : undefined;
+  job.append(turn, ...endings);
 }

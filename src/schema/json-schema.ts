@@ -17,14 +17,18 @@ const remoteSchemas = new WeakSet<JsonSchema>();
  */
 export function remoteSchema<Given extends JsonSchema | undefined>(schema: Given): Given {
   if (!schema || typeof schema !== "object") return schema;
-  const copy = withoutSlips(schema);
+  const copy = isObject(schema) ? { ...schema } : withoutSlips(schema);
   remoteSchemas.add(copy);
   return copy as Given;
 }
 
+export function isRemoteSchema(schema: unknown): schema is JsonSchema {
+  return remoteSchemas.has(schema as JsonSchema);
+}
+
 export function compileJsonSchema(schema: JsonSchema, io: "input" | "output"): CompiledSchema {
-  const json = toCurrentDraft(schema);
   const isRemote = remoteSchemas.has(schema);
+  const json = toCurrentDraft(isRemote ? withoutSlips(schema) : schema);
   const enforced = isRemote ? mapSchema(json, withoutRemoteRules) : json;
   const resolve = createResolver(enforced);
   assertUsable(enforced, resolve);

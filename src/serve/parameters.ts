@@ -4,7 +4,7 @@ import type { Context } from "hono";
 import { ApiError } from "../api/errors.ts";
 import { CALL_STATUSES, RUN_STATUSES, USAGE_GROUPINGS } from "../api/filters.ts";
 import type { PageRequest } from "../api/paging.ts";
-import { ID_SCHEMA } from "../api/requests.ts";
+import { ID_SCHEMA, MAX_QUERY_CHARS } from "../api/requests.ts";
 import type { JsonSchema } from "../api/types.ts";
 import { WAITING_STATUSES } from "../api/waiting.ts";
 import type { SessionAddress } from "../executor/sessions.ts";
@@ -48,6 +48,7 @@ function header(description: string, schema: JsonSchema = ID_SCHEMA): JsonSchema
 
 export const PARAMETERS = {
   format: query("The form of the list.", { enum: CHOICES.format }),
+  q: query("Only the best matches for these words, best first.", { maxLength: MAX_QUERY_CHARS }),
   status: query("Only calls with this status.", { enum: CHOICES.status }),
   from: query("Where the events begin, if there is no Last-Event-ID.", { enum: CHOICES.from }),
   streamEnd: named("until", query("When the events end.", { enum: CHOICES.streamEnd })),
@@ -104,12 +105,19 @@ export function checkQuery({ req }: Context, taken: Parameter[] = [], isOpen = f
   }
 }
 
-export function pageOf(c: Context): PageRequest {
-  const limit = Number(c.req.query("limit") || DEFAULT_PAGE);
+export function pageOf(c: Context, usualLimit = DEFAULT_PAGE): PageRequest {
+  const limit = Number(c.req.query("limit") || usualLimit);
   if (!Number.isInteger(limit) || limit < 1) {
     throw new ApiError("invalid_request", "limit must be a positive whole number.");
   }
   return { limit: Math.min(limit, MAX_PAGE), cursor: c.req.query("cursor") };
+}
+
+/** The words to search for, if any. */
+export function queryOf(c: Context): string | undefined {
+  const words = c.req.query("q") ?? "";
+  if ([...words].length <= MAX_QUERY_CHARS) return words.trim() || undefined;
+  throw new ApiError("invalid_request", `q has at most ${MAX_QUERY_CHARS} characters.`);
 }
 
 /** A parameter that takes one of a few words, in any letter case. */

@@ -9,9 +9,10 @@ export function operateCommands(): Command[] {
   const tools = () => import("./tools.ts");
   const inbox = () => import("./inbox.ts");
   return [
-    command("tools", "list the tools, or show one with its schemas")
-      .argument("[name]", "a tool or a service")
-      .action(async (name, options) => (await tools()).listTools(name, options)),
+    command("tools", "list or search the tools, or show one with its schemas")
+      .argument("[words...]", "a tool, a service, or words to search for")
+      .option("--limit <count>", "the most matches to show")
+      .action(async (words, options) => (await tools()).listTools(words.join(" "), options)),
 
     command("call", "call a tool and print its output")
       .argument("<tool>", "such as orders.get")

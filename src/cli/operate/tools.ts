@@ -3,15 +3,20 @@ import { print, table, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
 import { reportCall } from "./outcome.ts";
 
-export async function listTools(name: string | undefined, options: Options): Promise<void> {
+export async function listTools(
+  words: string,
+  options: Options & { limit?: number },
+): Promise<void> {
   const list = await withClient(options, (client) => client.tools());
   const all = Object.values(list.tools);
-  const one = all.find((tool) => name === tool.name || name === tool.alias);
+  const one = all.find((tool) => words === tool.name || words === tool.alias);
   if (one) return print(options, one, describe(one));
 
-  const tools = all.filter((tool) => name === undefined || tool.name.startsWith(`${name}.`));
-  if (name !== undefined && tools.length === 0) {
-    throw new Error(`This key has no tool or service "${name}".`);
+  let tools = all.filter((tool) => !words || tool.name.startsWith(`${words}.`));
+  if (words && tools.length === 0) {
+    const search = { q: words, limit: options.limit };
+    tools = Object.values((await withClient(options, (client) => client.tools(search))).tools);
+    if (tools.length === 0) throw new Error(`This key has no tool that matches "${words}".`);
   }
   print(
     options,

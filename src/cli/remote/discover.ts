@@ -1,6 +1,6 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
-import { remoteSchema } from "../../schema/json-schema.ts";
+import { withoutSlips } from "../../schema/slips.ts";
 import { type Endpoint, quotesSecret } from "../../upstream/endpoint.ts";
 import { LOCK_VERSION, matches } from "../../upstream/lock.ts";
 import { connect, list } from "../../upstream/mcp/connection.ts";
@@ -115,7 +115,7 @@ function checkedTool(name: string, tool: Listed): LockedTool {
   if (Object(tool.execution).taskSupport === "required") throw new Error("it runs only as a task");
   const locked = lockTool(tool);
   checkContract(name, locked);
-  checkParamHeaders(remoteSchema(locked.inputSchema));
+  checkParamHeaders(withoutSlips(locked.inputSchema));
   return locked;
 }
 

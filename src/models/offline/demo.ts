@@ -1,8 +1,18 @@
 // `offline/demo`: a stand-in for a model, so that an agent can be tried with no key or network.
+import { CALL_TOOL, SEARCH_TOOLS } from "../../api/names.ts";
+import { MAX_QUERY_CHARS } from "../../api/requests.ts";
 import type { ToolMessage } from "../../api/types.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
+import type { SearchResult } from "../../search/results.ts";
+import { parseOr } from "../../util/json.ts";
 import { textOf } from "../parts.ts";
-import { type ModelAnswer, ModelError, type ModelMessage, type ModelRequest } from "../provider.ts";
+import {
+  type ModelAnswer,
+  ModelError,
+  type ModelMessage,
+  type ModelRequest,
+  type ModelTurn,
+} from "../provider.ts";
 import { unreadIn } from "./fill.ts";
 import { pickTools } from "./pick.ts";
 import { answered, questionFor } from "./question.ts";
@@ -13,6 +23,7 @@ const GREETING = /^\W*(hello|hi|hey|help|what can you do)\W*$/i;
 /** The rules are made for sentences. */
 const LONGEST_REQUEST = 4000;
 const LONGEST_QUOTE = 2000;
+const MATCHES = 10;
 
 export function generate(request: ModelRequest): ModelAnswer {
   if (request.model !== "demo") {
@@ -33,9 +44,35 @@ function respond({ messages, tools, purpose, outputSchema }: ModelRequest): Mode
   }
   const results = messages.slice(messages.findLastIndex(({ role }) => role !== "tool") + 1);
   const [result] = results as ToolMessage[];
+  const canSearch = tools.some(({ name }) => name === SEARCH_TOOLS);
+  if (canSearch && (!result || result.name === SEARCH_TOOLS)) return searchAndAct(tools, messages);
   if (!result) return act(tools, messages);
   if (outputSchema && !result.isError) return { text: textOf(result.content) };
   return (results as ToolMessage[]).map(report).join("\n");
+}
+
+/** Searches for the user's words, and then acts as if it had been shown what it has found so far. */
+function searchAndAct(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | string {
+  const last = messages.at(-1) as ModelMessage;
+  const query = textOf(last.content, "").trim().slice(0, MAX_QUERY_CHARS);
+  if (last.role !== "tool" && query) {
+    return { text: "", calls: [{ name: SEARCH_TOOLS, input: { query, limit: MATCHES } }] };
+  }
+  const isSearch = (message: ModelMessage): boolean =>
+    (message.role === "tool" ? message : (message as ModelTurn).toolCalls?.[0])?.name ===
+    SEARCH_TOOLS;
+  const found = messages
+    .filter((message) => message.role === "tool" && isSearch(message))
+    .slice(-2)
+    .flatMap(({ content }) => (parseOr(textOf(content), {}) as Partial<SearchResult>).tools ?? [])
+    .map((shown) => ({ ...shown, tool: shown.name.replace("_", "."), digest: "" }));
+  const shown = tools.filter(({ name }) => name !== SEARCH_TOOLS && name !== CALL_TOOL);
+  const known = new Map([...found, ...shown].map((tool) => [tool.name, tool]));
+  if (known.size === 0) return "I cannot help with that: I found no tool for it.";
+  return act(
+    [...known.values()],
+    messages.filter((message) => !isSearch(message)),
+  );
 }
 
 function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | string {

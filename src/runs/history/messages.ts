@@ -1,14 +1,15 @@
 // A run's stored events as messages, for its model and for the transcript.
 
-import { aliasOf } from "../../api/names.ts";
+import { aliasOf, CALL_TOOL } from "../../api/names.ts";
 import { describeNextPage } from "../../api/next-page.ts";
-import type { Message, Part, ToolMessage } from "../../api/types.ts";
+import type { Message, Part, ToolCall, ToolMessage } from "../../api/types.ts";
 import type { WaitingStatus } from "../../api/waiting.ts";
 import type { Outcome } from "../../calls/outcome.ts";
 import type { CallRecord, Stamped } from "../../calls/state.ts";
 import type { Content, ContentBlock } from "../../catalog/content.ts";
 import { partsOf, textOf } from "../../models/parts.ts";
 import type { ModelMessage, ModelTurn } from "../../models/provider.ts";
+import { isObject } from "../../util/json.ts";
 import type { RunState, Turn } from "../state.ts";
 import type { Briefing } from "../steering.ts";
 
@@ -159,10 +160,12 @@ function stillWaits(callId: string, status: WaitingStatus): string {
 }
 
 export function turnMessage({ text, calls, model, replay, unmarked }: Turn): ModelTurn {
-  const toolCalls =
-    calls.length > 0
-      ? calls.map(({ callId, name, input, providerId }) => ({ callId, name, input, providerId }))
-      : undefined;
+  const made = calls.map(({ callId, name, input, providerId, wrapped }) =>
+    wrapped
+      ? { callId, name: CALL_TOOL, input: { name, input }, providerId }
+      : { callId, name, input, providerId },
+  );
+  const toolCalls = made.length > 0 ? made : undefined;
   return { role: "assistant", content: text, toolCalls, model, replay, unmarked };
 }
 
@@ -170,8 +173,14 @@ export function turnMessage({ text, calls, model, replay, unmarked }: Turn): Mod
 export function publicMessage(message: ModelMessage): Message {
   if (message.role === "user") return { role: "user", content: message.content };
   if (message.role === "tool") return message;
-  const toolCalls = message.toolCalls?.map(({ providerId, ...call }) => call);
+  const toolCalls = message.toolCalls?.map(({ providerId, ...call }) => ownCall(call));
   return { role: "assistant", content: message.content, toolCalls };
+}
+
+/** Only the model sees that a tool which it found was called through another. */
+function ownCall(call: ToolCall): ToolCall {
+  const { name, input } = (call.name === CALL_TOOL && isObject(call.input) && call.input) || {};
+  return typeof name === "string" ? { ...call, name, input: input ?? {} } : call;
 }
 
 function resultMessage(

@@ -24,10 +24,9 @@ export async function askWithHistory(
   job: RunJob,
   agent: CatalogAgent,
   model: RunModel,
-  largestContext: number,
+  { tools, largestContext }: { tools: ToolContract[]; largestContext: number },
 ): Promise<Reply | undefined> {
   const { contextTokens, outputTokens, isGuess } = model.limits;
-  const tools = job.contracts();
   const outputSchema = agent.output?.json;
   const instructions = instructionsOf(job.state, outputSchema);
 
@@ -35,7 +34,7 @@ export async function askWithHistory(
     agent.definition.settings?.maxOutputTokens ?? outputTokens,
     contextTokens / 4,
   );
-  const preamble = tokensIn(instructions) + toolTokens.getOrInsertComputed(tools, tokensOfTools);
+  const preamble = tokensIn(instructions) + tokensOfTools(tools);
   const room = Math.max(contextTokens - forAnswer - preamble, contextTokens / 8);
 
   const whole = job.window();
@@ -97,11 +96,13 @@ function demandFit(window: Window, preamble: number, contextTokens: number): voi
   throw new ModelError("overflow", `${needed}, and its context is set to ${contextTokens}.`);
 }
 
-function tokensOfTools(tools: ToolContract[]): number {
-  const sent = tools.map(({ name, description, parameters }) => ({
-    name,
-    description,
-    parameters,
-  }));
-  return tokensIn(JSON.stringify(sent));
+export function tokensOfTools(tools: ToolContract[]): number {
+  return toolTokens.getOrInsertComputed(tools, () => {
+    const sent = tools.map(({ name, description, parameters }) => ({
+      name,
+      description,
+      parameters,
+    }));
+    return tokensIn(JSON.stringify(sent));
+  });
 }

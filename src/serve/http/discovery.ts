@@ -1,34 +1,54 @@
 import type { Answers, ToolList } from "../../api/types.ts";
 import { type CatalogTool, describeTool } from "../../catalog/compile-tool.ts";
+import type { View } from "../../executor/access.ts";
 import { portableSchema } from "../../schema/dialects.ts";
-import { choiceOf } from "../parameters.ts";
+import { choiceOf, pageOf, queryOf } from "../parameters.ts";
 import { cacheable, perView } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 
+const MATCHES = 10;
+
+type Listed = Pick<View, "description" | "tools">;
+
+function format(write: (listed: Listed) => string, type = "application/json") {
+  return {
+    whole: perView((view) => cacheable(write(view), type)),
+    part: (listed: Listed) => new Response(write(listed), { headers: { "content-type": type } }),
+  };
+}
+
 const FORMATS = {
-  json: perView(({ description = "", tools }) => {
+  json: format(({ description = "", tools }) => {
     const infos = Object.fromEntries(tools.map((tool) => [tool.name, tool.info]));
-    return cacheable(JSON.stringify({ description, tools: infos } satisfies ToolList));
+    return JSON.stringify({ description, tools: infos } satisfies ToolList);
   }),
-  openai: perView(({ tools }) => cacheable(JSON.stringify(tools.map(asFunction)))),
-  markdown: perView(({ description, tools }) => {
+  openai: format(({ tools }) => JSON.stringify(tools.map(asFunction))),
+  markdown: format(({ description, tools }) => {
     const sections = ["# Tools", description, ...tools.map(asMarkdown)];
-    return cacheable(`${sections.join("\n\n")}\n`, "text/markdown; charset=utf-8");
-  }),
+    return `${sections.join("\n\n")}\n`;
+  }, "text/markdown; charset=utf-8"),
 };
 
 export const discoveryRoutes: RouteTable = (executor) => {
-  const { view } = executor.served();
+  const served = executor.served();
+  const { view } = served;
   return [
     {
       method: "GET",
       path: "/tools",
       operationId: "listTools",
       summary: "The tools that the caller may use",
-      parameters: ["format"],
+      parameters: ["format", "q", "limit"],
       answer: "ToolsAnswer",
       otherwise: "text/markdown",
-      handle: (c, { caller }) => FORMATS[choiceOf(c, "format") ?? "json"](view(caller))(c),
+      async handle(c, { caller }) {
+        const { whole, part } = FORMATS[choiceOf(c, "format") ?? "json"];
+        const [all, query] = [view(caller), queryOf(c)];
+        if (!query && !c.req.query("limit")) return whole(all)(c);
+        const { limit } = pageOf(c, MATCHES);
+        const tools = query ? await served.searchTools(caller, { query, limit }) : all.tools;
+        return part({ ...all, tools: tools.slice(0, limit) });
+      },
     },
     {
       method: "GET",

@@ -331,8 +331,11 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     const { state } = this;
     if (state.origin.parent) return state.origin.parent.work;
     if (!isRun(state)) return { tools: [onlyCall(state).tool] };
-    const contracts = state.steered ? this.#shared.conversation.readToolset(state.toolset) : [];
-    return { agent: state.agent, tools: contracts.map(({ tool }) => tool) };
+    const { agent, steered, search, toolset } = state;
+    if (!steered) return { agent, tools: [] };
+    const contracts = this.#shared.conversation.readToolset(toolset);
+    const findable = search ? this.runtime.catalog.agents.get(agent)?.tools.keys() : undefined;
+    return { agent, tools: [...contracts.map(({ tool }) => tool), ...(findable ?? [])] };
   }
 
   keepUntil(work: Promise<unknown>): void {

@@ -142,6 +142,7 @@ function create<T>(log: Log, request: StartRequest, work: RunWork<T>, isQueued?:
     extraInstructions: request.extraInstructions,
     steered: instructions === undefined ? undefined : true,
     toolset: toolset.id,
+    search: toolset.search,
     maxTurns: maxTurnsOf(log, request),
     isQueued,
   };
