@@ -35,7 +35,8 @@ export interface AgentDefinition {
   tools?: AgentMember[] | (() => AgentMember[]);
   /**
    * Whether a run has this tool. It is asked once for each tool in a run, and if it throws, the run
-   * fails. The model is not shown the others, and a call of one is refused.
+   * fails. The model is not shown the others, and a call of one is refused. With `search`, it is
+   * asked whenever a tool is found or called, and if it throws, that fails.
    */
   toolFilter?(tool: ToolInfo, run: RunContext): Awaitable<boolean>;
   /**

@@ -49,6 +49,8 @@ export interface ExecutorOptions {
   publicUrl?: string;
   /** Where the HTTP API is. By default, `/agents/api/v1`. */
   basePath?: string;
+  /** `search` shows MCP clients a few tools that find and call the others, in place of the list. */
+  mcp?: { search?: boolean };
   limits?: Partial<Limits>;
   /** Erase sessions and direct calls that have been idle this long. By default nothing is erased. */
   retention?: { days: number };
@@ -65,6 +67,7 @@ export const EXECUTOR_OPTIONS: OptionNames<ExecutorOptions> = {
   origins: true,
   publicUrl: true,
   basePath: true,
+  mcp: { search: true },
   limits: LIMIT_NAMES,
   retention: { days: true },
   prices: true,
@@ -90,6 +93,7 @@ export interface Executor {
   readonly auth: Auth;
   readonly origins: string[];
   readonly basePath: string;
+  readonly mcp: { search?: boolean };
   readonly limits: Limits;
 }
 
@@ -144,6 +148,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     serviceNames: [...catalog.services.keys()],
     auth,
     basePath,
+    mcp: options.mcp ?? {},
     origins: (options.origins ?? []).map(readOrigin),
     limits,
   };

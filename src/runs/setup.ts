@@ -14,7 +14,7 @@ interface Question {
   /** What it gives, and the code of a run that fails for want of that. */
   what: string;
   code: string;
-  ask(agent: CatalogAgent, run: RunContext): Promise<StoredRunEvent>;
+  ask(agent: CatalogAgent, run: RunContext, state: RunState): Promise<StoredRunEvent>;
 }
 
 const INSTRUCTIONS: Question = {
@@ -32,8 +32,9 @@ const TOOL_FILTER: Question = {
   option: "toolFilter",
   what: "tools",
   code: "tool_filter_failed",
-  async ask({ definition: { toolFilter }, tools }, run) {
-    const all = [...tools.values()];
+  async ask({ definition: { toolFilter }, tools, inView }, run, { search }) {
+    // A run that searches asks about each of the others when it is found.
+    const all = [...tools.values()].filter(({ name }) => !search || inView.has(name));
     const verdicts = await Promise.all(all.map(async ({ info }) => toolFilter?.(info, run)));
     return {
       type: "run.filtered",
@@ -57,7 +58,7 @@ export async function setUp(
   const { option, what, code, ask } =
     job.state.instructions === undefined ? INSTRUCTIONS : TOOL_FILTER;
   job.slice.spend();
-  const answer = await runUserCode(contextOf(job, owner), (run) => ask(agent, run), {
+  const answer = await runUserCode(contextOf(job, owner), (run) => ask(agent, run, job.state), {
     subject: `The ${option} function`,
     timeoutMs: job.runtime.limits.toolTimeoutMs,
     cancel: job,

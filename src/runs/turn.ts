@@ -10,7 +10,7 @@ import { createDraftWriter } from "./draft.ts";
 import { askWithHistory } from "./history/prompt.ts";
 import type { RunJob } from "./job.ts";
 import { type Reply, runModel } from "./model.ts";
-import { type Offer, offerOf, type PlannedCall } from "./search.ts";
+import { failed, type Offer, offerOf, type PlannedCall } from "./search.ts";
 import { contextOf } from "./setup.ts";
 import type { Turn } from "./state.ts";
 
@@ -26,7 +26,7 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent, owner: Caller):
     try {
       const model = runModel(job, agent, name, draft);
       largestContext = Math.max(largestContext, model.limits.contextTokens);
-      const { tools, plan } = offerOf(job, agent, model.limits);
+      const { tools, plan } = offerOf(job, agent, owner, model.limits);
       const reply = await askWithHistory(job, agent, model, { tools, largestContext });
       if (!reply) return;
       const calls = await planCalls(job, reply.calls ?? [], plan);
@@ -81,10 +81,6 @@ async function planCalls(
 function outcomeOf({ name, target, problem, outcome }: PlannedCall): Outcome | undefined {
   if (!target) return outcome ?? failed("unknown_tool", `There is no tool named "${name}".`);
   return problem ? failed("invalid_input", problem) : outcome;
-}
-
-function failed(code: string, message: string): Outcome {
-  return { status: "error", error: { code, message } };
 }
 
 /** Calls that need not or cannot run get their results in the same commit as the turn. */

@@ -53,7 +53,7 @@ export function describeSearch(tools: Iterable<CatalogTool>): string {
   if (services.length > MAX_SERVICES) lines.push("\n- and more");
   const what =
     "Find tools by what they do. Many more tools exist than are listed, so search before you say that something cannot be done. It gives the best matches with their parameters.";
-  return lines.length > 0 ? `${what} The tools are of these services:${lines.join("")}` : what;
+  return lines.length > 0 ? `${what} Among their services are:${lines.join("")}` : what;
 }
 
 export const readSearch = reader({ limit: DEFAULT_LIMIT, query: "" }, SEARCH_INPUT);

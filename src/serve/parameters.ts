@@ -48,7 +48,6 @@ function header(description: string, schema: JsonSchema = ID_SCHEMA): JsonSchema
 
 export const PARAMETERS = {
   format: query("The form of the list.", { enum: CHOICES.format }),
-  q: query("Only the best matches for these words, best first.", { maxLength: MAX_QUERY_CHARS }),
   status: query("Only calls with this status.", { enum: CHOICES.status }),
   from: query("Where the events begin, if there is no Last-Event-ID.", { enum: CHOICES.from }),
   streamEnd: named("until", query("When the events end.", { enum: CHOICES.streamEnd })),
@@ -58,7 +57,9 @@ export const PARAMETERS = {
   tool: query("A tool's name, or the start of one and *."),
   agent: query("The agent of the session's latest run."),
   decidedBy: query("The ID of a caller who decided on the call."),
-  q: query("Words that are all in the session's title."),
+  q: query("Words to search for: those that fit a tool best, or are all in a session's title.", {
+    maxLength: MAX_QUERY_CHARS,
+  }),
   since: query("From this day or time on, in ISO 8601. Days are those of UTC.", DAY_OR_TIME),
   until: query("Up to the end of this day, or to just before this time.", DAY_OR_TIME),
   limit: query("The most items on a page.", { type: "integer", minimum: 1 }),

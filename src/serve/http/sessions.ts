@@ -3,6 +3,7 @@ import {
   lastEventId,
   type Parameter,
   pageOf,
+  queryOf,
   rangeOf,
   sessionOf,
   textsOf,
@@ -29,7 +30,8 @@ export const sessionRoutes: RouteTable = ({ sessions, auth }) => [
     answer: "SessionPage",
     handle(c, scope) {
       const filter = {
-        ...textsOf(c, "owner", "agent", "q"),
+        ...textsOf(c, "owner", "agent"),
+        q: queryOf(c),
         since: rangeOf(c).since,
         status: choiceOf(c, "runStatus"),
         tenant: c.req.query("tenant"),

@@ -16,6 +16,7 @@ import {
   MODERN_REVISION,
   SERVER_META,
 } from "./protocol.ts";
+import { type Asked, meantBy } from "./search.ts";
 import { progressTo, respondAfter, takesStreams } from "./streams.ts";
 
 const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -72,15 +73,18 @@ export function answerDirectly(
 
   if (method !== "tools/call" || typeof params.name !== "string") return;
   if (params.arguments !== undefined && !isObject(params.arguments)) return;
-  const served = endpoint.findTool(scope.caller, params.name);
-  if (!served || served.tool.definition.mcp) return;
-  if (era === "modern" && (served.hasHeaders || headers.get("mcp-name") !== params.name)) return;
+  const meant = meantBy(endpoint, scope.caller, params as unknown as Asked);
+  const served = "name" in meant ? endpoint.findTool(scope.caller, meant.name) : undefined;
+  if (("name" in meant && !served) || served?.tool.definition.mcp) return;
+  if (era === "modern" && (served?.hasHeaders || headers.get("mcp-name") !== params.name)) return;
   const host = hostOf(meta);
-  if (served.tool.definition.task && !host.takesTasks) return;
+  if (served?.tool.definition.task && !host.takesTasks) return;
 
   const answer = async (onProgress?: DirectCall["onProgress"]): Promise<string> => {
-    const request = { served, params, era, host, headers, connection, requestId: id, onProgress };
-    const result = await callTool(endpoint, scope, request);
+    const request = { served, era, host, headers, connection, requestId: id, onProgress };
+    const result = await ("name" in meant
+      ? callTool(endpoint, scope, { ...request, params: meant })
+      : meant.answer());
     if (era === "modern") {
       result.resultType ??= "complete";
       result._meta = Object.assign(result._meta ?? {}, SERVER_META);

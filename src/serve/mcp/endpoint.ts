@@ -7,6 +7,7 @@ import type { Executor } from "../../executor/executor.ts";
 import type { Served } from "../../executor/served.ts";
 import { perView } from "../responses.ts";
 import { type Era, LIST_CACHING, SERVER_META } from "./protocol.ts";
+import { searchListings } from "./search.ts";
 import { CALLS_GET_LISTING, listingOf, type McpTool, toMcpTool } from "./tools.ts";
 
 /** What one URL serves, in MCP's terms. Each part is prepared on first use. */
@@ -33,7 +34,9 @@ function createEndpoint(executor: Executor, served: Served): Endpoint {
 
   const toolsIn = (era: Era): Endpoint["tools"][Era] =>
     perView(({ tools }) => {
-      const listed = tools.map((tool) => listingOf(prepare(tool), era));
+      const listed = executor.mcp.search
+        ? searchListings(tools)
+        : tools.map((tool) => listingOf(prepare(tool), era));
       if (tools.some(canWait)) listed.push(CALLS_GET_LISTING);
       return { listed, answer: listAnswerer(listed, era) };
     });

@@ -32,6 +32,7 @@ import {
 } from "./protocol.ts";
 import { withSealedState } from "./request-state.ts";
 import { refusalOf } from "./result.ts";
+import { meantBy } from "./search.ts";
 import { ignoreHangUp, progressTo, takesStreams } from "./streams.ts";
 import { cancelTask, readTask, updateTask } from "./tasks.ts";
 
@@ -67,7 +68,9 @@ export function buildServer(
     (server.getNegotiatedProtocolVersion() ?? "") >= MODERN_REVISION ? "modern" : "legacy";
 
   server.setRequestHandler("tools/list", () => ({ tools: endpoint.tools[era()](view).listed }));
-  server.setRequestHandler("tools/call", ({ params }, ctx) => {
+  server.setRequestHandler("tools/call", ({ params: asked }, ctx) => {
+    const params = meantBy(endpoint, caller, asked);
+    if (!("name" in params)) return params.answer();
     const served = endpoint.findTool(caller, params.name);
     if (!served && params.name !== CALLS_GET) {
       const error = endpoint.served.whyNoTool(caller, params.name);

@@ -132,6 +132,7 @@ export function openapi<Name extends string, L extends OpenApiLock, const Tools 
     return {
       description,
       returns: output ? undefined : returns,
+      tags,
       ...options,
       effect,
       approval: options.approval ?? (effect === "read" ? undefined : approval),

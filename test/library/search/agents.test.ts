@@ -198,6 +198,44 @@ test("whoever wrote the instructions needs the grant of every tool that can be f
   expect((await read(worker, `calls/${callId}`)).status).toBe("error");
 });
 
+describe("toolFilter", () => {
+  test("hides a tool from a search and from a call, and is asked only about those", async () => {
+    const toolFilter = vi.fn(({ effect }, { context }) => effect === context);
+    const turns = [search("order"), call("shop_refund", { orderId: "A" }), "No."];
+    const { worker, result, model } = await start(turns, [reports(200), shop()], { toolFilter });
+    await startRun(worker, { context: "read" });
+    const found = JSON.parse(result(1)).tools.map(({ name }) => name);
+    expect([found.includes("shop_getOrder"), found.includes("shop_refund")]).toEqual([true, false]);
+    expect(result(2)).toContain("unknown_tool");
+    expect(toolFilter.mock.calls.length).toBeLessThan(10);
+    expect(JSON.stringify([model.requests[0].tools, await dumpSession("s")])).not.toContain(
+      "reports",
+    );
+  });
+
+  test("hides a tool that is kept in view", async () => {
+    const orders = shop();
+    const more = { search: { keep: [orders] }, toolFilter: ({ name }) => name === "shop.track" };
+    const turns = [search("rates"), call("shop_rates", {}), "No."];
+    const { worker, shown, result } = await start(turns, [orders], more);
+    await startRun(worker);
+    expect([shown(), JSON.parse(result(1)).tools]).toEqual([[...STAND_INS, "shop_track"], []]);
+    expect(result(2)).toContain("unknown_tool");
+  });
+
+  test("lets nothing through when it throws", async () => {
+    const more = { search: true, toolFilter: () => Promise.reject(new Error("private")) };
+    const { worker, result } = await start(
+      [search("rates"), call("shop_rates", {}), "No."],
+      undefined,
+      more,
+    );
+    await startRun(worker);
+    for (const turn of [1, 2])
+      expect(result(turn)).toMatch(/^Error \(tool_filter_failed\)(?!.*private)/);
+  });
+});
+
 test("offline/demo finds its tools too", async () => {
   const worker = await testWorker({ agents: agents([reports(200), shop()]) });
   const say = (input) => startRun(worker, { input, runId: undefined });

@@ -79,12 +79,17 @@ async function setScene() {
 }
 
 beforeAll(async () => {
-  // Each scene loses a change of its own, which is no repeat of the last.
+  // Each scene has inputs of its own. An identical call would look at every earlier one that waits.
   const model = scriptedModel(({ messages }) => {
     const [, id] = /^Wait (.+)/.exec(messages.at(-1).content) ?? [];
-    return id
-      ? [["orders.pay"], ["orders.lose", { id }], ["ask.user", { question: id }], ["slow.render"]]
-      : "Hi.";
+    if (!id) return "Hi.";
+    const cents = model.requests.length;
+    return [
+      ["orders.pay", { cents }],
+      ["orders.lose", { id }],
+      ["ask.user", { question: id }],
+      ["slow.render", { id }],
+    ];
   });
   const API_KEYS = apiKeys({ ann: ["call:*", "run:*"], bob: ["call:*", "run:*"] });
   worker = await testWorker({
