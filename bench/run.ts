@@ -6,16 +6,23 @@ import { breadth } from "./breadth/run.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
 import { cold, runs } from "./parts/runs.ts";
+import { type SearchOptions, search } from "./parts/search.ts";
 import { size } from "./parts/size.ts";
 import { tools } from "./parts/tools.ts";
 
-const PARTS: Record<string, (only?: string[]) => Promise<void>> = {
+interface Options extends SearchOptions {
+  profile?: string;
+  only?: string[];
+}
+
+const PARTS: Record<string, (options: Options) => Promise<void>> = {
   tools,
   runs,
   rows,
   size,
   cold,
-  breadth,
+  breadth: ({ only }) => breadth(only),
+  search,
 };
 
 program
@@ -36,12 +43,14 @@ program
       "cli",
     ]),
   )
-  .action(async (parts: string[], options: { profile?: string; only?: string[] }) => {
+  .option("--lock <file>", "for search, the lock of an imported API")
+  .option("--queries <file>", "for search, labelled queries on which to measure recall")
+  .action(async (parts: string[], options: Options) => {
     if (process.platform !== "linux")
       program.error("CPU time is read from /proc, so this needs Linux.");
     if (options.profile) return profile(options.profile);
     console.log(`Measured on ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
-    for (const part of parts) await PARTS[part]?.(options.only);
+    for (const part of parts) await PARTS[part]?.(options);
   });
 
 process.on("SIGINT", () => process.exit(130));

@@ -37,9 +37,11 @@ async function json(...args) {
 }
 
 describe("tools and call", () => {
-  test("list the tools, or show one", async () => {
+  test("list or search the tools, or show one", async () => {
     expect((await cli("tools")).stdout).toMatch(/^bank\.pay +write +Pay cents\.$/m);
     expect((await cli("tools", "bank_pay")).stdout).toMatch(/approval: always.*"cents"/s);
+    const found = await cli("tools", "paying", "cents", "--limit", "1");
+    expect(found.stdout).toMatch(/^bank\.pay +write +Pay cents\.\n$/);
     expect(await json("tools", "shop")).toMatchObject({ exit: 1, error: {} });
   });
 

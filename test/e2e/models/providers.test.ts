@@ -26,6 +26,18 @@ describe.each(PROVIDERS)("%s", (provider) => {
     expect(history(second).slice(0, history(first).length)).toEqual(history(first));
   });
 
+  test("searches for a tool, and calls it", async () => {
+    const { results } = await complete(`${provider}-search`, [
+      { thinking: "Which?", calls: [{ name: "searchTools", input: { query: "get" } }] },
+      {
+        thinking: "That.",
+        calls: [{ name: "callTool", input: { name: "shop_get", input: { orderId: "A" } } }],
+      },
+    ]);
+    expect(results[1]).toMatchObject({ name: "shop_get", content: '{"orderId":"A"}' });
+    expect(lastBody().tools).toHaveLength(2);
+  });
+
   test("takes the agent's settings in its own terms", async () => {
     await complete(`${provider}-tuned`);
     const expected = {
