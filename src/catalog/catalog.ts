@@ -16,6 +16,9 @@ import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
 import { type CatalogResource, compileResource } from "./resource.ts";
 import { type Service, type ServiceTool, service } from "./service.ts";
 
+/** Past this many tools, a lock's schemas wait until they are used. They passed when it was written. */
+const CHECKED_AT_START = 100;
+
 export interface CatalogOptions {
   /** Served to callers. A service that only an agent lists is reachable only through that agent. */
   services?: readonly Service[];
@@ -80,8 +83,7 @@ export function createCatalog(options: CatalogOptions): Catalog {
     if (tool) return tool;
     const agent = definition.agent as Agent | undefined;
     if (agent) register(allAgents, "agent", agent);
-    // A lock's schemas were checked when it was written, and there may be thousands.
-    const lazily = isRemoteSchema(definition.input);
+    const lazily = compiled.size >= CHECKED_AT_START && isRemoteSchema(definition.input);
     tool = naming(`tool "${definition.service.name}.${definition.name}"`, () =>
       compileTool(agent ? { ...definition, effect: effectOf(agent) } : definition, { lazily }),
     );

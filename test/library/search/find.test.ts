@@ -80,7 +80,7 @@ test("a caller finds only what it may call, and the limit counts only that", asy
   expect(namesOf(await client.tools({ q: "hidden.sales" }))).not.toContain("hidden.sales");
 });
 
-test("a lock's schema is not compiled until its tool is called or shown", async () => {
+test("in a large catalog, a lock's schema is not compiled until its tool is called or shown", async () => {
   const looks = { used: vi.fn(() => "string"), spare: vi.fn(() => "string") };
   const tools = Object.entries(looks).map(([name, get]) => {
     const field = Object.defineProperty({}, "type", { enumerable: true, get });
@@ -88,7 +88,7 @@ test("a lock's schema is not compiled until its tool is called or shown", async 
   });
   const locked = service("locked", { tools: Object.fromEntries(tools) });
   const agents = [agentOf(locked, { search: true })];
-  const { api } = await testWorker({ services: [locked], agents });
+  const { api } = await testWorker({ services: [...services, locked], agents });
   expect(looks.used).not.toHaveBeenCalled();
   expect((await api("tools/locked.used", { field: 1 })).body.error.code).toBe("invalid_input");
   expect(namesOf((await api("tools?q=used")).body)).toEqual(["locked.used"]);

@@ -8,7 +8,7 @@ beforeAll(async () => {
 });
 
 test.each([
-  ["calls?tool=nope", '"tool" (it takes status, limit, cursor)'],
+  ["calls?tool=nope", '"tool" (it takes status, tenant, limit, cursor)'],
   ["calls?Status=pending", '"Status" (did you mean "status"?)'],
   ["calls?status=pending&status=unknown", '"status" is repeated'],
   ["sessions?owner=a&own%65r=b", '"owner" is repeated'],
