@@ -53,15 +53,19 @@ export function lastData(stream: string): string {
   return stream.slice(stream.lastIndexOf("data:") + "data:".length);
 }
 
-export async function readInbox(origin: string): Promise<CallDetail[]> {
-  const calls: CallDetail[] = [];
-  let query = "";
-  for (;;) {
-    const page = await ask<Page<"calls", CallDetail>>(`${origin}${API}/calls?limit=500${query}`);
-    calls.push(...page.calls);
-    if (!page.nextCursor) return calls;
+/** Every item of a paged list. `url` has a query. */
+export async function readList<Item>(url: string, name: string, sent?: Sent): Promise<Item[]> {
+  const items: Item[] = [];
+  for (let query = ""; ; ) {
+    const page = await ask<Page<string, Item>>(`${url}${query}`, undefined, sent);
+    items.push(...(page[name] as Item[]));
+    if (!page.nextCursor) return items;
     query = `&cursor=${encodeURIComponent(page.nextCursor)}`;
   }
+}
+
+export function readInbox(origin: string, sent?: Sent): Promise<CallDetail[]> {
+  return readList(`${origin}${API}/calls?limit=500`, "calls", sent);
 }
 
 /** Does `work` for each index below `count`, `width` at a time. */

@@ -26,7 +26,12 @@ export function latestExchange({ messages }: ChatRequest): { said: string; resul
 
 let lastId = 0;
 
-/** A reply's events, as SSE text. The token count is a guess from the size of the request. */
+/** The input is a guess from the size of the request. */
+export function tokensOf(reply: Reply, requestChars: number): [input: number, output: number] {
+  return [Math.ceil(requestChars / 4), ("words" in reply ? reply.words : reply.calls).length];
+}
+
+/** A reply's events, as SSE text. */
 export function eventsOf(reply: Reply, requestChars: number): string[] {
   const id = `chatcmpl-${++lastId}`;
   const event = (fields: object): string =>
@@ -44,8 +49,7 @@ export function eventsOf(reply: Reply, requestChars: number): string[] {
             ],
           };
         });
-  const prompt_tokens = Math.ceil(requestChars / 4);
-  const completion_tokens = deltas.length;
+  const [prompt_tokens, completion_tokens] = tokensOf(reply, requestChars);
   const total_tokens = prompt_tokens + completion_tokens;
   return [
     chunk({ role: "assistant", content: "" }),

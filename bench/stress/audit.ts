@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallDetail, Run } from "../../src/api/types.ts";
 import { API, readInbox, repeat, send } from "../harness/http.ts";
-import { count, record } from "./record.ts";
+import { count, fault, record } from "./record.ts";
 
 const WIDTH = 8;
 
@@ -71,8 +71,4 @@ async function read<Body>(url: string): Promise<Body | undefined> {
   const { status, text } = await send(url);
   if (status !== 200 && status !== 404) fault(`${url} answered ${status}`, text);
   return status === 200 ? JSON.parse(text) : undefined;
-}
-
-function fault(what: string, evidence: unknown): void {
-  record.faults.push(`${what}: ${JSON.stringify(evidence)}`);
 }

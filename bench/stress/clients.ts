@@ -12,6 +12,7 @@ import {
   type Receipt,
   random,
   record,
+  signedAs,
   someTool,
   type Told,
 } from "./record.ts";
@@ -20,6 +21,8 @@ const RETRY_MS = 250;
 
 export interface Client {
   origin: string;
+  /** Its key's ID. */
+  id: string;
   session: string;
   /** Fires when the load is over. A client then leaves whatever it has begun. */
   stop: AbortSignal;
@@ -28,15 +31,16 @@ export interface Client {
 /** One try. It gives nothing if it should be made again. */
 type Attempt<T> = (signal?: AbortSignal) => Promise<T | undefined>;
 
-export async function keepWriting(origin: string, stop: AbortSignal): Promise<void> {
-  const client = { origin, session: randomUUID(), stop };
+export async function keepWriting(origin: string, id: string, stop: AbortSignal): Promise<void> {
+  const client = { origin, id, session: randomUUID(), stop };
   while (!stop.aborted) {
     await runAgent(client);
     if (chance(0.25)) await askAgainAndAgain(client);
     for (const write of [overHttp, overJsonRpc, overMcp]) {
-      const headers: Record<string, string> = { "idempotency-key": randomUUID() };
+      const { headers } = signedAs(id);
+      headers["idempotency-key"] = randomUUID();
       if (chance(0.5)) headers["x-session-id"] = client.session;
-      const attempt = write(origin, headers);
+      const attempt = write(client, headers);
       record.told.push(...((await persist(client, attempt)) ?? []));
       // A client may also repeat a request that was answered.
       if (chance(0.05)) record.told.push(...((await persist(client, attempt)) ?? []));
@@ -46,17 +50,18 @@ export async function keepWriting(origin: string, stop: AbortSignal): Promise<vo
 
 /** Asks for one lost write by several routes, some at once, and never as a new call on purpose. */
 async function askAgainAndAgain(client: Client): Promise<void> {
-  const { origin } = client;
-  const [name, input] = [pick(["bank_pay", "bank_save"]), { op: `lost/${randomUUID()}` }];
+  const { origin, id } = client;
+  const signed = signedAs(id);
+  const [name, input] = [pick(["bank_pay", "bank_save"]), { op: opOf("lost", id) }];
   const said = `${name} ${input.op}`;
   const post = (path: string, body: unknown, headers = {}) =>
-    send(`${origin}${API}/${path}`, body, { headers });
+    send(`${origin}${API}/${path}`, body, { headers: { ...signed.headers, ...headers } });
   const ways = [
     () => post(`tools/${name}`, input),
     () => post(`tools/${name}`, input, { "x-session-id": randomUUID() }),
     () => post(`tools/${name}`, input, { "idempotency-key": `retry:${randomUUID()}` }),
     () => post("execute", { jsonrpc: "2.0", id: 1, method: name, params: input }),
-    () => askMcp(origin, pick(REVISIONS), "tools/call", { name, arguments: input }),
+    () => askMcp(origin, pick(REVISIONS), "tools/call", { name, arguments: input }, signed),
     () => post("runs", { agent: "teller", input: said }),
     () =>
       post("chat/completions", { model: "teller", messages: [{ role: "user", content: said }] }),
@@ -74,6 +79,10 @@ async function askAgainAndAgain(client: Client): Promise<void> {
   }
   await Promise.all([ask(), ask()]);
   await ask();
+}
+
+function opOf(way: string, id: string): string {
+  return `${way}/${id}-${randomUUID()}`;
 }
 
 /** Tries until there is an answer, unless the client hangs up for good. */
@@ -95,9 +104,9 @@ export function noteUnlessCutOff(error: NodeJS.ErrnoException): undefined {
   return undefined;
 }
 
-function overHttp(origin: string, headers: Record<string, string>): Attempt<Told[]> {
+function overHttp({ origin, id }: Client, headers: Record<string, string>): Attempt<Told[]> {
   const url = `${origin}${API}/tools/${someTool()}`;
-  const input = { op: `HTTP/${randomUUID()}` };
+  const input = { op: opOf("HTTP", id) };
   return async (signal) => {
     const { status, text } = await send(url, input, { headers, signal });
     const call: Call = JSON.parse(text);
@@ -106,12 +115,12 @@ function overHttp(origin: string, headers: Record<string, string>): Attempt<Told
   };
 }
 
-function overJsonRpc(origin: string, headers: Record<string, string>): Attempt<Told[]> {
-  const batch = [1, 2].map((id) => ({
+function overJsonRpc({ origin, id }: Client, headers: Record<string, string>): Attempt<Told[]> {
+  const batch = [1, 2].map((number) => ({
     jsonrpc: "2.0",
-    id,
+    id: number,
     method: someTool(),
-    params: { op: `JSON-RPC/${randomUUID()}` },
+    params: { op: opOf("JSON-RPC", id) },
   }));
   type Reply = { result?: Receipt; error?: { data?: Call } };
   return async (signal) => {
@@ -124,14 +133,17 @@ function overJsonRpc(origin: string, headers: Record<string, string>): Attempt<T
   };
 }
 
-function overMcp(origin: string, headers: Record<string, string>): Attempt<Told[]> {
+function overMcp({ origin, id }: Client, headers: Record<string, string>): Attempt<Told[]> {
   const _meta = {
     "toolpost/idempotencyKey": headers["idempotency-key"],
     "toolpost/sessionId": headers["x-session-id"],
   };
-  const params = { name: someTool(), arguments: { op: `MCP/${randomUUID()}` }, _meta };
+  const params = { name: someTool(), arguments: { op: opOf("MCP", id) }, _meta };
   return async (signal) => {
-    const result = await askMcp(origin, pick(REVISIONS), "tools/call", params, { signal });
+    const result = await askMcp(origin, pick(REVISIONS), "tools/call", params, {
+      ...signedAs(id),
+      signal,
+    });
     const { "toolpost/callId": callId, "toolpost/status": status } = result._meta ?? {};
     if (!callId) throw new Error(`MCP answered ${JSON.stringify(result)}`);
     return [{ callId, status, output: result.structuredContent } as Told];
@@ -140,7 +152,8 @@ function overMcp(origin: string, headers: Record<string, string>): Attempt<Told[
 
 /** Starts a run and follows it to its end. A session that cannot go on is left for a new one. */
 async function runAgent(client: Client): Promise<void> {
-  const runId = `run-${randomUUID()}`;
+  const runId = `run-${client.id}-${randomUUID()}`;
+  const signed = signedAs(client.id);
   const runs = `${client.origin}${API}/sessions/${client.session}/runs`;
   const path = `${runs}/${runId}`;
   const body = {
@@ -149,20 +162,21 @@ async function runAgent(client: Client): Promise<void> {
     runId,
     mode: pick(["wait", "stream", "background"]),
   };
-  record.runs.set(path, undefined);
+  const adminsPath = `${path}?owner=${client.id}`;
+  record.runs.set(adminsPath, undefined);
   let run = await persist(client, async (signal): Promise<Run> => {
-    const { status, text } = await send(runs, body, { signal });
+    const { status, text } = await send(runs, body, { ...signed, signal });
     if (status >= 300) throw new Error(`A run answered ${status}: ${text}`);
     return body.mode === "stream" ? JSON.parse(lastData(text)).run : JSON.parse(text);
   });
   while (run) {
-    record.runs.set(path, run);
+    record.runs.set(adminsPath, run);
     if (run.status !== "running" && run.status !== "waiting") return;
     if (run.waitingOn.some(isLeftWaiting)) break;
     await setTimeout(1000 * random());
     const cancels = chance(0.01);
     run = await persist(client, (signal) =>
-      ask<Run>(cancels ? `${path}/cancel` : path, cancels ? {} : undefined, { signal }),
+      ask<Run>(cancels ? `${path}/cancel` : path, cancels ? {} : undefined, { ...signed, signal }),
     );
   }
   client.session = randomUUID();

@@ -15,10 +15,48 @@ export interface Effect extends Receipt {
 /** What a client was told of a call. */
 export type Told = Pick<Call, "callId" | "status" | "output">;
 
+/** A request to the model, with the tokens that its answer reported. */
+export interface Billed {
+  tenant: string;
+  traceId: string;
+  inputTokens: number;
+  outputTokens: number;
+  /** How many kills came before it. */
+  life: number;
+}
+
+export const TENANTS = ["acme", "bolt"];
+
+/** Each tenant has two `user`s, a `boss` who decides and audits, and a `probe` for its budget. */
+export const ROLES = {
+  user0: ["call:*", "run:*"],
+  user1: ["call:*", "run:*"],
+  boss: ["*"],
+  probe: ["run:*"],
+};
+
+export function keyOf(id: string): string {
+  return `the-key-for-the-stress-run-of-${id}`;
+}
+
+export function signedAs(id: string): { headers: Record<string, string> } {
+  return { headers: { authorization: `Bearer ${keyOf(id)}` } };
+}
+
+/** Each `op`, run ID and session ID holds the ID of the caller who made it up. */
+export function askerIn(text: string): { owner: string; tenant: string } {
+  const [owner = "", tenant = ""] = /(acme|bolt)-(user\d|probe)/.exec(text) ?? [];
+  return { owner, tenant };
+}
+
 export const record = {
   seed: "",
   effects: [] as Effect[],
   told: [] as Told[],
+  billed: [] as Billed[],
+  kills: 0,
+  /** The tenant's budget in tokens, as its `probe` has it. */
+  probeTokens: 0,
   /** Every run that was asked for, by its path, with the last answer about it. */
   runs: new Map<string, Run | undefined>(),
   faults: [] as string[],
@@ -29,6 +67,10 @@ export const record = {
 
 export function count(what: string): void {
   record.tally.set(what, (record.tally.get(what) ?? 0) + 1);
+}
+
+export function fault(what: string, evidence: unknown): void {
+  record.faults.push(`${what}: ${JSON.stringify(evidence)}`);
 }
 
 let draws = 0;

@@ -1,13 +1,15 @@
 // Loads a Worker with writes while killing it, then audits it. docs/performance.md says what is checked.
+import { hash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { program } from "commander";
 import { bundle } from "../harness/bundle.ts";
 import { printTable } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS } from "../harness/workerd.ts";
 import { audit } from "./audit.ts";
+import { auditTenant, readBooks } from "./audit-tenant.ts";
 import { keepWriting } from "./clients.ts";
 import { keepDeciding } from "./operator.ts";
-import { count, record } from "./record.ts";
+import { count, keyOf, ROLES, record, TENANTS } from "./record.ts";
 import { startCounter, startFlakyModel } from "./stand-ins.ts";
 
 const FULL = { sessions: 200, writes: 10_000, kills: 25, limitMs: 900_000 };
@@ -36,21 +38,37 @@ setTimeout(limitMs, undefined, { ref: false }).then(() => {
 const startedAt = Date.now();
 const counter = await startCounter();
 const model = await startFlakyModel();
+const keys = TENANTS.flatMap((tenant) =>
+  Object.entries(ROLES).map(([role, grants]) => {
+    const id = `${tenant}-${role}`;
+    return { id, tenant, grants, sha256: hash("sha256", keyOf(id)) };
+  }),
+);
 const server = await startWorkerd(await bundle("bench/stress/worker.ts"), {
   objects: TOOLPOST_OBJECTS,
-  vars: { COUNTER_URL: counter.url, COMPATIBLE_BASE_URL: model.url },
+  vars: {
+    COUNTER_URL: counter.url,
+    COMPATIBLE_BASE_URL: model.url,
+    API_KEYS: JSON.stringify(keys),
+  },
 });
 
 const load = new AbortController();
 const people = [
-  keepDeciding(server.url, load.signal),
-  ...Array.from({ length: sessions }, () => keepWriting(server.url, load.signal)),
+  ...TENANTS.map((tenant) => keepDeciding(server.url, tenant, load.signal)),
+  ...Array.from({ length: sessions }, (_, n) =>
+    keepWriting(server.url, `${TENANTS[n % 2]}-user${(n >> 1) % 2}`, load.signal),
+  ),
 ];
 for (let kill = 1; kill <= kills && record.faults.length === 0; kill++) {
   const due = (writes * kill) / kills;
   while (record.effects.length < due && record.faults.length === 0) await setTimeout(10);
   // Everyone leaves before the last crash, so only alarms can finish what it cuts off.
   if (kill === kills) load.abort();
+  await server.stop();
+  // What the dead process had sent is heard before the next begins.
+  await setTimeout(50);
+  record.kills++;
   await server.crash();
   count("`kill -9`s");
   console.error(`kill ${kill} of ${kills}, after ${record.effects.length} writes`);
@@ -60,7 +78,10 @@ await Promise.all(people);
 
 record.lastHeardAt = Date.now();
 while (Date.now() - record.lastHeardAt < QUIET_MS) await setTimeout(100);
+// History and usage come first, since reading a call or a run would also recover it.
+const books = await Promise.all(TENANTS.map((tenant) => readBooks(server.url, tenant)));
 await audit(server.url);
+for (const book of books) await auditTenant(server.url, book, startedAt);
 finish();
 
 function finish(): never {

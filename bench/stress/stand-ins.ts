@@ -1,8 +1,17 @@
 // The counter and the model. Both are slow and unreliable on purpose.
 import { setTimeout } from "node:timers/promises";
 import { type Listener, listen } from "../harness/http.ts";
-import { eventsOf, latestExchange, type Reply, stream } from "../harness/model.ts";
-import { chance, count, isLost, type Receipt, random, record, someTool } from "./record.ts";
+import { eventsOf, latestExchange, type Reply, stream, tokensOf } from "../harness/model.ts";
+import {
+  askerIn,
+  chance,
+  count,
+  isLost,
+  type Receipt,
+  random,
+  record,
+  someTool,
+} from "./record.ts";
 
 const WRITES_PER_RUN = 4;
 
@@ -22,6 +31,7 @@ export function settle(callId: string): Receipt | null {
 export function startCounter(): Promise<Listener> {
   return listen(async (request, body, response) => {
     record.lastHeardAt = Date.now();
+    if (request.url === "/budget") return response.end(JSON.stringify(record.probeTokens));
     const { op, callId } = JSON.parse(body);
     if (request.url === "/settle") return response.end(JSON.stringify(settle(callId)));
     await setTimeout(random() * 20);
@@ -41,7 +51,7 @@ export function startCounter(): Promise<Listener> {
 /** Asked the same turn again, it asks for the same writes, so a turn that is lost shows as a repeat. */
 export function startFlakyModel(): Promise<Listener> {
   const cutCleanly = new Set<string>();
-  return listen(async (_request, body, response) => {
+  return listen(async (request, body, response) => {
     record.lastHeardAt = Date.now();
     const { said, results } = latestExchange(JSON.parse(body));
     // After a failed run, two inputs in a row arrive as one message.
@@ -52,11 +62,19 @@ export function startFlakyModel(): Promise<Listener> {
           name: someTool(),
           input: { op: `${runId}/${results.length + offset}` },
         }));
-    const isDone = results.length >= (isLost(runId) ? 1 : WRITES_PER_RUN);
-    const reply: Reply = isDone ? { words: ["Paid ", "for ", `${runId}.`] } : { calls };
+    const isDone = said === "Hello." || results.length >= (isLost(runId) ? 1 : WRITES_PER_RUN);
+    // An empty first answer is a failed attempt that still costs tokens.
+    const isEmpty = results.length === 0 && chance(0.05);
+    if (isEmpty) count("empty answers");
+    const words = isEmpty ? [] : ["Paid ", "for ", `${runId}.`];
+    const reply: Reply = isDone || isEmpty ? { words } : { calls };
     const events = eventsOf(reply, body.length);
-    const isFaulty = chance(0.15);
+    const isFaulty = !isEmpty && chance(0.15);
     if (isFaulty) count("model faults");
+    const [inputTokens, outputTokens] = isFaulty ? [0, 0] : tokensOf(reply, body.length);
+    const [, traceId = ""] = String(request.headers.traceparent).split("-");
+    const { tenant } = askerIn(said);
+    record.billed.push({ tenant, traceId, inputTokens, outputTokens, life: record.kills });
     if (isFaulty && chance(0.5)) return response.writeHead(chance(0.5) ? 429 : 503, WAIT).end("{}");
     stream(response, events.slice(0, 2));
     await setTimeout(random() * 50);

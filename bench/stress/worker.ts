@@ -68,6 +68,14 @@ const {
 } = createWorker({
   services: [bank],
   agents: [teller],
+  prices: { "compatible/flaky": { input: 2, output: 10 } },
+  // Only the audit's probe ever meets a limit, which shows what the budget has counted.
+  budgets: {
+    async tenant({ id }, env) {
+      const limit = id.endsWith("-probe") && (await fetch(`${env.COUNTER_URL}/budget`));
+      return { tokens: limit ? await limit.json<number>() : 1e15, per: "month" };
+    },
+  },
   // Shorter than the default, so that the audit need not wait long for the alarms.
   limits: { recoveryMs: 2000 },
 });
