@@ -39,6 +39,19 @@ export function table(rows: string[][]): string {
   return cells.map((row) => row.map(padded).join("  ")).join("\n");
 }
 
+/** Text that a spreadsheet would run as a formula, or change by reading it as a number. */
+const NOT_READ_AS_TEXT = /^\s*[=+\-@＝＋－＠]|^[\t\n]|^(0\d+|\d{16,}|[\d.]+e\d+)$/i;
+
+/** One record of CSV. Text is quoted, and gets a `'` in front if it would not stay text otherwise. */
+export function csvLine(cells: (string | number | undefined)[]): string {
+  const field = (cell: string | number | undefined): string => {
+    if (typeof cell !== "string") return String(cell ?? "");
+    const text = printable(cell).replaceAll('"', '""');
+    return `"${NOT_READ_AS_TEXT.test(text) ? "'" : ""}${text}"`;
+  };
+  return cells.map(field).join(",");
+}
+
 /** Says on stderr what is being waited for, if `work` takes longer than a second. */
 export function withProgress<Result>(doing: string, work: Promise<Result>): Promise<Result> {
   const timer = setTimeout(() => note(`${doing}…`), 1000);

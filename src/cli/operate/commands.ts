@@ -1,4 +1,4 @@
-import { Argument, Command } from "commander";
+import { Argument, Command, Option } from "commander";
 import { withTargetOptions } from "../target.ts";
 
 const JSON_VALUE = "JSON, @file, or - for standard input";
@@ -8,6 +8,7 @@ const COMMENT = "kept with the decision, and not shown to the model";
 export function operateCommands(): Command[] {
   const tools = () => import("./tools.ts");
   const inbox = () => import("./inbox.ts");
+  const history = () => import("./history.ts");
   return [
     command("tools", "list or search the tools, or show one with its schemas")
       .argument("[words...]", "a tool, a service, or words to search for")
@@ -60,7 +61,27 @@ export function operateCommands(): Command[] {
       .option("--error <text>", "with error, what went wrong")
       .option("--comment <text>", COMMENT)
       .action(async (callId, status, options) => (await inbox()).resolve(callId, status, options)),
+
+    report("history", "list changes, and calls that waited, newest first")
+      .option("--tool <name>", "only this tool's; a name may end in *")
+      .option("--status <status>", "such as ok, error or pending")
+      .option("--decided-by <id>", "only those that this caller decided on")
+      .option("--limit <count>", "by default 50, and all with --json or --csv")
+      .action(async (options) => (await history()).showHistory(options)),
+
+    report("usage", "add up runs, tokens and dollars, or each tool's calls")
+      .option("--by <what>", "owner, tenant, agent, model, tool or day (the default)")
+      .action(async (options) => (await history()).showUsage(options)),
   ];
+}
+
+function report(name: string, description: string): Command {
+  return command(name, description)
+    .addOption(new Option("--csv", "print the result as CSV").conflicts("json"))
+    .option("--since <time>", "from this day or time on, such as 2027-01-01")
+    .option("--until <time>", "up to the end of this day, or to just before this time")
+    .option("--owner <id>", "only this caller's")
+    .option("--tenant <tenant>", "only this tenant's, for an operator");
 }
 
 function command(name: string, description: string): Command {

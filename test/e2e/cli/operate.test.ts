@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { readDevVars } from "../../../src/cli/dev-vars.ts";
+import { csvLine } from "../../../src/cli/output.ts";
 import { remove, start, tempDir, toolpost, writeFiles } from "../../package/project.ts";
 import { root } from "../../support/aliases.ts";
 import { startModelServer } from "../../support/models/server.ts";
@@ -152,6 +153,42 @@ describe("deciding", () => {
     expect((await cli("resolve", callId, "error")).code).toBe(1);
   });
 });
+
+test("history and usage print a table, JSON, or CSV in which text stays text", async () => {
+  const { callId } = (await worker.api("tools/bank.pay", { cents: 77 })).body;
+  await worker.api(`calls/${callId}/reject`, { comment: '=1+1, "no"\u001b' });
+  await expect
+    .poll(async () => (await worker.api("history")).body.calls[0])
+    .toMatchObject({ callId, status: "error" });
+  await worker.api("tools/bank.close", {});
+  await expect
+    .poll(async () => (await worker.api("history")).body.calls[0].tool)
+    .toBe("bank.close");
+
+  const filter = ["--tool", "bank.pay", "--decided-by", "admin", "--limit", "1"];
+  const [head, line] = (await cli("history", ...filter, "--csv")).stdout.split("\n");
+  expect(head).toMatch(/^"createdAt","tool","status",/);
+  expect(line).toContain(`"'=1+1, ""no""\\u001b",,,,,"${callId}","{""cents"":77}"`);
+  expect(await cli("history", "--limit", "1")).toMatchObject({
+    stdout: expect.stringMatching(
+      /^createdAt .*\n\S+ +bank.close +pending +admin +- +call_\w+ +\{\}\n$/,
+    ),
+    stderr: expect.stringContaining("--limit shows more"),
+  });
+  const { rows } = await json("usage", "--by", "tool");
+  expect(rows).toContainEqual(expect.objectContaining({ key: "bank.close", calls: 1 }));
+  expect(await cli("usage", "--since", "last week")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("since must be"),
+  });
+  const [{ callId: closing }] = (await worker.api("history")).body.calls;
+  await worker.api(`calls/${closing}/cancel`, {});
+});
+
+test.each(["=A1", "+1", "-1", "@A", " =A1", "\t1", "＝A1", "007", "1e5", "1234567890123456"])(
+  "%j stays text in a CSV",
+  (text) => expect(csvLine([text, "12", 1.5, undefined])).toBe(`"'${text}","12",1.5,`),
+);
 
 test("keys --url makes, lists, rotates and removes the keys of a running Worker", async () => {
   const keys = (...args) => json("keys", ...args, "--url", worker.url, "--tenant", "acme");
