@@ -25,8 +25,8 @@ registerHooks({
 });
 
 const root = join(here, "..");
-const { compatibility_date, exports, durable_objects } = unstable_readConfig({
-  config: join(here, "wrangler.toml"),
+const { compatibility_date, exports, durable_objects, queues, r2_buckets } = unstable_readConfig({
+  config: [join(here, name, "wrangler.toml"), join(here, "wrangler.toml")].find(existsSync),
 });
 const config = {
   name: "example",
@@ -35,6 +35,8 @@ const config = {
   compatibility_date,
   exports,
   durable_objects,
+  queues,
+  r2_buckets,
 };
 const worker = createTestHarness({ root, workers: [{ config }] });
 try {

@@ -21,6 +21,7 @@ const PRINTS = {
   webhook: /Unsigned: 401\nDelivered three times: 202 202 202\nRuns: evt_1\n/,
   render: /Started: deferred\nRendered: .*sunrise\.mp4/,
   triage: /To confirm: invoices.refund .*INV-7.*Triage: .*refunded/s,
+  queue: /call.decided orders.refund by admin\n.*call.ended .*\n.*call.waiting /,
   "custom-provider": /PIECES OF EIGHT/,
 };
 
