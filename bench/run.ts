@@ -6,6 +6,7 @@ import { breadth } from "./breadth/run.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
 import { cold, runs } from "./parts/runs.ts";
+import { scale } from "./parts/scale.ts";
 import { type SearchOptions, search } from "./parts/search.ts";
 import { size } from "./parts/size.ts";
 import { tools } from "./parts/tools.ts";
@@ -23,6 +24,8 @@ const PARTS: Record<string, (options: Options) => Promise<void>> = {
   cold,
   breadth: ({ only }) => breadth(only),
   search,
+  breadth,
+  scale,
 };
 
 program

@@ -51,18 +51,26 @@ export async function listHistory(
   return { calls: items, nextCursor };
 }
 
-/** The page ends where the first shard stopped looking, since that one may have more to show there. */
 async function newestFirst<Item>(
   { limit, cursor }: PageRequest,
   ask: (shard: number, scanning: Scanning) => Promise<Scanned<Item>>,
 ): Promise<Pager<Item>> {
   const from = decodeCursor<Place>(cursor, ["number", "string"]) ?? [Number.MAX_SAFE_INTEGER, ""];
-  const shares = await Promise.all(SHARDS.map((shard) => ask(shard, { from, count: limit })));
-  const stops = shares.flatMap(({ next }) => next ?? []);
+  const askAll = (count: number): Promise<Scanned<Item>[]> =>
+    Promise.all(SHARDS.map((shard) => ask(shard, { from, count })));
+  // A page is usually spread over the shards, so each is first asked for about twice its share.
+  const some = Math.min(Math.ceil((2 * limit) / SHARDS.length) + 2, limit);
+  const shares = await askAll(some);
+  const page = merge(shares, limit);
+  const hasMore = shares.some(({ found, next }) => next && found.length === some);
+  return page.items.length < limit && hasMore ? merge(await askAll(limit), limit) : page;
+}
+
+/** The page ends where the first shard stopped looking, since that one may have more to show there. */
+function merge<Item>(shares: Scanned<Item>[], limit: number): Pager<Item> {
+  const rows = shares.flatMap(({ found, next }) => (next ? [...found, next] : found));
   const pager = createPager<Item>(limit);
-  for (const row of [...stops, ...shares.flatMap(({ found }) => found)]
-    .sort(oldestFirst)
-    .reverse()) {
+  for (const row of rows.sort(oldestFirst).reverse()) {
     const place = [row.at, row.id];
     if ("item" in row) pager.offer(place, () => row.item as Item, 0);
     else pager.nextCursor = encodeCursor(place);
