@@ -162,6 +162,8 @@ const inTranscript = {
   /** How its run stands, or ended. */
   runStatus: RunStatus,
   runError: Failure.optional(),
+  /** It came before a reset, so no later run sees it. */
+  hidden: z.literal(true).optional(),
 };
 
 export const TranscriptMessage = z.union([

@@ -40,8 +40,8 @@ export interface SessionClient {
   cancel(runId: string): Promise<Run>;
   trace(runId: string): Promise<RunTrace>;
   read(): Promise<Session>;
-  /** Oldest first. */
-  messages(page?: PageOptions): Promise<Page<"messages", TranscriptMessage>>;
+  /** Oldest first. With `hidden`, an auditor also gets those from before a reset. */
+  messages(page?: PageOptions & { hidden?: boolean }): Promise<Page<"messages", TranscriptMessage>>;
   /** Newest first. */
   runs(page?: PageOptions): Promise<Page<"runs", Run>>;
   /** The direct calls, newest first. */
@@ -62,9 +62,12 @@ export function sessionClient(transport: Transport, given?: string, owner?: stri
     id ??= make();
     return id;
   };
-  const at = (path: string[], { signal, limit, cursor }: PageOptions = {}): ApiRequest => ({
+  const at = (
+    path: string[],
+    { signal, limit, cursor, hidden }: PageOptions & { hidden?: boolean } = {},
+  ): ApiRequest => ({
     path: ["sessions", idOr(randomId), ...path],
-    query: { owner, limit, cursor },
+    query: { owner, limit, cursor, hidden },
     signal,
   });
   const starting = (mode: RunRequest["mode"], options: RunOptions): ApiRequest => {

@@ -27,7 +27,7 @@ export interface ApiRequest extends Abortable {
   method?: "POST" | "PUT" | "DELETE";
   /** Segments under the base path, not yet escaped. */
   path: string[];
-  query?: Record<string, string | number | Date | undefined>;
+  query?: Record<string, string | number | boolean | Date | undefined>;
   body?: unknown;
   headers?: Record<string, string | undefined>;
   /** What takes up the same call or run again. Without it, a POST is repeated only if nothing was done. */

@@ -8,7 +8,7 @@ import { listSessions } from "../directory/lists.ts";
 import type { SessionFilter } from "../directory/sessions.ts";
 import { noSuchSession, sessionLog } from "../objects/addresses.ts";
 import { askLog } from "../sessions/object.ts";
-import { ownerToList, reachesOwner, sessionOwner, sightOf } from "./access.ts";
+import { demand, ownerToList, reachesOwner, sessionOwner, sightOf } from "./access.ts";
 import { renewTrust } from "./callers/trust.ts";
 import { type Watch, watchSession } from "./watch.ts";
 
@@ -69,8 +69,9 @@ export class Sessions {
     scope: Scope,
     session: SessionAddress,
     list: List,
-    page: PageRequest,
+    page: PageRequest & { hidden?: boolean },
   ): ReturnType<typeof askLog<List>> {
+    if (page.hidden) demand(scope.caller, "audit");
     return askLog(scope.env, logOfSession(scope, session, "read"), list, page);
   }
 

@@ -22,6 +22,7 @@ const CHOICES = {
   callStatus: CALL_STATUSES,
   runStatus: RUN_STATUSES,
   by: USAGE_GROUPINGS,
+  hidden: ["true", "false"],
 } as const;
 
 const DAY_OR_TIME = { anyOf: [{ format: "date" }, { format: "date-time" }] };
@@ -56,6 +57,7 @@ export const PARAMETERS = {
   by: query("What each row is about. By default, a day.", { enum: CHOICES.by }),
   tool: query("A tool's name, or the start of one and *."),
   agent: query("The agent of the session's latest run."),
+  hidden: query("Also the messages that a reset hid, for an auditor.", { enum: CHOICES.hidden }),
   decidedBy: query("The ID of a caller who decided on the call."),
   q: query("Words to search for: those that fit a tool best, or are all in a session's title.", {
     maxLength: MAX_QUERY_CHARS,

@@ -95,9 +95,12 @@ export const sessionRoutes: RouteTable = ({ sessions, auth }) => [
         path: `${SESSION}/${list}`,
         operationId,
         summary,
-        parameters: PAGED,
+        parameters: list === "messages" ? [...PAGED, "hidden"] : PAGED,
         answer,
-        handle: (c, scope) => sessions.page(scope, sessionOf(c), list, pageOf(c)),
+        handle(c, scope) {
+          const hidden = choiceOf(c, "hidden") === "true";
+          return sessions.page(scope, sessionOf(c), list, { ...pageOf(c), hidden });
+        },
       }) as Route,
   ),
 ];

@@ -29,21 +29,25 @@ export const sessionOperations = {
     return { tenant: latest?.origin.owner.tenant };
   },
 
-  /** The transcript since the last reset, oldest first. */
-  messages(log: Log, { limit, cursor }: PageRequest): Page<"messages", TranscriptMessage> {
+  /** The transcript, oldest first: since the last reset, or with what resets have `hidden`. */
+  messages(
+    log: Log,
+    { limit, cursor, hidden }: PageRequest & { hidden?: boolean },
+  ): Page<"messages", TranscriptMessage> {
     demandSession(log);
     const { conversation } = log;
     const [fromJob, fromIndex] = decodeCursor<Position>(cursor, ["number", "number"]) ?? [0, 0];
     const pager = createPager<TranscriptMessage>(limit);
     const last = log.queue.current() ?? 0;
+    const first = conversation.first();
     for (
-      let job = Math.max(fromJob, conversation.first());
+      let job = Math.max(fromJob, hidden ? JOB_RANGES.runs + 1 : first);
       job <= last && !pager.nextCursor;
       job++
     ) {
       const from = job === fromJob ? fromIndex : 0;
       for (const [index, message] of transcriptOf(log.peek(job) as RunState, conversation, from)) {
-        pager.offer([job, index], () => message);
+        pager.offer([job, index], () => (job < first ? { ...message, hidden: true } : message));
         if (pager.nextCursor) break;
       }
     }

@@ -42,3 +42,22 @@ test("an auditor lists its tenant's sessions, by agent, status, time and title",
   });
   await expect.poll(() => ann.send("sessions")).toEqual({ sessions: [session] });
 });
+
+test("an auditor can read what a reset hid, and its owner cannot", async () => {
+  const worker = await testWorker(shop());
+  const ann = as(worker, "ann");
+  await ann.run("s", "Before.");
+  await ann.send("sessions/s/reset", {});
+  await ann.run("s", "After.");
+  const { messages } = worker.client.session("s", { owner: "ann" });
+  const said = async (hidden) =>
+    (await Array.fromAsync(paginate("messages", (page) => messages({ ...page, hidden, limit: 3 }))))
+      .filter(({ role }) => role === "user")
+      .map(({ content, hidden }) => [content, hidden]);
+  expect(await said(false)).toEqual([["After.", undefined]]);
+  expect(await said(true)).toEqual([
+    ["Before.", true],
+    ["After.", undefined],
+  ]);
+  expect((await ann.api("sessions/s/messages?hidden=true")).status).toBe(403);
+});

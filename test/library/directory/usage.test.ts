@@ -1,4 +1,4 @@
-import { createWorker, ModelError } from "toolpost";
+import { agent, createWorker, ModelError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { ownerLog, tenantLog } from "../../../src/objects/addresses.ts";
@@ -183,6 +183,39 @@ test("a tenant's budget in dollars is shared, counts what was spent before it wa
   goTo("2091-04-01T00:00Z");
   expect((await ann.run()).status).toBe("completed");
   expect(await inLog(tenantLog("acme"), ({ kv }) => [...kv.list()])).toHaveLength(2);
+});
+
+test("a child run counts once, as its own agent's, and against the same budget", async () => {
+  const options = shop({ budgets: { owner: { tokens: 3 * 110, per: "month" } } });
+  const child = agent("child", {
+    description: "Helps.",
+    instructions: "Child.",
+    model: "test/model",
+  });
+  options.agents[0].tools.push(child);
+  const model = scriptedModel(({ instructions, messages }) => {
+    const delegates = instructions !== "Child." && messages.length === 1;
+    return {
+      text: "Done.",
+      usage: USED,
+      calls: delegates ? [{ name: "agent_child", input: { input: "Go." } }] : [],
+    };
+  });
+  const worker = await testWorker({ ...options, model });
+  const ann = as(worker, "ann");
+  const { runId } = await ann.run("s");
+  await expect
+    .poll(() => ann.send(`sessions/s/runs/${runId}`))
+    .toMatchObject({ status: "completed", usage: { outputTokens: 30 } });
+  await expect
+    .poll(() => ann.usage("by=agent"))
+    .toMatchObject({
+      a: { runs: 1, outputTokens: 20 },
+      child: { runs: 1, outputTokens: 10 },
+    });
+  expect((await ann.run()).error.code).toBe("budget_exceeded");
+  await worker.redeploy({ budgets: { owner: { tokens: 3 * 110 + 1, per: "month" } } });
+  expect((await ann.run()).usage.outputTokens).toBe(10);
 });
 
 test("runs at once overspend by no more than the answers in flight", async () => {
