@@ -257,6 +257,8 @@ export const Session = z.object({
   sessionId: text,
   owner: text,
   tenant: text.optional(),
+  /** Of its latest reset. Lists leave it out. */
+  resetAt: time.optional(),
   /** The start of its first message. */
   title: text.optional(),
   createdAt: time,
@@ -380,6 +382,18 @@ export const Erasure = z.object({
   /** The first 100 calls that had to stay, each with its session if it has one. */
   left: z.array(z.object({ callId: text, sessionId: text.optional(), reason: text })),
 });
+
+/** A budget, and how much of it has been spent. */
+export const Balance = z.object({
+  of: z.enum(["owner", "tenant"]),
+  tokens: z.number().optional(),
+  usd: z.number().optional(),
+  per: z.enum(["day", "month"]),
+  spent: z.object({ tokens: z.int(), usd: z.number() }),
+  renewsAt: time,
+});
+
+export const BudgetList = z.object({ budgets: z.array(Balance) });
 
 // Discovery
 

@@ -69,6 +69,7 @@ export type SessionEvent =
   | { type: "session"; session: Session }
   | { type: "session_reset" | "session_deleted" };
 export type HistoryEntry = Answers["HistoryEntry"];
+export type Balance = Answers["Balance"];
 export type UsageRow = Answers["UsageRow"];
 
 export type KeyInfo = Answers["KeyInfo"];

@@ -1,5 +1,6 @@
 import type {
   AgentInfo,
+  Balance,
   CallDetail,
   ConnectionInfo,
   ConnectionTokens,
@@ -72,6 +73,8 @@ export interface Client<S extends Services = Services> {
   history(page?: PageOptions & HistoryQuery): Promise<Page<"calls", HistoryEntry>>;
   /** Runs, tokens and dollars, or each tool's calls. */
   usage(query?: Omit<PageOptions, "limit"> & UsageQuery): Promise<Page<"rows", UsageRow>>;
+  /** The caller's budget, and for an auditor its tenant's, with what has been spent. */
+  budgets(): Promise<{ budgets: Balance[] }>;
   /** The calls that wait for a person. */
   inbox(
     page?: PageOptions & { status?: WaitingStatus; tenant?: string },
@@ -128,6 +131,7 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     sessions: ({ signal, ...query } = {}) => json({ path: ["sessions"], query, signal }),
     history: ({ signal, ...query } = {}) => json({ path: ["history"], query, signal }),
     usage: ({ signal, ...query } = {}) => json({ path: ["usage"], query, signal }),
+    budgets: () => json({ path: ["budgets"] }),
     inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
     readCall: (callId) => json({ path: ["calls", callId] }),
     callMessages: (callId, { signal, ...query } = {}) =>

@@ -3,6 +3,7 @@
 
 import { ApiError } from "../api/errors.ts";
 import type { Limits } from "../api/limits.ts";
+import type { Balance } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
 import { type Spent, spentIn } from "../directory/usage.ts";
 import { ModelError } from "../models/provider.ts";
@@ -20,7 +21,6 @@ import {
 import type { RunState } from "../runs/state.ts";
 import { usageRowsOf } from "../sessions/jobs/report.ts";
 import { askLog } from "../sessions/object.ts";
-import type { Amount } from "../sessions/operations/budgets.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
 import { isoTime, periodAround, within } from "../util/time.ts";
@@ -28,12 +28,6 @@ import { isoTime, periodAround, within } from "../util/time.ts";
 const HOLDERS = ["owner", "tenant"] as const;
 
 type Holder = (typeof HOLDERS)[number];
-
-interface Balance {
-  holder: Holder;
-  budget: Budget;
-  spent: Amount;
-}
 
 /** Nothing if there are no budgets. Throws if one is unfit. */
 export function keeperOf(
@@ -61,8 +55,12 @@ class Keeper implements BudgetKeeper {
     this.#limits = limits;
   }
 
+  balances(caller: Caller, env: Env): Promise<Balance[]> {
+    return this.#spend(caller, [], env);
+  }
+
   async admit(caller: Caller, env: Env): Promise<void> {
-    demandLeft(await this.#spend(caller, [], env));
+    demandLeft(await this.balances(caller, env));
   }
 
   async charge(run: RunState, env: Env): Promise<void> {
@@ -74,9 +72,9 @@ class Keeper implements BudgetKeeper {
     try {
       const balances = await this.#spend(run.origin.owner, this.#spentBy(run), env);
       demandLeft(balances);
-      const inUsd = balances.find(({ budget }) => budget.usd !== undefined);
+      const inUsd = balances.find(({ usd }) => usd !== undefined);
       if (inUsd && costOf(this.#prices, model, {}) === undefined) {
-        const message = `It has no price, and the ${inUsd.holder}'s budget is in dollars. Add it to prices.`;
+        const message = `It has no price, and the ${inUsd.of}'s budget is in dollars. Add it to prices.`;
         throw new ModelError("fatal", message);
       }
     } catch (error) {
@@ -100,8 +98,9 @@ class Keeper implements BudgetKeeper {
       if (!budget) return [];
       const [log, spender] =
         holder === "owner" ? [ownerLog(owner), { owner, tenant }] : [tenantLog(tenant), { tenant }];
-      const totals = await askLog(env, log, "spend", { spender, spent });
-      return [{ holder, budget, spent: totals[budget.per] }];
+      const total = (await askLog(env, log, "spend", { spender, spent }))[budget.per];
+      const renewsAt = isoTime(periodAround(Date.now(), budget.per)[1]);
+      return [{ of: holder, ...budget, spent: { ...total, usd: roundUsd(total.usd) }, renewsAt }];
     });
     return (await Promise.all(balances)).flat();
   }
@@ -124,18 +123,12 @@ class Keeper implements BudgetKeeper {
 
 /** Of two budgets that are spent, the refusal names the one that renews last. */
 function demandLeft(balances: Balance[]): void {
-  const refusals = balances.flatMap(({ holder, budget: { tokens, usd, per }, spent }) => {
-    const most =
-      spent.tokens >= (tokens ?? Infinity)
-        ? `${tokens} tokens`
-        : roundUsd(spent.usd) >= (usd ?? Infinity) && `$${usd}`;
-    const [, renews] = periodAround(Date.now(), per);
-    return most ? { text: `The ${holder}'s budget of ${most} a ${per} is spent.`, renews } : [];
-  });
-  const [last] = refusals.sort((a, b) => b.renews - a.renews);
-  if (!last) return;
-  const renewsAt = isoTime(last.renews);
-  const retryAfter = String(Math.ceil((last.renews - Date.now()) / 1000));
-  const message = `${last.text} It renews at ${renewsAt}.`;
-  throw new ApiError("budget_exceeded", message, { renewsAt, retryAfter });
+  for (const balance of balances.toSorted((a, b) => b.renewsAt.localeCompare(a.renewsAt))) {
+    const { of, tokens = Infinity, usd = Infinity, per, spent, renewsAt } = balance;
+    if (spent.tokens < tokens && spent.usd < usd) continue;
+    const most = spent.tokens < tokens ? `$${usd}` : `${tokens} tokens`;
+    const message = `The ${of}'s budget of ${most} a ${per} is spent. It renews at ${renewsAt}.`;
+    const retryAfter = String(Math.ceil((Date.parse(renewsAt) - Date.now()) / 1000));
+    throw new ApiError("budget_exceeded", message, { renewsAt, retryAfter });
+  }
 }

@@ -1,5 +1,6 @@
 import type { PageRequest } from "../api/paging.ts";
 import type { Answers, HistoryEntry, Page, UsageGrouping } from "../api/types.ts";
+import { type Caller, may } from "../auth/grants.ts";
 import { reachOf } from "../auth/tenants.ts";
 import type { Scope } from "../catalog/context.ts";
 import type { HistoryFilter, TimeRange } from "../directory/history.ts";
@@ -38,12 +39,23 @@ export class History {
   ): Promise<Answers["UsageReport"]> {
     const owner = ownerToList(scope.caller, filter.owner);
     const { prices } = this.#runtime;
-    // A token that may only call tools has the ID of someone who may have done much more.
-    if (isForToolsOnly(scope.caller)) demand(scope.caller, "audit");
+    demandWholeCaller(scope.caller);
     return listUsage(
       scope.env,
       { ...filter, owner, prices, reach: reachOf(scope, tenant) },
       cursor,
     );
   }
+
+  /** The caller's own. What its tenant has spent is for an auditor, as in `usage`. */
+  async budgets({ caller, env }: Scope): Promise<Answers["BudgetList"]> {
+    demandWholeCaller(caller);
+    const balances = (await this.#runtime.budgets?.balances(caller, env)) ?? [];
+    return { budgets: balances.filter(({ of }) => of === "owner" || may(caller, "audit")) };
+  }
+}
+
+/** A token that may only call tools has the ID of someone who may have done much more. */
+function demandWholeCaller(caller: Caller): void {
+  if (isForToolsOnly(caller)) demand(caller, "audit");
 }

@@ -1,6 +1,6 @@
 // What model requests cost, and what an owner or a tenant may spend on them.
 
-import type { Usage } from "../api/types.ts";
+import type { Balance, Usage } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
 import type { Stamped } from "../calls/state.ts";
 import { fullModelName } from "../models/models.ts";
@@ -46,6 +46,7 @@ export interface Spending {
 
 /** Holds runs to their `Budgets`. `executor/budgets.ts` has the class behind it. */
 export interface BudgetKeeper {
+  balances(caller: Caller, env: Env): Promise<Balance[]>;
   /** Rejects with `budget_exceeded` if the caller may start no run. */
   admit(caller: Caller, env: Env): Promise<void>;
   /** Counts what the run has spent so far. Safe to repeat. */

@@ -196,6 +196,16 @@ export class Log {
     for (const job of this.#jobs.values()) await job.until(() => !job.isActive);
   }
 
+  /** Before finished jobs are deleted: has those that still owe a delivery try it at once. */
+  async sendWhatIsOwed(numbers = this.agenda.jobs()): Promise<void> {
+    for (const number of numbers.filter((number) => this.agenda.entry(number))) {
+      await this.#load(number)?.use((job) => {
+        if (!job.isActive) job.wake(new Slice());
+        return job.until(() => !job.isActive);
+      });
+    }
+  }
+
   /**
    * The directory goes first: a crash in between leaves a session that can be erased again. A log
    * that has no job does not know its name, and must be told.

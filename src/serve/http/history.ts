@@ -46,4 +46,12 @@ export const historyRoutes: RouteTable = ({ history }) => [
       return history.usage(scope, filter, c.req.query("cursor"));
     },
   },
+  {
+    method: "GET",
+    path: "/budgets",
+    operationId: "readBudgets",
+    summary: "The caller's budget, and for an auditor its tenant's, with what has been spent",
+    answer: "BudgetList",
+    handle: (_c, scope) => history.budgets(scope),
+  },
 ];

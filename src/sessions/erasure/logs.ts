@@ -4,7 +4,7 @@ import { ApiError } from "../../api/errors.ts";
 import type { Erasure } from "../../api/types.ts";
 import { decide } from "../../calls/decide.ts";
 import type { JobState } from "../../calls/job.ts";
-import { claimsOf, unheardUntil } from "../../calls/repeats.ts";
+import { claimsOf } from "../../calls/repeats.ts";
 import { type CallRecord, statusOfCall } from "../../calls/state.ts";
 import type { ErasureCause } from "../../directory/object.ts";
 import { noSuchCall } from "../../objects/addresses.ts";
@@ -17,6 +17,7 @@ import type { Log } from "../log.ts";
 import { jobOfCall } from "../operations/calls.ts";
 import { claimsFor } from "../operations/claims.ts";
 import { cancel } from "../operations/runs.ts";
+import { demandHeard } from "../operations/session.ts";
 import { activeRun } from "../operations/start.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 
@@ -38,12 +39,9 @@ export const logErasureOperations = {
   /** Its history entry stays. Each check is made again after anything that waits. */
   async eraseCall(log: Log, callId: string): Promise<void> {
     const number = endedCall(log, callId);
-    await log.use(number, (job) => job.until(() => !job.isActive));
+    await log.sendWhatIsOwed([number]);
     const state = log.peek(endedCall(log, callId)) as JobState;
-    // Else an owner could keep its call from `onEvent`.
-    if (log.agenda.entry(number) && unheardUntil(onlyCall(state)) <= Date.now()) {
-      throw new ApiError("conflict", "A hook has not yet heard of this call. Try again later.");
-    }
+    demandHeard(log, [number]);
     await eraseChildren(log.env, [state]);
     endedCall(log, callId);
     const isAllOfSession = state.origin.sessionId !== undefined && holdsOneJob(log);

@@ -6,7 +6,7 @@ import { SHARDS } from "../../objects/addresses.ts";
 import { dayOf, periodAround } from "../../util/time.ts";
 import type { Log } from "../log.ts";
 
-export type Amount = Pick<Spent, "tokens" | "usd">;
+type Amount = Pick<Spent, "tokens" | "usd">;
 
 interface Month {
   firstDay: number;

@@ -4,6 +4,7 @@ import { ApiError } from "../../api/errors.ts";
 import { createPager, decodeCursor, type PageRequest, type Pager } from "../../api/paging.ts";
 import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
+import { unheardUntil } from "../../calls/repeats.ts";
 import { detailCall, statusOfCall } from "../../calls/state.ts";
 import { noSuchSession } from "../../objects/addresses.ts";
 import { transcriptOf } from "../../runs/history/transcript.ts";
@@ -86,7 +87,7 @@ export const sessionOperations = {
 
   async erase(log: Log): Promise<void> {
     demandErasable(log);
-    await log.idle();
+    await log.sendWhatIsOwed();
     await eraseChildren(log.env, log.allJobs());
     await log.idle();
     demandErasable(log);
@@ -97,6 +98,7 @@ export const sessionOperations = {
         "The run's parent has not yet heard of its end. Try again shortly.",
       );
     }
+    demandHeard(log, log.agenda.jobs());
     await log.erase();
   },
 };
@@ -109,11 +111,13 @@ export function demandSession({ store, schedules }: Log): void {
 export function readSession(log: Log): Session {
   demandSession(log);
   const latest = log.latestJobs();
+  const resetAt = log.conversation.resetAt();
   const earliest = RANGES.flatMap((range) => log.peek(log.store.jobAfter(range) ?? 0) ?? []).concat(
     log.schedules.opening() ?? [],
   );
   return {
     ...describeSession(latest[0] as JobState, { isLatestRun: true }),
+    resetAt: resetAt === undefined ? undefined : isoTime(resetAt),
     title: earliest.filter(isRun).map(titleOf)[0],
     createdAt: isoTime(Math.min(...earliest.map((state) => state.createdAt))),
     updatedAt: isoTime(Math.max(...latest.map((state) => state.updatedAt))),
@@ -139,6 +143,19 @@ function newestFirst<Item>(
     if (isRun(state) || !isRepeat(onlyCall(state))) pager.offer([job], () => view(state));
   }
   return pager;
+}
+
+/** Else an owner could keep its work from `onEvent`. A job may also stay on the agenda for a claim. */
+export function demandHeard(log: Log, jobs: number[]): void {
+  const owesEvents = (job: number): boolean =>
+    log.agenda.entry(job) !== undefined &&
+    !log
+      .peek(job)
+      ?.calls.values()
+      .some((call) => unheardUntil(call) > Date.now());
+  if (log.runtime.hooks.onEvent && jobs.some(owesEvents)) {
+    throw new ApiError("conflict", "A hook has not yet heard of this work. Try again later.");
+  }
 }
 
 function demandErasable(log: Log): void {

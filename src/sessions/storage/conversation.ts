@@ -44,6 +44,11 @@ export class Conversation implements StoredRuns {
     const start = this.#store.nextJob(JOB_RANGES.runs);
     this.#writeNote("reset", { by, start, at: Date.now() });
     this.#store.setKey("start", start);
+    this.#store.setKey("resetAt", Date.now());
+  }
+
+  resetAt(): number | undefined {
+    return this.#store.getKey("resetAt");
   }
 
   /** A run keeps its tool contracts across deploys. Runs with the same tools share one copy. */

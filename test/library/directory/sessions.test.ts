@@ -47,7 +47,7 @@ test("an auditor can read what a reset hid, and its owner cannot", async () => {
   const worker = await testWorker(shop());
   const ann = as(worker, "ann");
   await ann.run("s", "Before.");
-  await ann.send("sessions/s/reset", {});
+  expect(await ann.send("sessions/s/reset", {})).toHaveProperty("resetAt");
   await ann.run("s", "After.");
   const { messages } = worker.client.session("s", { owner: "ann" });
   const said = async (hidden) =>

@@ -177,6 +177,13 @@ test("a tenant's budget in dollars is shared, counts what was spent before it wa
     renewsAt: "2091-04-01T00:00:00.000Z",
   });
   expect((await bob.run()).status).toBe("completed");
+  const spent = { tokens: 440, usd: 4 * USD };
+  expect(await as(worker, "audra").send("budgets")).toEqual({
+    budgets: [
+      { of: "tenant", usd: 4 * USD, per: "month", spent, renewsAt: "2091-04-01T00:00:00.000Z" },
+    ],
+  });
+  expect(await ann.send("budgets")).toEqual({ budgets: [] });
   for (const log of [tenantLog("bolt"), ownerLog("amy")]) {
     expect(await inLog(log, ({ kv }) => [...kv.list()])).toEqual([]);
   }

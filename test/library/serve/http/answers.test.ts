@@ -128,6 +128,7 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, "sessions/s/schedules/y");
   await check(204, "sessions/s/schedules/y", undefined, { method: "DELETE" });
   expect((await check(200, "history")).calls).not.toEqual([]);
+  await check(200, "budgets");
   for (const by of ["tool", "model"]) {
     expect((await check(200, `usage?by=${by}`)).rows).not.toEqual([]);
   }

@@ -60,3 +60,15 @@ test("a direct call has events too, and a repeat of it has none", async () => {
     .poll(() => story(events))
     .toEqual(["call.waiting unknown", "call.decided unknown", "call.ended error"]);
 });
+
+test("a session is not deleted until the hook has heard of it", async () => {
+  const events = [];
+  const down = () => Promise.reject(new Error("Down."));
+  const limits = { retryDelayMs: 600_000, recoveryMs: 600_000 };
+  const worker = await testWorker(shop({ hooks: { onEvent: down }, limits }));
+  await as(worker).call("pay", {}, "s");
+  await expect(worker.client.session("s").delete()).rejects.toThrow("has not yet heard");
+  await worker.redeploy({ hooks: { onEvent: (event) => events.push(event) } });
+  await worker.client.session("s").delete();
+  expect(story(events)).toEqual(["call.ended ok"]);
+});
