@@ -80,6 +80,12 @@ async function serveFilled(script: string, size: number): Promise<Workerd> {
     wrapper: join(root, "bench/harness/meter.js"),
     vars: { API_KEYS: JSON.stringify([key]) },
   });
+  // The inbox reads each call from its log, so the measured tenant's are real. They come first,
+  // since the first change after a deploy has the log of every waiting call revisited.
+  await repeat(PAGE, 4, (number) =>
+    ask(`${server.url}${API}/tools/orders.refund`, { orderId: `B-${number}` }, IN_TENANT),
+  );
+  while ((await readInbox(server.url, IN_TENANT)).length < PAGE) await setTimeout(100);
   await repeat(TENANTS, 2, async (number) => {
     await ask(`${server.url}/fill`, {
       tenant: `t${number}`,
@@ -89,10 +95,5 @@ async function serveFilled(script: string, size: number): Promise<Workerd> {
     // The meter keeps every cursor until it is read.
     await readMeter(server);
   });
-  // The inbox reads each call from its log, so the measured tenant's are real.
-  await repeat(PAGE, 4, (number) =>
-    ask(`${server.url}${API}/tools/orders.refund`, { orderId: `B-${number}` }, IN_TENANT),
-  );
-  while ((await readInbox(server.url, IN_TENANT)).length < PAGE) await setTimeout(100);
   return server;
 }

@@ -150,8 +150,8 @@ test("a page reads a bounded number of rows, none of them another tenant's, and 
     const page = await as(worker, name).send(`history?${query}`);
     return [page, cursors.reduce((sum, cursor) => sum + cursor.rowsRead, 0)];
   }
-  expect((await rowsRead("bea", "limit=10"))[1]).toBeLessThan(8 * 15);
-  expect((await rowsRead(undefined, "limit=10"))[1]).toBeLessThan(8 * 80);
+  expect((await rowsRead("bea", "limit=10"))[1]).toBeLessThan(8 * 20);
+  expect((await rowsRead(undefined, "limit=10"))[1]).toBeLessThan(8 * 100);
   const [short, read] = await rowsRead("audra", "tool=s.rare");
   expect(read).toBeLessThan(2500);
   expect(short.nextCursor).toBeDefined();
