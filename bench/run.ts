@@ -24,7 +24,6 @@ const PARTS: Record<string, (options: Options) => Promise<void>> = {
   cold,
   breadth: ({ only }) => breadth(only),
   search,
-  breadth,
   scale,
 };
 

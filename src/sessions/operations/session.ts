@@ -98,7 +98,7 @@ export const sessionOperations = {
         "The run's parent has not yet heard of its end. Try again shortly.",
       );
     }
-    demandHeard(log, log.agenda.jobs());
+    if (log.runtime.hooks.onEvent) demandHeard(log, log.agenda.jobs());
     await log.erase();
   },
 };
@@ -153,7 +153,7 @@ export function demandHeard(log: Log, jobs: number[]): void {
       .peek(job)
       ?.calls.values()
       .some((call) => unheardUntil(call) > Date.now());
-  if (log.runtime.hooks.onEvent && jobs.some(owesEvents)) {
+  if (jobs.some(owesEvents)) {
     throw new ApiError("conflict", "A hook has not yet heard of this work. Try again later.");
   }
 }
