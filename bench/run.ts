@@ -3,6 +3,7 @@ import { cpus } from "node:os";
 import { Argument, Option, program } from "commander";
 import { ITEMS } from "./breadth/items.ts";
 import { breadth } from "./breadth/run.ts";
+import { chat } from "./parts/chat.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
 import { cold, runs } from "./parts/runs.ts";
@@ -19,6 +20,7 @@ interface Options extends SearchOptions {
 const PARTS: Record<string, (options: Options) => Promise<void>> = {
   tools,
   runs,
+  chat,
   rows,
   size,
   cold,

@@ -224,10 +224,12 @@ export const RunPage = z.object({ runs: z.array(Run), nextCursor });
 export const RunEvent = z.union([
   /** The run was queued, started, was steered, began to wait, or ended. */
   z.object({ type: z.literal("run"), run: Run }),
-  /** A user's message joins the transcript. A large one comes without its `input`. */
+  /** A user's message joins the transcript. A large one, or the answer to a question, has no `input`. */
   z.object({ type: z.literal("input"), messageId: text, input: content.optional() }),
   /** More of the assistant message being written. */
   z.object({ type: z.literal("text"), delta: text }),
+  /** More of the model's thoughts about that message. Only a run that `useChat` began has them. */
+  z.object({ type: z.literal("reasoning"), delta: text }),
   /** The model started its message again: drop the `text` since the last `message`. */
   z.object({ type: z.literal("reset") }),
   /** The finished assistant message. Its calls are `running` until a `call` says otherwise. */
@@ -568,3 +570,17 @@ export const ChatChunk = chat.extend({
   ),
   usage: chatUsage.optional(),
 });
+
+// Agents behind `useChat`. The AI SDK defines the fields of each type of part and chunk.
+
+export const UiChunk = block;
+
+export const UiMessage = z.object({
+  id: text,
+  role: z.enum(["user", "assistant"]),
+  parts: z.array(block),
+  /** On a run's last message: `{ runId, status, error? }`. */
+  metadata: z.unknown().optional(),
+});
+
+export const UiMessagePage = z.object({ messages: z.array(UiMessage), nextCursor });

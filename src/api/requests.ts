@@ -111,3 +111,20 @@ export const ConnectionTokens = z.object({
 
 /** Of a search for tools. */
 export const MAX_QUERY_CHARS = 2000;
+
+/** What the AI SDK's `useChat` sends. `id` is the session's. */
+export const UiChatRequest = z.looseObject({
+  id: z.string().meta(ID_SCHEMA),
+  messages: z
+    .array(
+      z.looseObject({
+        id: z.string(),
+        role: z.enum(["user", "assistant", "system"]),
+        parts: z.array(z.looseObject({ type: z.string(), text: z.string().optional() })),
+      }),
+    )
+    .min(1),
+  trigger: z.enum(["submit-message", "regenerate-message"]).optional(),
+  messageId: z.string().optional(),
+  context: z.unknown().optional(),
+});

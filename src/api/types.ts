@@ -18,6 +18,7 @@ export type TextPart = z.output<typeof requests.TextPart>;
 export type ImagePart = z.output<typeof requests.ImagePart>;
 export type FilePart = z.output<typeof requests.FilePart>;
 export type Part = TextPart | ImagePart | FilePart;
+export type UiChatRequest = z.output<typeof requests.UiChatRequest>;
 export type Resolution = z.output<typeof requests.Resolution>;
 export type KeyRequest = z.output<typeof requests.KeyRequest>;
 export type Rotation = z.output<typeof requests.Rotation>;

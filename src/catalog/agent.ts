@@ -51,6 +51,8 @@ export interface AgentDefinition {
   maxTurns?: number;
   /** Input and output tokens that one run may use. It is checked before each model call. */
   tokenBudget?: number;
+  /** `false` keeps the model's reasoning from a `useChat` page. Nothing else is ever sent it. */
+  showReasoning?: boolean;
 }
 
 const SETTINGS: OptionNames<ModelSettings> = {
@@ -72,6 +74,7 @@ const AGENT_OPTIONS: OptionNames<AgentDefinition> = {
   settings: SETTINGS,
   maxTurns: true,
   tokenBudget: true,
+  showReasoning: true,
 };
 
 export interface Agent extends AgentDefinition {

@@ -1,12 +1,14 @@
 import { ApiError } from "../api/errors.ts";
 import { checkId } from "../api/names.ts";
+import type { PageRequest } from "../api/paging.ts";
 import { sessionIdOfRun } from "../api/repeats.ts";
-import type { Message, Run, RunRequest, RunTrace } from "../api/types.ts";
+import type { Message, Page, Run, RunRequest, RunTrace } from "../api/types.ts";
 import { isWaitingStatus } from "../api/waiting.ts";
 import { trustOf } from "../auth/trust.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
+import type { Recap } from "../runs/recap.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
@@ -26,6 +28,8 @@ export interface NewRun extends Omit<RunRequest, "mode"> {
   extraInstructions?: string;
   /** The agent answers with none of its tools. */
   withoutTools?: boolean;
+  /** The model's reasoning is among the run's events. */
+  showsReasoning?: boolean;
 }
 
 export interface RunAddress extends SessionAddress {
@@ -149,6 +153,17 @@ export class Runs {
       if (status !== "waiting" || `${waitingOn}` !== `${run.waitingOn}`) return true;
     }
     return false;
+  }
+
+  /** The caller's own conversation, newest run first. */
+  recap(scope: Scope, sessionId: string, page: PageRequest): Promise<Page<"runs", Recap>> {
+    const sight = sightOf(scope.caller, this.#runtime);
+    return askLog(scope.env, ownSessionLog(scope, sessionId), "recap", { ...page, sight });
+  }
+
+  /** Takes the latest run out of its conversation. Throws `conflict` if it has made a change. */
+  retract(scope: Scope, run: RunAddress): Promise<void> {
+    return askLog(scope.env, logOfSession(scope, run, "change"), "retract", runIdOf(run));
   }
 
   cancel(scope: Scope, run: RunAddress): Promise<Run> {

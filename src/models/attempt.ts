@@ -19,6 +19,7 @@ export async function attempt(
   const deadline = Date.now() + modelTimeoutMs;
   let isOver = false;
   let chars = 0;
+  let reasoningChars = 0;
   let heardAt = Date.now();
   let timer = setTimeout(checkTime, Math.min(modelIdleMs, modelTimeoutMs));
 
@@ -52,6 +53,13 @@ export async function attempt(
     }
   }
 
+  function onReasoning(delta: unknown): void {
+    heardAt = Date.now();
+    if (typeof delta !== "string" || isOver) return;
+    reasoningChars += delta.length;
+    if (reasoningChars <= answerChars) request.onReasoning?.(delta);
+  }
+
   function onUsage(usage: unknown): void {
     if (usage && !isOver) request.onUsage(checkUsage(usage));
   }
@@ -61,6 +69,7 @@ export async function attempt(
       ...request,
       signal: controller.signal,
       onText,
+      onReasoning: request.onReasoning && onReasoning,
       onUsage,
     });
     onUsage(given?.usage);

@@ -59,6 +59,8 @@ export interface ModelRequest {
   signal: AbortSignal;
   /** Reports more of the answer's text. An empty string only says that the model is not silent. */
   onText(delta: string): void;
+  /** Present if someone is shown the model's reasoning. Reports more of it. */
+  onReasoning?(delta: string): void;
   /** Reports the attempt's tokens so far, so that they count even if it goes on to fail. */
   onUsage(usage: Partial<Usage>): void;
 }

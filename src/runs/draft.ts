@@ -6,10 +6,14 @@ import type { RunJob } from "./job.ts";
  */
 const LEAST_DELTA = 1 / 2000;
 
+/** Reasoning is stored before it is sent, so this bounds the rows that it takes. */
+const REASONING_PAUSE_MS = 500;
+
 export interface DraftWriter {
   /** The attempt has failed. The next one begins its text from the start. */
   rewind(): void;
   write(delta: string): void;
+  think(delta: string): void;
   /** Makes what listeners have seen equal to `text`. */
   finish(text: string): void;
 }
@@ -22,6 +26,15 @@ export function createDraftWriter(job: RunJob): DraftWriter {
   const run = job.state;
   let position = 0;
   let held = "";
+  let thoughts = "";
+  let thoughtAt = 0;
+
+  function sendThoughts(): void {
+    if (!thoughts || run.ending) return;
+    job.append({ type: "reasoning", text: thoughts });
+    thoughts = "";
+    thoughtAt = Date.now();
+  }
 
   function restartWith(text: string): void {
     job.append({ type: "text.reset" });
@@ -39,17 +52,24 @@ export function createDraftWriter(job: RunJob): DraftWriter {
   return {
     rewind() {
       position = 0;
-      held = "";
+      held = thoughts = "";
       // A failed run keeps its draft as a message, and later runs would pay to read a runaway.
       if (run.draft.length > job.runtime.limits.resultChars) restartWith("");
     },
+    think(delta) {
+      thoughts += delta;
+      thoughtAt ||= Date.now();
+      if (Date.now() - thoughtAt >= REASONING_PAUSE_MS) sendThoughts();
+    },
     write(delta) {
+      sendThoughts();
       held += delta;
       if (held.length <= position * LEAST_DELTA || run.ending) return;
       send(held);
       held = "";
     },
     finish(text) {
+      sendThoughts();
       if (!text.startsWith(run.draft)) restartWith(text);
       else if (text.length > run.draft.length) job.streamText(text.slice(run.draft.length));
     },

@@ -83,7 +83,7 @@ export function frameOf(id: number, event: SessionEvent, sight: Sight): string {
  * Yields each event in turn, and `undefined` whenever it has caught up with `events`. That list may
  * grow between calls, and so may the deltas of a `text` at its end.
  */
-function* followEvents(
+export function* followEvents(
   events: StoredRun,
   since?: string,
 ): Generator<NumberedEvent | undefined, never> {
@@ -121,12 +121,19 @@ export function publish(event: StoredRunEvent, state: RunState): RunEvent[] {
   switch (event.type) {
     case "text.reset":
       return [{ type: "reset" }];
+    case "reasoning":
+      return [{ type: "reasoning", delta: event.text }];
     case "turn":
       return [{ type: "message", message: publicMessage(turnMessage(event)) as AssistantMessage }];
     case "run.briefed":
       return inputEvents(state.steps.at(-1) as Briefing);
+    case "run.steered": {
+      const run = { type: "run", run: viewRun(state) } as const;
+      // The answer to a question is seen at once, as that call's result.
+      const isAnswer = event.input === undefined && event.aside === undefined;
+      return isAnswer ? [run, { type: "input", messageId: event.messageId }] : [run];
+    }
     case "run.began":
-    case "run.steered":
     case "run.waiting":
     case "run.ended":
       return [...inputEvents(state.lastNews), { type: "run", run: viewRun(state) }];

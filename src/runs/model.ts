@@ -67,6 +67,7 @@ export function runModel(
       signal,
       traceparent: traceparentOf(trace),
       onText: isTurn ? draft.write : () => {},
+      onReasoning: isTurn && run.showsReasoning ? draft.think : undefined,
       async onAttempt() {
         if (tokensLeft() <= 0) {
           const message = `The run has used its budget of ${tokenBudget} tokens.`;

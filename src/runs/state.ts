@@ -39,6 +39,8 @@ export interface RunStart {
   /** Those are only the tools that it keeps in view. It finds the agent's others by search. */
   search?: true;
   maxTurns: number;
+  /** The model's reasoning is stored, and is among the run's events. */
+  showsReasoning?: boolean;
   /** It must wait for its turn. In a run's state, this holds until `run.began`. */
   isQueued?: boolean;
 }
@@ -109,10 +111,13 @@ export type StoredRunEvent =
   /** The tools that the agent's `toolFilter` let through. */
   | { type: "run.filtered"; tools: string[] }
   | { type: "text"; deltas: string[] }
+  | { type: "reasoning"; text: string }
   /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
   | { type: "text.reset"; skip?: number }
   | { type: "run.waiting" }
   | ({ type: "run.ended" } & Ending)
+  /** The run, which has ended and changed nothing, is no longer part of the conversation. */
+  | { type: "run.retracted" }
   /** The job was taken up again after a crash. A direct call's job has this event too. */
   | { type: "recovered" }
   /** `onEvent` has heard of the first `count` events of the job, which may be a direct call. */
@@ -137,6 +142,7 @@ export interface RunState extends Omit<JobState, "agent">, RunStart {
   /** The last thing that happened is `run.waiting`. */
   isWaiting: boolean;
   ending?: Stamped<Ending>;
+  isRetracted?: true;
   /** Calls that still waited at the end. The transcript keeps them so, whatever is learnt later. */
   leftOpen?: Set<CallRecord>;
   /** What the model had not been told at the end. */
@@ -160,6 +166,7 @@ export function runStateOf([first, ...rest]: StoredRun): RunState {
     toolset,
     search: first.search,
     maxTurns,
+    showsReasoning: first.showsReasoning,
     isQueued: first.isQueued,
     steps: [],
     steering: new Steering(maxTurns),
@@ -229,6 +236,9 @@ export function applyRunEvent(run: RunState, event: Stamped<StoredRunEvent>): vo
     case "run.waiting":
       run.isWaiting = true;
       run.steering.rest();
+      break;
+    case "run.retracted":
+      run.isRetracted = true;
       break;
     case "run.ended":
       run.ending = event;

@@ -19,6 +19,7 @@ import { callOperations } from "./operations/calls.ts";
 import { cancelOperations } from "./operations/cancels.ts";
 import { claimOperations, claimsFor } from "./operations/claims.ts";
 import { issuerOperations } from "./operations/issuers.ts";
+import { recapOperations } from "./operations/recap.ts";
 import { runOperations } from "./operations/runs.ts";
 import { sessionOperations } from "./operations/session.ts";
 import { beginQueued } from "./operations/start.ts";
@@ -41,6 +42,7 @@ const operations = {
   ...childOperations,
   ...issuerOperations,
   ...runOperations,
+  ...recapOperations,
   ...sessionOperations,
   ...scheduleOperations,
   ...claimOperations,

@@ -62,7 +62,10 @@ export async function readAnswer(
       block.text += piece;
       say(piece);
     } else if (block.type === "thinking") {
-      if (delta.type === "thinking_delta") block.thinking += keep(delta.thinking);
+      if (delta.type === "thinking_delta") {
+        block.thinking += keep(delta.thinking);
+        request.onReasoning?.(delta.thinking);
+      }
       if (delta.type === "signature_delta")
         block.signature = (block.signature ?? "") + keep(delta.signature);
     } else if (delta.type === "input_json_delta") {

@@ -67,6 +67,11 @@ export async function readAnswer(
 
   function addThoughts({ reasoning, reasoning_content, reasoning_details }: Delta): void {
     if (reasoning || reasoning_content) visible.release();
+    request.onReasoning?.(
+      reasoning_content ||
+        reasoning ||
+        (reasoning_details ?? []).map((one) => one.text ?? one.summary).join(""),
+    );
     if (typeof reasoning_content === "string") {
       replay.reasoning = (replay.reasoning ?? "") + keep(reasoning_content);
     } else if (!reasoning_details?.length) keep(reasoning);

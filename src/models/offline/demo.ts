@@ -20,6 +20,8 @@ import { identifiersIn } from "./words.ts";
 
 const NOTICE = "(I am offline/demo, a rule-based stand-in for a real model.)";
 const GREETING = /^\W*(hello|hi|hey|help|what can you do)\W*$/i;
+const LATE_RESULT =
+  /^\[A notice, not from the user, about your call of (\S+) with [^\n]*has (succeeded|ended)[^\n]*\n(.*)/s;
 /** The rules are made for sentences. */
 const LONGEST_REQUEST = 4000;
 const LONGEST_QUOTE = 2000;
@@ -44,6 +46,8 @@ function respond({ messages, tools, purpose, outputSchema }: ModelRequest): Mode
   }
   const results = messages.slice(messages.findLastIndex(({ role }) => role !== "tool") + 1);
   const [result] = results as ToolMessage[];
+  const late = !result && lateResultIn(messages);
+  if (late) return late;
   const canSearch = tools.some(({ name }) => name === SEARCH_TOOLS);
   if (canSearch && (!result || result.name === SEARCH_TOOLS)) return searchAndAct(tools, messages);
   if (!result) return act(tools, messages);
@@ -111,7 +115,20 @@ function act(tools: ToolContract[], messages: ModelMessage[]): ModelAnswer | str
   return `I changed nothing, because I do not understand "${unread.join(" ")}". If this is the call you mean, send it:\n${tool.name} ${JSON.stringify(input)}`;
 }
 
-function report({ name, content, isError }: ToolMessage): string {
+/** A call that waited while the user went on talking has its result in a user's message. */
+function lateResultIn(messages: ModelMessage[]): string | undefined {
+  const [, name, ending, quoted] = LATE_RESULT.exec(textOf(messages.at(-1)?.content ?? "")) ?? [];
+  return (
+    name &&
+    report({ name, content: `${quoted}`.replace(/^> /gm, ""), isError: ending !== "succeeded" })
+  );
+}
+
+function report({
+  name,
+  content,
+  isError,
+}: Pick<ToolMessage, "name" | "content" | "isError">): string {
   const text = textOf(content, "[an image]");
   const quote = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
   return `${name} ${isError ? "refused or failed" : "answered"}: ${quote.toWellFormed()}`;

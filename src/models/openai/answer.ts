@@ -41,6 +41,12 @@ export async function readAnswer(
         request.onText(delta);
         return false;
       }
+      case "response.reasoning_text.delta":
+      case "response.reasoning_summary_text.delta": {
+        const delta = keepDelta(event.delta);
+        request.onReasoning?.(delta);
+        return false;
+      }
       case "response.output_item.done":
         keepItem(event.item);
         items.push(event.item);
@@ -56,7 +62,7 @@ export async function readAnswer(
       case "error":
         throw reportedFailure(event);
       default:
-        // Arguments and reasoning are read from their items, but must not stream for ever.
+        // Arguments are read from their items, but must not stream for ever.
         if ("delta" in event) keepDelta(event.delta);
         return false;
     }

@@ -7,6 +7,7 @@ import { openAiRoutes } from "../openai/routes.ts";
 import { checkQuery } from "../parameters.ts";
 import { JsonText, json, type Outgoing } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
+import { uiChatRoutes } from "../ui-chat/routes.ts";
 import { CALLBACK_PATH, callbackHandler } from "./callbacks.ts";
 import { callRoutes } from "./calls.ts";
 import { connectionRoutes } from "./connections.ts";
@@ -32,6 +33,7 @@ const TABLES: RouteTable[] = [
   connectionRoutes,
   historyRoutes,
   openAiRoutes,
+  uiChatRoutes,
 ];
 
 /**

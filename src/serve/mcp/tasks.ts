@@ -83,26 +83,9 @@ export async function readTask(
 }
 
 /** The answer to `tools/call`, which holds neither a result nor requests. */
-export function handleOf({
-  taskId,
-  status,
-  statusMessage,
-  createdAt,
-  lastUpdatedAt,
-  ttlMs,
-  pollIntervalMs,
-}: Task): TaskHandle {
-  return {
-    resultType: "task",
-    content: [],
-    taskId,
-    status,
-    statusMessage,
-    createdAt,
-    lastUpdatedAt,
-    ttlMs,
-    pollIntervalMs,
-  };
+export function handleOf(task: DetailedTask): TaskHandle {
+  const { result, error, inputRequests, ...rest } = task as Task & Record<string, unknown>;
+  return { ...rest, resultType: "task", content: [] };
 }
 
 /** These two give false if the caller has no such task. */

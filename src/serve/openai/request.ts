@@ -1,12 +1,11 @@
 // Chat clients send many more fields. Those, such as `temperature`, are the agent's to set.
 import * as z from "zod";
-// Reached as `z.core`, this would bring all of zod's locales into the bundle.
-import { isValidBase64 } from "zod/v4/core";
 import { ApiError } from "../../api/errors.ts";
 import type { AssistantMessage, Message, Part, UserMessage } from "../../api/types.ts";
 import type { NewRun } from "../../executor/runs.ts";
 import { textOf } from "../../models/parts.ts";
 import { isObject } from "../../util/json.ts";
+import { attachmentOf } from "../attachments.ts";
 import { BACKGROUND_NOTE, isBackground } from "./background.ts";
 
 const part = z.discriminatedUnion(
@@ -59,10 +58,6 @@ type Conversation = Pick<NewRun, "extraInstructions" | "withoutTools" | "history
 
 /** Without it, a request that was stopped or failed would read as part of the next one. */
 const UNANSWERED = "[My answer was lost or stopped. I may have done some of what was asked.]";
-
-const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)(?:;[^;,]+){0,4}?;base64,/i;
-/** "%PDF-" in base64. */
-const PDF_START = "JVBERi";
 
 /** What a run needs of the request. One with an idempotency key is a program's, never a page's. */
 export function conversationOf(
@@ -139,9 +134,9 @@ function contentOf({ content }: ChatMessage): string | Part[] {
     if (part.type === "text") return { type: "text", text: part.text };
     if (part.type === "refusal") return { type: "text", text: part.refusal };
     if (part.type === "file")
-      return attachmentOf(part.file.file_data ?? "", "file", part.file.filename);
+      return demandAttachment(part.file.file_data ?? "", "file", part.file.filename);
     if (part.type !== "image_url") return [];
-    return attachmentOf(
+    return demandAttachment(
       typeof part.image_url === "string" ? part.image_url : part.image_url.url,
       "image",
     );
@@ -149,19 +144,9 @@ function contentOf({ content }: ChatMessage): string | Part[] {
   return parts.some(({ type }) => type !== "text") ? parts : textOf(parts);
 }
 
-/** Clients put images and PDFs in either kind of part, so the data decides which it is. */
-function attachmentOf(url: string, kind: "image" | "file", name?: string | null): Part {
-  const pdf = { type: "file", mimeType: "application/pdf", filename: name?.slice(0, 255) } as const;
-  if (/^https?:\/\//i.test(url) && URL.canParse(url)) {
-    return kind === "image" ? { type: "image", url } : { ...pdf, url };
-  }
-  const [head = "", mimeType = ""] = DATA_URL.exec(url) ?? [];
-  const data = url.slice(head.length).replace(/\s+/g, "");
-  if (data && isValidBase64(data)) {
-    if (/^image\//i.test(mimeType)) return { type: "image", mimeType, data };
-    if (mimeType.toLowerCase() === pdf.mimeType || data.startsWith(PDF_START))
-      return { ...pdf, data };
-  }
+function demandAttachment(url: string, kind: "image" | "file", name?: string | null): Part {
+  const attachment = attachmentOf(url, kind, name);
+  if (attachment) return attachment;
   const message =
     kind === "image"
       ? "An image_url must be an http(s) URL, or data:image/…;base64, and valid base64."

@@ -2,15 +2,16 @@
 
 import type { Context } from "hono";
 import { ApiError } from "../../api/errors.ts";
-import type { Answers } from "../../api/types.ts";
+import type { Answers, RunEvent } from "../../api/types.ts";
 import type { CatalogAgent } from "../../catalog/agent.ts";
 import type { Scope } from "../../catalog/context.ts";
 import type { Executor } from "../../executor/executor.ts";
+import type { RunStarter } from "../../executor/runs.ts";
 import { afterChange } from "../../room/room.ts";
 import { readBody } from "../body.ts";
+import { batchesOf } from "../follow.ts";
 import type { RouteTable } from "../route.ts";
 import { nameOf, textPieces, wholeText } from "./answer.ts";
-import { eventsOf } from "./follow.ts";
 import { chatRequest, conversationOf } from "./request.ts";
 import { type Attempt, guardedAttempt } from "./retries.ts";
 import { completion, errorResponse, streamedCompletion } from "./wire.ts";
@@ -104,6 +105,16 @@ async function complete(c: Context, executor: Executor, scope: Scope): Promise<R
   }
   response.headers.set("x-session-id", starter.sessionId);
   return response;
+}
+
+/** Starts the run, and gives its events until it ends or waits. */
+async function* eventsOf(
+  { runs }: Executor,
+  scope: Scope,
+  run: RunStarter,
+): AsyncGenerator<RunEvent> {
+  const place = { run, after: 0 };
+  for await (const batch of batchesOf(runs, scope, place, await run.stream())) yield* batch;
 }
 
 async function* endingWith<T>(

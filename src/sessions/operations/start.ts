@@ -28,7 +28,10 @@ const MAX_UNANSWERED = 20;
 const MAX_RUN_BYTES = 16_000_000;
 
 export interface StartRequest
-  extends Pick<RunStart, "agent" | "input" | "history" | "instructions" | "extraInstructions">,
+  extends Pick<
+      RunStart,
+      "agent" | "input" | "history" | "instructions" | "extraInstructions" | "showsReasoning"
+    >,
     Pick<RunRequest, "maxTurns" | "ifBusy"> {
   origin: Origin & { runId: string };
   withoutTools?: boolean;
@@ -140,6 +143,7 @@ function create<T>(log: Log, request: StartRequest, work: RunWork<T>, isQueued?:
     history,
     instructions: instructions ?? own,
     extraInstructions: request.extraInstructions,
+    showsReasoning: request.showsReasoning,
     steered: instructions === undefined ? undefined : true,
     toolset: toolset.id,
     search: toolset.search,

@@ -10,6 +10,20 @@ const get = (orderId, more) => ({ name: "shop_get", input: { orderId }, ...more 
 const sent = () => JSON.stringify(lastBody());
 const image = { type: "image", mimeType: "image/png", data: "cGhvdG8=" };
 
+test.each(["openai", "anthropic", "deepseek", "openrouter"])(
+  "%s: a useChat page gets the reasoning before the text",
+  async (agent) => {
+    models.queue.push({ thinking: "They greet me, so I greet them.", text: "Hello." });
+    const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "Hi" }] }];
+    await worker.api(`chat/ui/${agent}`, { id: agent, messages });
+    const { body } = await worker.api(`chat/ui/${agent}/${agent}/messages`);
+    expect(body.messages[1].parts.slice(1)).toMatchObject([
+      { type: "reasoning", text: "They greet me, so I greet them." },
+      { type: "text", text: "Hello." },
+    ]);
+  },
+);
+
 describe.each(PROVIDERS)("%s", (provider) => {
   test("calls tools in parallel, counts usage and keeps a stable prefix", async () => {
     const run = await complete(provider, [

@@ -52,6 +52,10 @@ const RUN = `${SESSION}/runs/:runId`;
 const HELLO = { agent: "clerk", input: "Hello" };
 const YEARLY = { ...HELLO, cron: "@yearly" };
 const CHAT = { model: "clerk", messages: [{ role: "user", content: "Hello" }] };
+const uiChat = () => ({
+  id: crypto.randomUUID(),
+  messages: [{ id: "m", role: "user", parts: [{ type: "text", text: "Hello" }] }],
+});
 const RPC = { jsonrpc: "2.0", id: 1, method: "orders.whoami" };
 const MCP_RPC = { ...RPC, method: "tools/call", params: { name: "orders_whoami" } };
 
@@ -100,6 +104,10 @@ const ROUTES = [
   ["POST execute", LISTED, "grants", RPC],
   ["POST runs", GRANTED, "Hi.", HELLO],
   ["POST chat/completions", GRANTED, "Hi.", CHAT],
+  ["POST chat/ui/:agent", GRANTED, "Hi.", uiChat],
+  ["GET chat/ui/:agent/:sessionId/stream", "401 401 403 200+ 204 403 403 204 401", "orders_pay"],
+  ["GET chat/ui/:agent/:sessionId/messages", "401 401 403 200+ 200 403 403 200 401", "Pay"],
+  ["POST chat/ui/:agent/:sessionId/cancel", "401 401 403 200+ 404 403 403 404 401", "cancelled"],
   ["POST sessions/new/runs", GRANTED, "Hi.", HELLO],
   ["GET connections", LISTED, "carrier"],
   ["PUT connections/:name", "401 401 404 204 204 404 404 204 401", undefined, { token: "t" }],
@@ -327,6 +335,7 @@ async function send(route, body, key, work, headers) {
         : "orders.whoami",
     service: "orders",
     model: "clerk",
+    agent: "clerk",
   };
   const path = template
     .replace(/(?<=\/):(\w+)/g, (_, name) => encodeURIComponent(values[name]))

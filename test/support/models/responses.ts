@@ -73,7 +73,7 @@ export const responses = {
     demand(open.size === 0, `No tool output found for function call ${[...open]}`);
   },
 
-  events({ text, calls = [], stop, usage }, { body: { model } }) {
+  events({ text, calls = [], thinking, stop, usage }, { body: { model } }) {
     const status = stop ? "incomplete" : "completed";
     const output = calls.map((call) => ({
       type: "function_call",
@@ -119,6 +119,11 @@ export const responses = {
           output_index,
           item: { type: item.type, id: item.id },
         },
+        ...piecesOf(item.type === "reasoning" ? thinking : undefined).map((delta) => ({
+          type: "response.reasoning_summary_text.delta",
+          output_index,
+          delta,
+        })),
         ...piecesOf(item.content?.[0].text).map((delta) => ({
           type: "response.output_text.delta",
           output_index,

@@ -74,6 +74,7 @@ export function withEvent(state: Conversation, runId: string, event: RunEvent): 
     case "text":
       return { ...state, draft: state.draft + event.delta };
     case "progress":
+    case "reasoning":
       return state;
     case "reset":
       return { ...state, draft: "" };

@@ -141,6 +141,12 @@ test("every operation's real answers fit its response schema", async () => {
   await check(200, "owners/key%3Aacme%2Fci", undefined, { method: "DELETE" });
   await check(204, "keys/ci", undefined, { method: "DELETE" });
 
+  const message = { id: "m", role: "user", parts: [{ type: "text", text: "Hello." }] };
+  await check(200, "chat/ui/clerk", { id: "page", messages: [message] });
+  await check(200, "chat/ui/clerk/page/messages");
+  await check(204, "chat/ui/clerk/page/stream");
+  await check(200, "chat/ui/clerk/page/cancel", {});
+
   const chat = { model: "clerk", messages: [{ role: "user", content: "Hello." }] };
   await check(200, "chat/completions", chat);
   await check(200, "chat/completions", {

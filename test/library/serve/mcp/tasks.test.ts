@@ -1,5 +1,5 @@
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
-import { agent, askUser, later, service, ToolError } from "toolpost";
+import { agent, askUser, connection, later, service, ToolError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
@@ -122,6 +122,24 @@ describe("a client with tasks", () => {
     await Promise.all([1, 2].map(() => tasks.update(taskId, { [key]: reply })));
     expect((await tasks.end(taskId)).result.isError ?? false).toBe(times === 0);
     expect(made).toHaveLength(times);
+  });
+
+  test("is sent to connect an account, and its task then goes on", async () => {
+    const crm = connection("crm", { type: "token" });
+    const env = { ...withKeys({ ann: ["call:s.*"] }), CONNECTIONS_KEY: "0f".repeat(32) };
+    const { worker } = await serve({ crm: read(() => "Found.", { connection: crm }) }, { env });
+    const tasks = await withTasks(worker, "ann", { elicitation: { form: {}, url: {} } });
+    const taskId = await tasks.start("s_crm");
+    const [[key, { params }]] = Object.entries((await tasks.get(taskId)).inputRequests);
+    expect(params).toMatchObject({
+      mode: "url",
+      url: (await worker.client.readCall(taskId)).request.url,
+    });
+
+    await tasks.update(taskId, { [key]: YES });
+    expect((await tasks.get(taskId)).status).toBe("input_required");
+    await worker.api("connections/crm", { token: "a-token" }, { method: "PUT", key: keyOf("ann") });
+    expect(textOf((await tasks.end(taskId)).result)).toBe("Found.");
   });
 
   test("that cannot ask its user is given the call's page", async () => {

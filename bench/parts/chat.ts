@@ -1,0 +1,56 @@
+import { equal } from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { API, repeat, send } from "../harness/http.ts";
+import { type Case, compare } from "../harness/measure.ts";
+import { cheaper, printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import type { Workerd } from "../harness/workerd.ts";
+import { installPeers } from "./peers.ts";
+import { serveRunner } from "./runs.ts";
+import { ANSWER, startModel, TOOLPOST } from "./workloads.ts";
+
+const QUESTION = "Which inserts are in stock?";
+const RUNS = 20;
+
+/** Each run is in a new session, and the deltas of its events of this type must make the answer. */
+function streams(server: Workerd, path: string, body: () => object, type: string): Case {
+  async function one(): Promise<void> {
+    const { text } = await send(`${server.url}${API}/${path}`, body());
+    const events = Array.from(text.matchAll(/^data: (\{.*)$/gm), ([, json]) =>
+      JSON.parse(`${json}`),
+    );
+    equal(events.map((event) => (event.type === type ? event.delta : "")).join(""), ANSWER);
+  }
+  return { server, count: RUNS, load: () => repeat(RUNS, 1, one) };
+}
+
+export async function chat(): Promise<void> {
+  await installPeers();
+  const model = await startModel();
+  const ours = await serveRunner(TOOLPOST, model.url);
+  const theirs = await serveRunner("bench/peers/stream-text.ts", model.url, { objects: {} });
+  const page = (): object => ({
+    id: randomUUID(),
+    messages: [{ id: "m", role: "user", parts: [{ type: "text", text: QUESTION }] }],
+  });
+  const run = (): object => ({ agent: "clerk", input: QUESTION, mode: "stream" });
+  const { streamed, useChat, streamText } = await compare(
+    {
+      streamed: streams(ours, "runs", run, "text"),
+      useChat: streams(ours, "chat/ui/clerk", page, "text-delta"),
+      streamText: streams(theirs, "chat", page, "text-delta"),
+    },
+    { warmUps: 3, rounds: 11 },
+  );
+  await Promise.all([ours.stop(), theirs.stop()]);
+  model.close();
+
+  printTable(
+    "CPU ms for a streamed run, at 50 tools",
+    ["Toolpost's events", "Toolpost to `useChat`", "the AI SDK's `streamText`"],
+    [[streamed / 1000, useChat / 1000, streamText / 1000]],
+  );
+  printTable("`useChat` against its targets", RATIO_HEAD, [
+    within("against a streamed run", useChat / streamed, 1.2),
+    cheaper("against `streamText`", streamText / useChat, 3, 3),
+  ]);
+}
