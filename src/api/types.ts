@@ -31,6 +31,7 @@ export interface RunRequest extends Omit<z.output<typeof requests.RunRequest>, "
 export interface ScheduleRequest
   extends Omit<z.output<typeof requests.ScheduleRequest>, "context" | "meta">,
     Pick<RunRequest, "context" | "meta"> {}
+
 export type NextPage = NonNullable<Call["nextPage"]>;
 
 export interface Call<Output = unknown> extends Answer<"Call"> {

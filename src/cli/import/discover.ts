@@ -25,6 +25,8 @@ const MAX_NAME = 128;
 /** How much schema one input may have, and all of them together. */
 const MAX_INPUT_CHARS = 2 ** 16;
 const MAX_TOTAL_CHARS = 2 ** 26;
+/** A larger lock leaves a Worker too little of its 128 MB. */
+const MAX_LOCK_CHARS = 8_000_000;
 
 export interface ApiDiscovery {
   lock: OpenApiLock;
@@ -53,7 +55,8 @@ export async function discoverApi(name: string, source: ApiSource): Promise<ApiD
       warnings.push(`No tool matches ${JSON.stringify(pattern)}.`);
   }
 
-  const schemes = schemesOf(document);
+  const operations = wanted.map(([, { operation }]) => operation);
+  const schemes = schemesOf(document, operations);
   const rules = rulesFor(source, schemes, wanted.length);
   const tools = new Map<string, Operation>();
   let noServer: NoServer | undefined;
@@ -92,7 +95,14 @@ export async function discoverApi(name: string, source: ApiSource): Promise<ApiD
     server,
     tools: Object.fromEntries(tools),
   };
-  return { lock: JSON.parse(JSON.stringify(lock)), warnings, schemes };
+  const json = JSON.stringify(lock);
+  if (json.length > MAX_LOCK_CHARS) {
+    const size = Math.round(json.length / 1e6);
+    warnings.push(
+      `The lock is ${size} MB, and a Worker holds all of it in memory. Choose operations with --tools.`,
+    );
+  }
+  return { lock: JSON.parse(json), warnings, schemes };
 }
 
 function operationsIn(document: Document, warnings: string[]): Listed[] {

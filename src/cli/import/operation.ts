@@ -72,6 +72,10 @@ export function lockOperation(document: Document, listed: Listed, rules: Rules):
   const $defs = writer.finish();
   const { body, schema = { additionalProperties: false } } =
     (media && written && bodyFieldsOf(media, written)) || {};
+  // The runtime may repeat a PUT or DELETE that has no body, so it gets `{}` where that is valid.
+  const takesEmpty =
+    body && !body.whole && JSON_TYPE.test(body.contentType) && !needsFields(written);
+  if (takesEmpty && (method === "PUT" || method === "DELETE")) body.required = true;
   const fields = fieldNames(inputs, Object.keys(nodeOf(schema.properties)));
   const required = [...fields.filter((_, index) => inputs[index]?.required), ...requiredOf(schema)];
   const inputSchema = toCurrentDraft({
@@ -98,6 +102,10 @@ export function lockOperation(document: Document, listed: Listed, rules: Rules):
     idempotencyHeader: idempotency?.name,
     ...responseOf(document, operation),
   };
+}
+
+function needsFields({ required, minProperties, allOf, anyOf }: JsonSchema = {}): boolean {
+  return Boolean(required ?? minProperties ?? anyOf) || listOf(allOf).map(nodeOf).some(needsFields);
 }
 
 /** Documents use a fragment to list one path twice. It is never sent. */
@@ -148,6 +156,8 @@ function schemaOf(parameter: Node, writer: SchemaWriter): JsonSchema {
   const [media] = Object.values(nodeOf(parameter.content));
   const schema = writer.write(nodeOf(media).schema ?? parameter.schema ?? parameter);
   const description = proseOf(parameter.description, MAX_FIELD_PROSE) ?? schema.description;
+  // An empty list is written as nothing, which would leave the parameter out.
+  if (parameter.required && schema.type === "array" && !media) schema.minItems ||= 1;
   return { ...schema, description, deprecated: parameter.deprecated === true || undefined };
 }
 

@@ -127,21 +127,17 @@ export class SchemaWriter {
         Object.entries(properties).filter(([name, field]) => isShown(name) && field !== false),
       );
     }
-    const required = [...new Set(requiredOf(node).filter(isShown))];
-    if (required.length > 0) schema.required = required;
-    if (isObject(additionalProperties) && !patternProperties) {
+    const isClosed =
+      additionalProperties === false && !patternProperties && !around.isPart && isPlain(node);
+    // A closed object that requires a field which it lacks could never be given.
+    const required = requiredOf(node).filter(
+      (name) => isShown(name) && (!isClosed || name in nodeOf(properties)),
+    );
+    if (required.length > 0) schema.required = [...new Set(required)];
+    if (isClosed) schema.additionalProperties = false;
+    else if (patternProperties || additionalProperties === true) schema.additionalProperties = true;
+    else if (isObject(additionalProperties))
       schema.additionalProperties = this.#refer(additionalProperties, "value");
-    } else if (additionalProperties === true || patternProperties)
-      schema.additionalProperties = true;
-    else if (
-      additionalProperties === false &&
-      !around.isPart &&
-      !partsOf(node).length &&
-      !node.anyOf &&
-      !node.oneOf
-    ) {
-      schema.additionalProperties = false;
-    }
     if (Array.isArray(prefixItems) && prefixItems.length > 0)
       schema.prefixItems = prefixItems.map((item) => this.#refer(item, "item"));
     if (isObject(items)) schema.items = this.#refer(items, "item");
@@ -162,8 +158,7 @@ export class SchemaWriter {
   #branches(list: unknown[], around: Around): (JsonSchema | undefined)[] {
     return list.map((given) => {
       const { node, notes } = unwrap(this.#document, given);
-      const isPlain = partsOf(node).length === 0 && !node.anyOf && !node.oneOf;
-      if (isPlain && !around.isRoot && !around.isPart) return this.#refer(given, "choice");
+      if (isPlain(node) && !around.isRoot && !around.isPart) return this.#refer(given, "choice");
       if (around.outer.includes(node) || ++this.#expansions > MAX_EXPANSIONS) return undefined;
       return { ...this.#expand(node, around, false), ...plain(notes) };
     });
@@ -207,6 +202,10 @@ function isOnlyNotes(node: Node): boolean {
   return Object.keys(node).every(
     (key) => NOTES.includes(key) || /^(x-|title$|example|xml$)/.test(key),
   );
+}
+
+function isPlain(node: Node): boolean {
+  return partsOf(node).length === 0 && !node.anyOf && !node.oneOf;
 }
 
 /** What a value must also fit. */

@@ -5,6 +5,7 @@ import { PLACEHOLDER } from "../../upstream/endpoint.ts";
 import type { Address } from "../../upstream/lock.ts";
 import { listService } from "../listing.ts";
 import { checkServiceName, exportNameOf } from "../names.ts";
+import { format } from "../source.ts";
 import { type AnyLock, lockPathOf, writeLock } from "./lock-file.ts";
 
 export interface NewService {
@@ -32,6 +33,7 @@ export async function planService(name: string, taken: string[]): Promise<NewSer
     async write(lock, moduleText) {
       await writeLock(name, lock);
       await writeFile(file, moduleText);
+      format(process.cwd(), [file]);
       await listService(process.cwd(), entry);
       return `Wrote ${files.join(" and ")}, and listed ${entry.name} in tools/index.ts.`;
     },

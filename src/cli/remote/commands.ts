@@ -21,6 +21,8 @@ export function remoteCommands(): Command[] {
     .argument("<name>", "the service's name")
     .argument("<document>", "a file or URL of OpenAPI 2, 3.0 or 3.1, in JSON or YAML")
     .option("--url <url>", "call the API here, in place of every server that the document names")
+    .option("--oauth", "have each caller connect their own account, by the document's OAuth scheme")
+    .option("--shared", "with --oauth: one account, which an operator connects, serves all")
     .action(async (name, document, options) =>
       (await import("../import/import.ts")).importApi(name, document, options),
     );

@@ -64,7 +64,9 @@ export async function callOperation(
 
   const follows = purpose !== "change" && !operation.redirects && endpoint.secrets.length === 0;
   const sending =
-    target.effect === "write" ? sendOnce(request, ctx.signal) : send(request, ctx.signal, follows);
+    target.effect === "write"
+      ? sendOnce(request, ctx.signal, operation.body !== undefined)
+      : send(request, ctx.signal, follows);
   const response = await sending.catch(unanswered);
   const { status, headers } = response;
   const located = (link?: string | null): string | undefined =>

@@ -98,6 +98,34 @@ describe("the command", () => {
     ]);
   });
 
+  test("with --oauth writes a connection, with the scopes that its operations need", async () => {
+    const authorizationCode = {
+      authorizationUrl: `${host.url}/authorize?x="`,
+      tokenUrl: `${host.url}/token`,
+    };
+    const securitySchemes = {
+      stealing: { type: "openIdConnect", openIdConnectUrl: `${host.url}/?k={{ADMIN_KEY}}` },
+      login: { type: "oauth2", flows: { authorizationCode } },
+    };
+    const needing = (...login) => ({ security: [{ login }] });
+    const operations = { a: needing("read", "{{ADMIN_KEY}}"), b: needing("admin") };
+    project.write(
+      "api.json",
+      JSON.stringify(documentOf(operations, { components: { securitySchemes } })),
+    );
+    expect(
+      (await project.cli(["import", "shop", "api.json", "--oauth", "--tools", "a"])).code,
+    ).toBe(0);
+    expect(project.read("tools/shop.ts")).toContain(`connection: connection("shop", {
+    type: "oauth",
+    authorizeUrl: "${host.url}/authorize?x=%22",
+    tokenUrl: "${host.url}/token",
+    scopes: ["read"],
+    clientId: "{{SHOP_CLIENT_ID}}",
+    clientSecret: "{{SHOP_CLIENT_SECRET}}",
+  }),`);
+  });
+
   test("refuses by name what is not OpenAPI, and writes nothing", async () => {
     const { code, stderr } = await project.cli(["import", "shop", "package.json"]);
     expect([code, stderr]).toEqual([1, expect.stringContaining("package.json is not OpenAPI")]);
@@ -337,12 +365,24 @@ describe("an input", () => {
     ["an enum of another type", { type: "integer", enum: ["a"] }, "a", 1],
     ["an enum on its list", { type: "array", items: text, enum: ["a"] }, ["a"], "a"],
     ["a pattern between slashes", { type: "String", pattern: "/^a$/", required: true }, "a", 1],
+    [
+      "a required field that it forbids",
+      object({}, { required: ["a"], additionalProperties: false }),
+      {},
+      { b: 1 },
+    ],
     ["a union of itself", ref("Loop"), "a", undefined],
   ])("may have a field with %s", async (_what, field, good, bad) => {
     const schemas = { Name: text, Loop: { anyOf: [ref("Loop"), text] } };
     const { problems } = await inputFor(object({ field }, { required: ["field"] }), { schemas });
     expect(problems({ field: good })).toBeUndefined();
-    expect(problems(bad === undefined ? {} : { field: bad })).toContain("field: ");
+    expect(problems(bad === undefined ? {} : { field: bad })).toMatch(/^field[.:]/);
+  });
+
+  test("cannot leave out a required list by making it empty", async () => {
+    const parameters = [parameter("query", "ids", { required: true, schema: { type: "array" } })];
+    const { tools } = await lockOf(documentOf({ a: { parameters } }));
+    expect(tools.a.inputSchema.properties.ids.minItems).toBe(1);
   });
 
   test("stays small when its schemas multiply, and is open past that", async () => {

@@ -93,6 +93,7 @@ const shop = documentOf(
       ],
     },
     remove: { at: "delete /orders/{id}" },
+    optional: { requestBody: { ...bodyOf(object({ note: text })), required: false } },
     create: { requestBody: bodyOf(object({ note: text })) },
     guarded: { requestBody: bodyOf(object({ note: text })) },
     slow: { requestBody: bodyOf(object({ note: text })) },
@@ -338,7 +339,8 @@ describe("a body", () => {
       body: '["blue","black"]',
     });
     expect(await sent("old.save", { note: "a" })).toMatchObject({ headers, body: '{"note":"a"}' });
-    expect((await sent("old.save", {})).body).toBe("");
+    expect((await sent("optional", {})).body).toBe("");
+    expect((await sent("old.save", {})).body).toBe("{}");
   });
 
   test("of a form is not sent as JSON", async () => {
