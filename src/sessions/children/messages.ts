@@ -39,7 +39,7 @@ export interface ChildRequest {
 }
 
 /** A call to an agent's tool, and the topmost such call above it. */
-interface Descendant {
+export interface Descendant {
   descendant: string;
   root: string;
 }
