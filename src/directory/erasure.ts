@@ -8,7 +8,7 @@ import { dayOf } from "../util/time.ts";
 import { type Condition, tenantToFile, where } from "./filing.ts";
 import type { HistoryRow } from "./history.ts";
 import type { Placed } from "./scan.ts";
-import { mergeTallies, type Tally, tallyOfCall } from "./usage.ts";
+import { mergeTallies, type Tally, TOTAL, tallyOfCall } from "./usage.ts";
 
 /** The owner of the usage of those who were erased. No caller has this ID. */
 const ERASED = "(erased)";
@@ -130,7 +130,7 @@ function takeUsage(sql: SqlStorage, [condition, ...values]: Condition): Spent[] 
 /** A total counts as spent at the earliest time of all that it holds. */
 function addToTotals(sql: SqlStorage, spent: Spent[]): void {
   const days = Map.groupBy(spent, ({ tenant, at, owner }) =>
-    JSON.stringify([tenant, dayOf(at), owner, "total"]),
+    JSON.stringify([tenant, dayOf(at), owner, TOTAL]),
   );
   for (const [day, rows] of days) {
     const key: SqlStorageValue[] = JSON.parse(day);

@@ -15,6 +15,9 @@ export const MAX_USAGE_ROWS = 10_000;
 /** How many of a shard's newest rows a new budget takes over one by one. Their runs may go on. */
 const RECENT_ROWS = 100;
 
+/** The `id` of the row that holds an owner's day, as far as its jobs have been erased. */
+export const TOTAL = "total";
+
 export const NO_COUNTS = {
   runs: 0,
   inputTokens: 0,
@@ -117,9 +120,19 @@ export function sumUsage(
   query: UsageQuery & { from: string },
 ): [key: string, Partial<Counts>][] {
   const { by, prices, from } = query;
-  const sums = new Map<string, Partial<Counts>>();
-  const add = (key: string | undefined, counts: Partial<Counts>): unknown =>
-    key === undefined || key < from || addCounts(sums.getOrInsert(key, {}), counts);
+  let sums = new Map<string, Partial<Counts>>();
+  let last: string | undefined;
+  const first = (): [string, Partial<Counts>][] =>
+    [...sums].sort(byKey).slice(0, MAX_USAGE_ROWS + 1);
+
+  function add(key: string | undefined, counts: Partial<Counts>): void {
+    if (key === undefined || key < from || key > (last ?? key)) return;
+    addCounts(sums.getOrInsert(key, {}), counts);
+    // Keys that can no longer be among the first are dropped, so that memory stays bounded.
+    if (sums.size < 2 * MAX_USAGE_ROWS) return;
+    sums = new Map(first());
+    last = [...sums.keys()].at(-1);
+  }
 
   for (const row of usageRows(sql, query)) {
     const keys = { ...row, day: by === "day" ? isoTime(row.at).slice(0, 10) : "" };
@@ -133,7 +146,7 @@ export function sumUsage(
     }
   }
   if (by === "tool") for (const tally of listedCalls(sql, query)) add(tally.tool, tally);
-  return [...sums].sort(byKey).slice(0, MAX_USAGE_ROWS + 1);
+  return first();
 }
 
 export function byKey([a]: [string, unknown], [b]: [string, unknown]): number {
@@ -160,17 +173,22 @@ export function spendingSince(
   { sql }: DurableObjectStorage,
   { owner, tenant, since, prices }: Spender & { since: number; prices: Prices },
 ): Spent[] {
-  const recent: Spent[] = [];
+  const query = { reach: { tenant }, owner, since };
+  const spentOf = (row: Row): Spent => spentIn({ ...row, tallies: JSON.parse(row.json) }, prices);
+  const newest = usageRows(
+    sql,
+    query,
+    `AND id != '${TOTAL}' ORDER BY at DESC LIMIT ${RECENT_ROWS}`,
+  );
+  const recent = Array.from(newest, spentOf);
+  const isRecent = new Set(recent.map(({ day, id }) => `${day} ${id}`));
   const days = new Map<number, Spent>();
-  for (const row of usageRows(sql, { reach: { tenant }, owner, since }, "ORDER BY at DESC")) {
-    const { id, day, tokens, usd } = spentIn({ ...row, tallies: JSON.parse(row.json) }, prices);
-    if (tokens > 0 && recent.length < RECENT_ROWS) {
-      recent.push({ id, day, tokens, usd });
-    } else {
-      const sum = days.getOrInsert(day, { day, tokens: 0, usd: 0 });
-      sum.tokens += tokens;
-      sum.usd += usd;
-    }
+  for (const row of usageRows(sql, query)) {
+    if (isRecent.has(`${row.day} ${row.id}`)) continue;
+    const { day, tokens, usd } = spentOf(row);
+    const sum = days.getOrInsert(day, { day, tokens: 0, usd: 0 });
+    sum.tokens += tokens;
+    sum.usd += usd;
   }
   return [...recent, ...days.values()];
 }
@@ -178,7 +196,7 @@ export function spendingSince(
 function usageRows(
   sql: SqlStorage,
   query: Omit<UsageQuery, "by" | "prices">,
-  order = "",
+  more = "",
 ): Iterable<Row> {
   const { reach, owner, since = 0, until = Number.MAX_SAFE_INTEGER } = query;
   const days: Condition = ["day BETWEEN ? AND ?", dayOf(since), dayOf(until)];
@@ -189,16 +207,14 @@ function usageRows(
       : days,
     conditionOf("usage", query),
   );
-  return sql.exec<Row>(`SELECT * FROM usage WHERE ${condition} ${order}`, ...values);
+  return sql.exec<Row>(`SELECT * FROM usage WHERE ${condition} ${more}`, ...values);
 }
 
-function listedCalls(sql: SqlStorage, query: UsageQuery): Iterable<Tally> {
+/** `GROUP BY` would hold them all in memory, to sort them. */
+function* listedCalls(sql: SqlStorage, query: UsageQuery): Generator<Tally> {
   const [condition, ...values] = conditionOf("history", query);
-  return sql.exec<Pick<Required<Tally>, "tool" | "calls" | "errors" | "timed" | "ms">>(
-    `SELECT tool, count(*) AS calls, sum(status = 'error') AS errors, count(ms) AS timed, total(ms) AS ms
-     FROM history WHERE ${condition} GROUP BY tool`,
-    ...values,
-  );
+  const rows = sql.exec(`SELECT tool, status, ms FROM history WHERE ${condition}`, ...values);
+  for (const row of rows.raw<[string, CallStatus, number | null]>()) yield tallyOfCall(...row);
 }
 
 function conditionOf(

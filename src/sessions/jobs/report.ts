@@ -126,13 +126,18 @@ function recordOf(state: JobState, catalog: Catalog, { isDeleted = false } = {})
 }
 
 /** It was answered with the call that it repeats, and is no call of its own. */
-export function isRepeat({ outcome, hasWaited }: CallRecord): boolean {
-  return !hasWaited && outcome?.status === "error" && outcome.error.callId !== undefined;
+export function isRepeat(call: CallRecord): boolean {
+  const { outcome } = call;
+  return !wasAdmitted(call) && outcome?.status === "error" && outcome.error.callId !== undefined;
+}
+
+function wasAdmitted({ hasWaited, attempts }: CallRecord): boolean {
+  return hasWaited || attempts > 0;
 }
 
 /** It has waited, or is a change that was attempted or that was stopped with a valid input. */
 function isListed(call: CallRecord, { agent = "" }: JobState, catalog: Catalog): boolean {
-  if (call.hasWaited || call.attempts > 0) return true;
+  if (wasAdmitted(call)) return true;
   if (!call.outcome || !call.claimed) return false;
   const tool = catalog.agents.get(agent)?.tools.get(call.tool) ?? catalog.find(call.tool);
   return tool !== undefined && tool.effect !== "read";
@@ -142,8 +147,7 @@ function entryOf(call: CallRecord, state: JobState, isDeleted: boolean): History
   const { callId: id, createdAt: at, tool, outcome } = call;
   const { owner, sessionId, runId, trace } = state.origin;
   const isOthers = ({ by }: Decision): boolean => by !== owner.id;
-  const wasAdmitted = call.hasWaited || call.attempts > 0;
-  const keepsInput = isDeleted ? call.decisions?.some(isOthers) : wasAdmitted;
+  const keepsInput = isDeleted ? call.decisions?.some(isOthers) : wasAdmitted(call);
   const failure = outcome ? outcome.status === "error" && outcome.error : call.whyUnknown;
   const detail: EntryDetail = {
     sessionId,

@@ -19,7 +19,7 @@ test("one log that cannot be read does not take the whole inbox with it", async 
   expect(await read(worker, "calls")).toMatchObject({ calls: [{ sessionId: "fine" }] });
 });
 
-test("a page reads about as many rows as it shows, whatever others have waiting", async () => {
+test("a page reads about as many rows as it shows, whatever other owners and tenants have waiting", async () => {
   const ask = { approval: true, run: () => 1 };
   const env = { API_KEYS: apiKeys({ ann: ["call:*"], bob: ["approve:s.rare*"], eve: ["audit"] }) };
   const worker = await testWorker(withTools({ rare: ask, rarer: ask }, { env }));
@@ -39,6 +39,10 @@ test("a page reads about as many rows as it shows, whatever others have waiting"
         for (let n = 0; n < 500; n++) {
           const id = `call_${"0".repeat(32)}_1_${String(n).padStart(12, "0")}`;
           sql.exec("INSERT INTO calls VALUES (?, 'pending', 1, 'other', 's.common', 2, '')", id);
+          sql.exec(
+            "INSERT INTO calls VALUES (?, 'pending', 0, 'far', 's.rare', 2, 'acme')",
+            `${id}a`,
+          );
         }
         const exec = sql.exec.bind(sql);
         sql.exec = (...query) => {

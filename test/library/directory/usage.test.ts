@@ -1,7 +1,9 @@
 import { agent, createWorker, ModelError } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
+import { paginate } from "../../../src/client/index.ts";
 import { ownerLog, tenantLog } from "../../../src/objects/addresses.ts";
+import { dayOf } from "../../../src/util/time.ts";
 import { gateOfTest, inLog, never } from "../support.ts";
 import { as, clerk, clock, inShards, shop, USED } from "./support.ts";
 
@@ -110,14 +112,15 @@ test("an answer has 10,000 rows at most, and says where it goes on", async () =>
       .exec(
         `WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < ?)
        INSERT INTO usage SELECT '', 0, 'u' || n, 'r', 0, 0, '[{"runs":1}]' FROM n`,
-        [10_005, 9][shard] ?? 1,
+        [25_000, 9][shard] ?? 1,
       )
       .toArray(),
   );
-  const first = await worker.client.usage({ by: "owner" });
-  const rest = await worker.client.usage({ by: "owner", cursor: first.nextCursor });
-  expect([first.rows.length, rest.rows.length, rest.nextCursor]).toEqual([10_000, 5, undefined]);
-  expect([...first.rows, ...rest.rows].reduce((sum, { runs }) => sum + runs, 0)).toBe(10_020);
+  expect((await worker.client.usage({ by: "owner" })).rows).toHaveLength(10_000);
+  const rows = await Array.fromAsync(
+    paginate("rows", (page) => worker.client.usage({ by: "owner", ...page })),
+  );
+  expect([rows.length, rows.reduce((sum, { runs }) => sum + runs, 0)]).toEqual([25_000, 25_015]);
 });
 
 test("past a budget, a run fails before its next request and a new one is refused until it renews", async () => {
@@ -190,6 +193,23 @@ test("a tenant's budget in dollars is shared, counts what was spent before it wa
   goTo("2091-04-01T00:00Z");
   expect((await ann.run()).status).toBe("completed");
   expect(await inLog(tenantLog("acme"), ({ kv }) => [...kv.list()])).toHaveLength(2);
+});
+
+test("a new budget starts from all earlier spending, whether it is recent, older or a total", async () => {
+  clock()("2091-03-01T10:00Z");
+  const worker = await testWorker(shop({ budgets: { tenant: { tokens: 1e6, per: "month" } } }));
+  await as(worker).history();
+  await inShards(({ sql }) =>
+    sql
+      .exec(
+        `WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < 150)
+         INSERT INTO usage SELECT 'acme', ?, 'u' || n, iif(n % 3, hex(randomblob(8)), 'total'), ?, 0, '[{"model":"m","outputTokens":2}]' FROM n`,
+        ...[dayOf(Date.now()), Date.now()],
+      )
+      .toArray(),
+  );
+  const { budgets } = await as(worker, "audra").send("budgets");
+  expect(budgets[0].spent.tokens).toBe(8 * 150 * 2);
 });
 
 test("a child run counts once, as its own agent's, and against the same budget", async () => {
