@@ -86,8 +86,8 @@ function describe({ service, status, changes, error }: Outcome): string {
   if (status === "unchanged") return `${service}: matches its lock.`;
   const lines = changes.flatMap(({ path, before, after }) => [
     `  ${JSON.stringify(path.join(".")).slice(1, -1)}`,
-    ...(before === undefined ? [] : [`    - ${JSON.stringify(before)}`]),
-    ...(after === undefined ? [] : [`    + ${JSON.stringify(after)}`]),
+    ...(before === undefined ? [] : [`    - ${shown(before)}`]),
+    ...(after === undefined ? [] : [`    + ${shown(after)}`]),
   ]);
   if (status === "differs") {
     lines.push(`  Accept this with "toolpost sync ${service}".`);
@@ -96,4 +96,10 @@ function describe({ service, status, changes, error }: Outcome): string {
   }
   const heading = status === "updated" ? "updated its lock." : "differs from its lock.";
   return [`${service}: ${heading}`, ...lines].join("\n");
+}
+
+/** An API's operations come and go by the hundred, so a whole one is only named. */
+function shown(value: unknown): string {
+  const isOperation = isObject(value) && "inputSchema" in value && "method" in value;
+  return JSON.stringify(isOperation ? `${value.method} ${value.path}` : value);
 }

@@ -181,14 +181,17 @@ function fieldsOf({ inputSchema }: Operation): string[] {
   return Object.keys(inputSchema.properties ?? {});
 }
 
-/** A service's fixed values go by the name in the request, so `org` also fixes `org_path`. */
-function fixedIn(operation: Operation, fixed?: Fixed): Fixed | undefined {
-  if (!fixed) return undefined;
-  const entries = fieldsOf(operation).flatMap((field) => {
-    const name = ownOf(operation.parameters, field)?.name ?? field;
-    return Object.hasOwn(fixed, name) ? [[field, fixed[name]]] : [];
-  });
+/** A service's fixed values go by the name in the request, in any case: `org` fixes `org_path` and `Org`. */
+function fixedIn(operation: Operation, fixed: Fixed = {}): Fixed {
+  const entries = Object.entries(fixed).flatMap(([name, rule]) =>
+    fieldsNamed(name, operation).map((field) => [field, rule]),
+  );
   return Object.fromEntries(entries);
+}
+
+function fieldsNamed(name: string, operation: Operation): string[] {
+  const sentAs = (field: string): string => ownOf(operation.parameters, field)?.name ?? field;
+  return fieldsOf(operation).filter((field) => sentAs(field).toLowerCase() === name.toLowerCase());
 }
 
 /** An input's schema without some fields. Its root names them in lists, and as keys. */
@@ -224,9 +227,7 @@ function problemOf(definition: OpenApiDefinition): string | undefined {
   const idle = only?.find((pattern) => chosenBy([pattern], lock).length === 0);
   if (idle !== undefined) return `no operation matches "${idle}"`;
   const unused = Object.keys(fixed).find((name) =>
-    Object.values(lock.tools).every(
-      (one) => Object.keys(fixedIn(one, { [name]: 1 }) ?? {}).length === 0,
-    ),
+    Object.values(lock.tools).every((operation) => fieldsNamed(name, operation).length === 0),
   );
   if (unused !== undefined) return `no operation has a "${unused}" to fix`;
 

@@ -76,7 +76,7 @@ describe("the command", () => {
     project.write("api.json", JSON.stringify(documentOf({ ...operations, added: {} }, rest)));
     expect(await project.cli(["sync", "--check"])).toMatchObject({
       code: 1,
-      stdout: expect.stringContaining("tools.added"),
+      stdout: expect.stringContaining('tools.added\n    + "GET /added"'),
     });
     expect(project.lock("my-shop")).toEqual(lock);
     await project.cli([

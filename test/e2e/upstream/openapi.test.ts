@@ -198,7 +198,7 @@ for (const args of [
 ]) {
   expect(await project.cli(["import", ...args])).toMatchObject({ code: 0, stderr: "" });
 }
-const settings = `fixed: { team: ({ caller }) => caller.id },
+const settings = `fixed: { Team: ({ caller }) => caller.id },
   tools: {
     orders_get: { name: "order", description: "An order." },
     guarded: { approval: true },
