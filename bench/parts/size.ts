@@ -25,8 +25,8 @@ export async function size(): Promise<void> {
   );
 }
 
-async function startUpMs(): Promise<number> {
-  const { stdout } = await wrangler(TOOLPOST, ["check", "startup"]);
+export async function startUpMs(main = TOOLPOST): Promise<number> {
+  const { stdout } = await wrangler(main, ["check", "startup"]);
   const [, ms] = /Active: ([\d.]+) ms/.exec(stdout) ?? [];
   if (!ms) throw new Error(`wrangler printed no start-up time:\n${stdout}`);
   return Number(ms);
