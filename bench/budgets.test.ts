@@ -19,6 +19,7 @@ const LAZY = [
   "@modelcontextprotocol/server",
   "@cloudflare/workers-oauth-provider",
   "jose",
+  "oauth4webapi",
 ];
 
 const model = await startModel();

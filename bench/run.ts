@@ -4,6 +4,7 @@ import { Argument, Option, program } from "commander";
 import { ITEMS } from "./breadth/items.ts";
 import { breadth } from "./breadth/run.ts";
 import { chat } from "./parts/chat.ts";
+import { connections } from "./parts/connections.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
 import { rows } from "./parts/rows.ts";
 import { cold, runs } from "./parts/runs.ts";
@@ -27,6 +28,8 @@ const PARTS: Record<string, (options: Options) => Promise<void>> = {
   breadth: ({ only }) => breadth(only),
   search,
   scale,
+  connections,
+  breadth,
 };
 
 program

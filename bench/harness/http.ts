@@ -11,6 +11,7 @@ export const API = "/agents/api/v1";
 const agent = new Agent({ keepAlive: true, timeout: 3000 });
 
 export interface Sent {
+  method?: string;
   headers?: Record<string, string>;
   signal?: AbortSignal;
 }
@@ -21,11 +22,11 @@ export interface Answer {
 }
 
 /** A request as the admin: a POST if it has a body. */
-export function send(url: string, body?: unknown, { headers, signal }: Sent = {}): Promise<Answer> {
+export function send(url: string, body?: unknown, { method, headers, signal }: Sent = {}): Promise<Answer> {
   const options = {
     agent,
     signal,
-    method: body === undefined ? "GET" : "POST",
+    method: method ?? (body === undefined ? "GET" : "POST"),
     headers: {
       authorization: `Bearer ${ADMIN_KEY}`,
       "content-type": "application/json",
