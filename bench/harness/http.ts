@@ -22,7 +22,11 @@ export interface Answer {
 }
 
 /** A request as the admin: a POST if it has a body. */
-export function send(url: string, body?: unknown, { method, headers, signal }: Sent = {}): Promise<Answer> {
+export function send(
+  url: string,
+  body?: unknown,
+  { method, headers, signal }: Sent = {},
+): Promise<Answer> {
   const options = {
     agent,
     signal,

@@ -7,9 +7,7 @@ const tools = Object.fromEntries(
 );
 
 const { fetch, Session, Directory } = createWorker({
-  services: [
-    service("records", { tools, connection: connection("records", { type: "token" }) }),
-  ],
+  services: [service("records", { tools, connection: connection("records", { type: "token" }) })],
 });
 
 export { Directory, Session };

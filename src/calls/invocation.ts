@@ -82,7 +82,9 @@ export function newInvocation(
     ctx: Object.assign(baseContext(scope, options.meta), ofCall),
   };
   const { connection } = tool;
-  if (connection) call.hooks.push({ beforeToolCall: () => connection.demand(call) });
+  // A plain read has no intent or approval to come before, so `withToken` finds out soon enough.
+  if (connection && (call.isLogged || tool.definition.approval))
+    call.hooks.push({ beforeToolCall: () => connection.demand(call) });
   return call;
 }
 

@@ -27,9 +27,16 @@ export interface TestOptions extends WorkerOptions {
   model?: Provider;
   /** Variables, secrets and bindings, over those of the wrangler config. */
   env?: Record<string, unknown>;
+  /** The admin's token for each connection, by its name. */
+  connections?: Record<string, string>;
 }
 
-const TEST_OPTIONS: OptionNames<TestOptions> = { ...WORKER_OPTIONS, model: true, env: true };
+const TEST_OPTIONS: OptionNames<TestOptions> = {
+  ...WORKER_OPTIONS,
+  model: true,
+  env: true,
+  connections: true,
+};
 
 export interface ApiOptions {
   /** By default POST with a body, and GET without. */
@@ -123,6 +130,9 @@ export async function testWorker(initial: TestOptions): Promise<TestWorker> {
       await abortAllDurableObjects();
     },
   };
+  for (const [name, token] of Object.entries(initial.connections ?? {})) {
+    await worker.client.connect(name, { token });
+  }
   return worker;
 }
 
@@ -142,7 +152,7 @@ function deploy(
   isLive: () => boolean,
 ): Pick<TestWorker, "ownClient"> & { serve(request: Request): Awaitable<Response> } {
   checkOptions("testWorker", given, TEST_OPTIONS);
-  const { model, env: variables, ...options } = given;
+  const { model, env: variables, connections, ...options } = given;
   if (model) {
     options.providers = { ...options.providers, test: model };
     // It stands in for the models that have prices too, at the first of those.

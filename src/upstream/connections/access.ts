@@ -67,9 +67,8 @@ export function dropCredentials(env: Env, owner: string): Promise<number> {
   return dropped.finally(() => forgetTokens(env, owner));
 }
 
-/** Only a read outside a log makes do with what the isolate remembers. */
+/** Asks the vault, whatever the isolate remembers. */
 export async function demand(connection: Connection, borrower: Borrower): Promise<undefined> {
-  if (!borrower.isLogged && rememberedToken(connection, borrower)) return;
   await fetchToken(connection, borrower);
 }
 

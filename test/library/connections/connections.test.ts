@@ -9,7 +9,7 @@ import {
   ToolError,
   tool,
 } from "toolpost";
-import { forEachCrash, scriptedModel } from "toolpost/testing";
+import { checkTool, forEachCrash, scriptedModel } from "toolpost/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { crash, gateOfTest, statusOf } from "../support.ts";
 import { allStorage, ENV, ISSUER, notesOn, OAUTH, startNotes, startWorld } from "./world.ts";
@@ -232,6 +232,19 @@ describe("a call without a connection", () => {
       expect((await send()) === "ok" ? [1] : [0, 1]).toContain(world.served.length);
     });
   });
+});
+
+test("the testing kit connects the admin, so that a tool can be crashed", async () => {
+  const tokens = [];
+  const add = { effect: "write", run: (_input, { token }) => tokens.push(token) };
+  const { crashes } = await checkTool({
+    ...notesOn({ type: "token" }, { add }),
+    connections: { notes: "pasted" },
+    tool: "notes.add",
+    input: {},
+    countEffects: () => tokens.length,
+  });
+  expect([crashes > 0, new Set(tokens)]).toEqual([true, new Set(["pasted"])]);
 });
 
 describe("a revoked token", () => {
