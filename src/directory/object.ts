@@ -21,7 +21,7 @@ import { refileKeys, tenantToFile } from "./filing.ts";
 import { findHistory, type HistoryRow, updateHistory } from "./history.ts";
 import { type CallListing, findWaiting, updateInbox } from "./inbox.ts";
 import { keyOperations } from "./keys.ts";
-import { findSessions, PERIOD_MS, sessionsOf, updateSession } from "./sessions.ts";
+import { findSessions, hideSession, PERIOD_MS, sessionsOf, updateSession } from "./sessions.ts";
 import { continueSweep, sweepOperations } from "./sweep.ts";
 import { spendingSince, sumUsage, type UsageRow, updateUsage } from "./usage.ts";
 
@@ -89,6 +89,7 @@ const operations = {
   usage: sumUsage,
   spendingSince,
   sessionsOf,
+  hideSession,
   expireDeletedOf,
   eraseOwner,
 

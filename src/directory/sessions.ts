@@ -31,7 +31,7 @@ type Row = { id: string; at: number; tenant: string; json: string };
 
 /** Jobs report in any order. Only the latest run's report has a run's fields, and the first's a title. */
 export function updateSession(sql: SqlStorage, log: string, tenant: string, update: Session): void {
-  const [row] = sql.exec<Row>("SELECT * FROM sessions WHERE log = ?", log).toArray();
+  const [row] = sql.exec<Row>("SELECT * FROM sessions WHERE log = ? AND at >= 0", log).toArray();
   const known: StoredSession = row ? JSON.parse(row.json) : { session: update, runAt: "" };
   const isNewerRun = update.runId !== undefined && update.updatedAt >= known.runAt;
   const session = {
@@ -64,7 +64,7 @@ export function findSessions(
       owner !== undefined && ["owner = ?", owner],
       (owner === undefined || reach !== "all") && reachIn("sessions", reach),
       ["period BETWEEN ? AND ?", periodOf(since), periodOf(at)],
-      ["at >= ? AND (at, log) <= (?, ?)", since, at, id],
+      ["at >= max(?, 0) AND (at, log) <= (?, ?)", since, at, id],
     );
     const index = owner === undefined ? "sessions_by_tenant" : "sessions_by_owner";
     const statement = `SELECT log AS id, at, tenant, json FROM sessions INDEXED BY ${index}
@@ -81,6 +81,11 @@ export function findSessions(
       words.every((word) => folded(title ?? "").includes(word));
     return isWanted ? { ...session, title, tenant: tenant || undefined } : undefined;
   });
+}
+
+/** Leaves of its row only whose it is. No list shows a session whose time is negative. */
+export function hideSession({ sql }: DurableObjectStorage, log: string): void {
+  sql.exec("UPDATE sessions SET at = -1, json = '' WHERE log = ?", log);
 }
 
 /** The logs of an owner's sessions, each with its period, in the order of their index. */

@@ -207,8 +207,8 @@ export class Log {
   }
 
   /**
-   * The directory goes first: a crash in between leaves a session that can be erased again. A log
-   * that has no job does not know its name, and must be told.
+   * The directory hides the session first, and forgets it last. So after a crash it is not listed,
+   * but erasing its owner still finds it. A log that has no job must be told its name.
    */
   erase(
     cause: ErasureCause = "deleted",
@@ -217,13 +217,14 @@ export class Log {
     const { ctx, env } = this.#shared;
     return ctx.blockConcurrencyWhile(async () => {
       await reportErasure(this, this.allJobs(), cause);
-      await askDirectory(env, directoryShard(log), "remove", log);
+      await askDirectory(env, directoryShard(log), "hideSession", log);
       const deleted = new ApiError("not_found", "The session was deleted.");
       for (const job of this.#jobs.values()) job.abandon(deleted);
       this.#shared.history = new History(this.conversation);
       await this.store.erase();
       this.journal.forget();
       this.agenda.syncAlarm();
+      await askDirectory(env, directoryShard(log), "remove", log);
     });
   }
 

@@ -1,5 +1,6 @@
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import { testWorker } from "toolpost/testing";
+import { agent } from "toolpost";
+import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { callerId, partsOf, storedName } from "../../../src/auth/ids.ts";
 import { apiKeys, keyOf, mcp, oauthSteps, shop } from "./fixtures.ts";
@@ -137,6 +138,60 @@ test("a key takes its work into a tenant, and what it leaves behind stays there"
   await setKeys({ ...bosses, ann: inTenant("beta") });
   const { body } = await as("beta")(`calls/${after.callId}/approve`, {});
   expect([body.error.code, paid.length]).toEqual(["binding_changed", 1]);
+});
+
+test("the same name in two tenants shares no session, key, repeat or rate limit", async () => {
+  const counted = [];
+  const RATE_LIMIT = { limit: async ({ key }) => ({ success: counted.push(key) > 0 }) };
+  const { as } = await open({}, { env: { RATE_LIMIT } });
+  const keyed = { headers: { "x-session-id": "s", "idempotency-key": "k" } };
+  const callIds = [];
+  for (const who of [
+    { id: "a" },
+    { id: "acme/a" },
+    { id: "a", tenant: "acme" },
+    { id: "a", tenant: "beta" },
+  ]) {
+    const api = as(who);
+    const [paid, lost] = [
+      await api("tools/orders.pay", {}, keyed),
+      await api("tools/orders.lose", {}),
+    ];
+    expect((await api("tools/orders.lose", {})).body.callId).toBe(lost.body.callId);
+    expect((await api("sessions/s/calls")).body.calls).toMatchObject([
+      { callId: paid.body.callId },
+    ]);
+    callIds.push(paid.body.callId, lost.body.callId);
+  }
+  expect([new Set(callIds).size, new Set(counted).size]).toEqual([8, 4]);
+});
+
+test("a child run and a scheduled run stay in their owner's tenant", async () => {
+  const [orders] = shop().definitions.services;
+  const child = agent("child", { instructions: "Child.", model: "test/model", tools: [orders] });
+  const parent = agent("parent", { instructions: "Parent.", model: "test/model", tools: [child] });
+  const model = scriptedModel(({ instructions, messages }) => {
+    if (messages.at(-1).role === "tool") return "Done.";
+    return instructions.startsWith("Parent")
+      ? [["agent.child", { input: "Pay" }]]
+      : [["orders.pay"]];
+  });
+  const bosses = { none: ["*"], acme: inTenant("acme", ["*"]), beta: inTenant("beta", ["*"]) };
+  const keys = { ...bosses, ann: inTenant("acme", ["run:parent"]) };
+  const { worker, as } = await open(keys, { agents: [parent], model });
+  await as("ann")("sessions/s/schedules", { agent: "parent", input: "Go", cron: "@yearly" });
+  await worker.fireSchedules("s", { owner: "ann" });
+  await expect
+    .poll(async () => (await as("acme")("calls")).body.calls)
+    .toMatchObject([{ tool: "orders.pay", owner: "ann", tenant: "acme" }]);
+  const [{ callId, sessionId }] = (await as("acme")("calls")).body.calls;
+  for (const outsider of [as("none"), as("beta")]) {
+    for (const list of ["calls", "calls?status=deferred", "sessions", "history"]) {
+      expect(Object.values((await outsider(list)).body)).toEqual([[]]);
+    }
+    expect((await outsider(`calls/${callId}/approve`, {})).status).toBe(404);
+    expect((await outsider(`sessions/${sessionId}?owner=ann`)).status).toBe(404);
+  }
 });
 
 test("only an operator narrows a list to another tenant", async () => {

@@ -2,10 +2,11 @@
 import { env as bindings } from "cloudflare:workers";
 import { agent, connection, service } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { ownerLog } from "../../../src/objects/addresses.ts";
 import { asker } from "../../../src/objects/rpc.ts";
+import { Store } from "../../../src/sessions/storage/store.ts";
 import { crashAt } from "../../../src/testing/crashes.ts";
 import { apiKeys, keyOf, mcp, oauthSteps } from "../auth/fixtures.ts";
 import { crash, gateOfTest, withTools } from "../support.ts";
@@ -187,6 +188,25 @@ test("erasure goes on by itself after a crash at any of its writes", async () =>
     if (!hasCrashed()) return expect(write).toBeGreaterThan(10);
   }
 });
+
+test.for(["before", "after"])(
+  "a session is found though its delete crashed %s its log was emptied",
+  async (when) => {
+    const worker = await testWorker(options());
+    await run(worker, "s", MARK);
+    await expect.poll(async () => (await worker.client.sessions()).sessions).toHaveLength(1);
+    const { erase: empty } = Store.prototype;
+    const spy = vi.spyOn(Store.prototype, "erase").mockImplementationOnce(async function () {
+      if (when === "after") await empty.call(this).then(() => scheduler.wait(0));
+      return crash();
+    });
+    onTestFinished(() => spy.mockRestore());
+    expect((await worker.api("sessions/s", undefined, DELETE)).status).toBe(500);
+    expect((await worker.client.sessions()).sessions).toEqual([]);
+    await worker.client.eraseOwner("admin");
+    expect([await remains(worker), await remains(worker, '"admin"')]).toEqual([[], []]);
+  },
+);
 
 test("erasure goes on after every object has crashed, though nobody asks again", async () => {
   const gate = gateOfTest();
