@@ -30,14 +30,14 @@ test("the minified Worker is under 2.2 MB", async () => {
   expect(size).toBeLessThan(2_200_000);
 });
 
-test("a run writes at most 40 rows in a new session, and 25 later", async () => {
+test("a run writes at most 22 rows in a new session, and 16 later", async () => {
   const server = await serveMetered(TOOLPOST, model.url);
   onTestFinished(() => server.stop());
   // The directory makes its tables here, once for all sessions.
   await ask(`${server.url}${API}/sessions`);
   await readMeter(server);
 
-  for (const budget of [40, 25, 25]) {
+  for (const budget of [22, 16, 16]) {
     await run(server.url, "session");
     // Clearing the alarm is a run's last write, and comes after its answer.
     const readings = [];

@@ -1,3 +1,5 @@
+import { equal } from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { API, ask, repeat } from "../harness/http.ts";
@@ -6,7 +8,7 @@ import { printTable } from "../harness/report.ts";
 import type { Workerd } from "../harness/workerd.ts";
 import { installPeers, RUNNERS } from "./peers.ts";
 import { serveRunner } from "./runs.ts";
-import { run, startModel, TOOLPOST, write } from "./workloads.ts";
+import { DEFERRED, keylessWrite, run, startModel, TOOLPOST, write } from "./workloads.ts";
 
 export interface Reading {
   /** Rows that SQL statements wrote, indexes included. */
@@ -45,7 +47,7 @@ export async function rows(): Promise<void> {
   const slowModel = await startModel(250);
   const writer = await serveMetered(TOOLPOST, model.url, "write");
   const table = [
-    ...(await runRows("Toolpost", await serveMetered(TOOLPOST, model.url), [40, 25])),
+    ...(await runRows("Toolpost", await serveMetered(TOOLPOST, model.url))),
     ...(await runRows(
       "Toolpost, with a model that takes 1 s",
       await serveMetered(TOOLPOST, slowModel.url),
@@ -57,18 +59,23 @@ export async function rows(): Promise<void> {
   ];
   // Each of the caller's logs makes its tables once.
   await repeat(200, 4, () => write(writer.url));
-  // One key in 16 names the log that also holds the write's claim, which saves two requests.
-  const writes: Reading[] = [];
-  while (writes.length < 5) writes.push(await meter(writer, () => write(writer.url)));
-  const [dearest] = writes.sort((a, b) => b.requests - a.requests);
-  table.push(rowOf("Toolpost: a direct `write`", dearest as Reading));
+  table.push(
+    rowOf(
+      "Toolpost: a direct `write` without a key",
+      await meterEach(writer, 400, () => keylessWrite(writer.url)),
+    ),
+    rowOf(
+      "Toolpost: a direct `write` with a key",
+      await meterEach(writer, 400, () => write(writer.url)),
+    ),
+    ...(await deferredRows(model.url)),
+  );
   for (const [name, main] of Object.entries(RUNNERS).slice(1)) {
     table.push(...(await runRows(name, await serveMetered(main, model.url))));
   }
   const head = [
     "work",
     "written",
-    "at most",
     "in the log",
     "in the directory",
     "alarms",
@@ -94,7 +101,7 @@ export async function rows(): Promise<void> {
 }
 
 /** Stops the server afterwards. */
-async function runRows(name: string, server: Workerd, budgets: number[] = []): Promise<Row[]> {
+async function runRows(name: string, server: Workerd): Promise<Row[]> {
   // The directory's shards and the owner's logs make their tables once, which is no cost of a run.
   if (name.startsWith("Toolpost")) {
     await ask(`${server.url}${API}/sessions`);
@@ -103,10 +110,7 @@ async function runRows(name: string, server: Workerd, budgets: number[] = []): P
   const first = await meter(server, () => run(server.url, "session"));
   const later = await meter(server, () => run(server.url, "session"));
   await server.stop();
-  return [
-    rowOf(`${name}: first run`, first, budgets[0]),
-    rowOf(`${name}: later run`, later, budgets[1]),
-  ];
+  return [rowOf(`${name}: first run`, first), rowOf(`${name}: later run`, later)];
 }
 
 async function meter(server: Workerd, work: () => Promise<void>): Promise<Reading> {
@@ -115,14 +119,43 @@ async function meter(server: Workerd, work: () => Promise<void>): Promise<Readin
   return readAtRest(server);
 }
 
+/** The mean of `count` pieces of work, one straight after another. */
+export async function meterEach(
+  server: Workerd,
+  count: number,
+  work: () => Promise<void>,
+): Promise<Reading> {
+  const total = await meter(server, () => repeat(count, 1, work));
+  const means = Object.entries(total).map(([name, sum]) => [
+    name,
+    Math.round((10 * Number(sum)) / count) / 10,
+  ]);
+  return Object.fromEntries(means);
+}
+
+async function deferredRows(modelUrl: string): Promise<Row[]> {
+  const server = await serveMetered(DEFERRED, modelUrl);
+  const call = (name: string): Promise<{ output: string }> =>
+    ask(`${server.url}${API}/tools/jobs.${name}`, { id: randomUUID() });
+  const plain = async (): Promise<void> => void (await call("now"));
+  async function deferred(): Promise<void> {
+    await call("later");
+    equal((await ask<{ status: string }>((await call("address")).output, "done")).status, "ok");
+  }
+  await repeat(200, 4, plain);
+  const reading = await meterEach(server, 200, deferred);
+  await server.stop();
+  return [rowOf("Toolpost: a deferred `write` without a key, with its callback", reading)];
+}
+
 /** Some writes come after the answer. */
 function readAtRest(server: Workerd): Promise<Reading> {
   return setTimeout(250).then(() => readMeter(server));
 }
 
-function rowOf(what: string, reading: Reading, budget?: number): Row {
+function rowOf(what: string, reading: Reading): Row {
   const { written, session, directory, alarms, puts, read, requests } = reading;
-  return [what, written, budget, session + puts, directory, alarms, read, requests || undefined];
+  return [what, written, session + puts, directory, alarms, read, requests || undefined];
 }
 
 async function bytesOf(

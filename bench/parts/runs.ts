@@ -10,7 +10,7 @@ import {
   type WorkerdOptions,
 } from "../harness/workerd.ts";
 import { installPeers, RUNNERS } from "./peers.ts";
-import { firstRuns, laterRuns, run, startModel, TOOLPOST } from "./workloads.ts";
+import { DEFERRED, firstRuns, laterRuns, run, startModel, TOOLPOST } from "./workloads.ts";
 
 /** workerd drops an object from memory after ten idle seconds. */
 const EVICTION_MS = 12_000;
@@ -24,7 +24,7 @@ export async function serveRunner(
   { minify, ...options }: WorkerdOptions & { minify?: boolean } = {},
 ): Promise<Workerd> {
   return startWorkerd(await bundle(main, { minify }), {
-    objects: main === TOOLPOST ? TOOLPOST_OBJECTS : { SESSIONS: "Session" },
+    objects: main === TOOLPOST || main === DEFERRED ? TOOLPOST_OBJECTS : { SESSIONS: "Session" },
     ...options,
     vars: { TOOLS: "50", COMPATIBLE_BASE_URL: modelUrl, ...options.vars },
   });

@@ -15,6 +15,7 @@ import {
 import type { Workerd } from "../harness/workerd.ts";
 
 export const TOOLPOST = "bench/workers/toolpost.ts";
+export const DEFERRED = "bench/workers/deferred.ts";
 export const TOOL = "records_search3";
 export const INPUT = {
   query: "carbide inserts",
@@ -40,6 +41,11 @@ export const post: Request = async (origin, sent) =>
 
 export const write: Request = (origin) =>
   post(origin, { headers: { "idempotency-key": randomUUID() } });
+
+export const keylessWrite: Request = async (origin) => {
+  const input = { ...INPUT, tags: ["lathe", randomUUID()] };
+  checkOutput((await ask<{ output: Output }>(`${origin}${API}/tools/${TOOL}`, input)).output);
+};
 
 export const execute: Request = async (origin) => {
   const body = { jsonrpc: "2.0", id: 1, method: TOOL, params: INPUT };

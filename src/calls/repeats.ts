@@ -101,6 +101,7 @@ export async function findRepeat(
       // Another object is restarting or deploying. The call cannot be made until it has answered.
       if (!(error instanceof ApiError)) throw error;
       const message = `Whether the call repeats another could not be checked, so it was not made. ${error.message}`;
+      if (error.code === "misconfigured") return { code: error.code, message };
       if (Date.now() > deadline) return { code: "internal", message };
       await pause(backoffMs(job.runtime.limits.retryDelayMs, failures), job.signal);
     }

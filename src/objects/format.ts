@@ -2,7 +2,7 @@ import { ApiError } from "../api/errors.ts";
 
 /**
  * An object's stored format. Step n takes it from version n to n + 1, so the first step creates
- * the tables. Never edit a step that has been released: add one.
+ * the tables. To change the format, add a step: objects are out there that a released one has made.
  */
 export type Migrations = ((sql: SqlStorage) => void)[];
 

@@ -95,6 +95,7 @@ export class Log {
   ): Promise<T> {
     const job = this.#load(number);
     if (!job) throw ifMissing();
+    job.storePutOff();
     return (job as LiveJob<State>).use(work);
   }
 
@@ -189,6 +190,11 @@ export class Log {
   nextStop(): Promise<void> {
     this.#stop ??= Promise.withResolvers();
     return this.#stop.promise;
+  }
+
+  /** For whoever is about to read all jobs' events from storage, or pass them on. */
+  storePutOff(): void {
+    for (const job of this.#jobs.values()) job.storePutOff();
   }
 
   /** Resolves when no job is working or sending. */

@@ -46,6 +46,7 @@ import { JobRows } from "./rows.ts";
 import {
   applyEvent,
   hasWorkLeft,
+  isCheapToLose,
   type JobEvent,
   type JobEvents,
   MAX_UNSTORED_DELTAS,
@@ -114,8 +115,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   #contracts: ToolContract[] | undefined;
   readonly #rows: JobRows;
   readonly #room: Hold;
-  /** Text that listeners may have seen. It is the last of `#events`, and not stored yet. */
-  #unstored: Stamped<JobEvent & { type: "text" }> | undefined;
+  /** The last of `#events`, which go into the next row: text, and those that could be put off. */
+  #unstored: Stamped<JobEvent>[] = [];
+  #isFollowed = false;
   #isTextPaused = false;
   #change: PromiseWithResolvers<void> | undefined;
   #onProgress: ((update: Progress) => void) | undefined;
@@ -230,7 +232,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     if (events.length === 0) return;
     const at = Date.now();
     const stamped = events.map((event) => ({ ...event, at }));
-    this.#write(stamped);
+    if (this.#canPutOff(stamped)) this.#unstored.push(...stamped);
+    else this.#write(stamped);
     for (const event of stamped) {
       this.#events.push(event);
       applyEvent(this.state, event);
@@ -245,9 +248,19 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   #write(events: Stamped<JobEvent>[]): void {
     if (this.#closedWith) throw this.#closedWith;
-    const all = this.#unstored ? [this.#unstored, ...events] : events;
-    this.#commit(() => this.#rows.append(all));
-    this.#unstored = undefined;
+    this.#commit(() => this.#rows.append([...this.#unstored, ...events]));
+    this.#unstored = [];
+  }
+
+  /** Nobody may hear of an event that a crash could still take back. */
+  #canPutOff(events: Stamped<JobEvent>[]): boolean {
+    const isHeard = this.#isFollowed || this.#shared.journal.isKept;
+    if (isHeard || this.#closedWith || this.#watchdogAt === Infinity) return false;
+    return events.every((event) => isCheapToLose(this.state, event, this.runtime.limits));
+  }
+
+  storePutOff(): void {
+    if (this.#unstored.some(({ type }) => type !== "text")) this.#write([]);
   }
 
   flush(): Promise<void> {
@@ -352,15 +365,17 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   }
 
   streamText(delta: string): void {
-    if (this.#unstored?.deltas.length === MAX_UNSTORED_DELTAS) this.#write([]);
-    if (!this.#unstored) {
-      this.#unstored = { type: "text", deltas: [], at: Date.now() };
-      this.#events.push(this.#unstored);
+    let text = this.#unstored.at(-1);
+    if (text?.type !== "text" || text.deltas.length === MAX_UNSTORED_DELTAS) {
+      if (text?.type === "text") this.#write([]);
+      text = { type: "text", deltas: [], at: Date.now() };
+      this.#unstored.push(text);
+      this.#events.push(text);
     }
-    this.#unstored.deltas.push(delta);
+    text.deltas.push(delta);
     this.#shared.journal.addText(this.state.origin.runId as string, delta);
     this.#room.grow(DELTA_BYTES + 2 * delta.length);
-    applyEvent(this.state, { type: "text", deltas: [delta], at: this.#unstored.at });
+    applyEvent(this.state, { type: "text", deltas: [delta], at: text.at });
     if (this.#isTextPaused) return;
     this.#isTextPaused = true;
     setTimeout(() => {
@@ -397,6 +412,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   /** The run's events as SSE. The stream only reads, so it may outlive `use`. */
   follow(this: LiveJob<RunState>, listener: Listener): ReadableStream<Uint8Array> {
     this.demandRoomToStay();
+    this.#isFollowed = true;
     const { state } = this;
     // A queued run is followed for as long as something keeps it in memory.
     const isLive = (): boolean =>
@@ -440,6 +456,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.#notify();
     if (this.#work.isActive || this.#closedWith) return;
     try {
+      this.storePutOff();
       const due = this.#workDueAt();
       if (this.#outbox.isSending) {
         this.#watch(due);
@@ -469,6 +486,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     const { agenda } = this.#shared;
     const { retentionMs } = this.runtime;
     if (due < Infinity || this.state.open.size > 0) agenda.wakeAt(this.number, due);
+    else if (this.state.origin.sessionId === undefined) agenda.finish(this.number);
     else agenda.remove(this.number);
     // Each use puts off a session's erasure. Outside a session, older calls come first.
     if (

@@ -63,14 +63,14 @@ export class JobRows {
     let row = this.#next ?? store.nextRowOf(this.#number);
     for (const event of events) {
       if (event.type === "run.steered") row = this.#storeSteer(event, row);
-      row = store.write(this.#storeLargeOutput(event, row), event.type, event);
+      row = this.#storeLargeOutput(event, row);
       if (event.type !== "text") this.#room.grow(weigh(event));
       if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.#number);
       if (event.type === "call.ended" && event.refused) this.#forgetInput();
       if (event.type === "run.ended") queue.leave(this.#number);
       if (published) for (const news of laterEvents(published, event)) journal.add(news);
     }
-    this.#next = row;
+    this.#next = store.write(row, (events.at(-1) as JobEvent).type, events);
     this.#published = published;
   }
 

@@ -1,5 +1,6 @@
 // The two kinds of job, a direct call and a run, as their stored events tell of them.
 
+import type { Limits } from "../../api/limits.ts";
 import { withoutTenant } from "../../auth/ids.ts";
 import { addCall, type JobState, newJobState, updateCall } from "../../calls/job.ts";
 import { INTERRUPTED } from "../../calls/pipeline.ts";
@@ -22,6 +23,7 @@ import {
   runStateOf,
   type StoredRunEvent,
 } from "../../runs/state.ts";
+import { weigh } from "../../util/weigh.ts";
 
 /** Deltas of text that listeners may have seen before they are stored. */
 export const MAX_UNSTORED_DELTAS = 1000;
@@ -84,6 +86,32 @@ export function onlyCall({ calls }: JobState): CallRecord {
 /** Whether the job can go on by itself: it has neither ended nor come to wait. */
 export function hasWorkLeft(state: JobState): boolean {
   return isRun(state) ? !isAtRest(state) : state.open.values().some(isRunning);
+}
+
+/** The most that a read may have taken and given, for it to be cheaper to make again than to store at once. */
+const QUICK_READ_MS = 1000;
+const SMALL_RESULT_BYTES = 16 * 1024;
+
+/** Whether a crash is unlikely to lose the event, or recovery would cheaply repeat it. It can then share a later one's row. */
+export function isCheapToLose(
+  state: JobState,
+  event: Stamped<JobEvent>,
+  { concurrency }: Limits,
+): boolean {
+  // The run's end follows a last turn at once.
+  if (event.type === "turn") return event.calls.length === 0 && state.open.size === 0;
+  if (event.type !== "call.claimed" && event.type !== "call.ended") return false;
+  const call = state.calls.get(event.callId);
+  if (call?.phase !== "new" || call.hasWaited || call.claimed) return false;
+  // Several claims must be released before they are taken again, so those must be remembered.
+  if (event.type === "call.claimed") return event.fingerprints.length === 1;
+  return (
+    isRun(state) &&
+    // Otherwise its place goes to another call, and crashes could undo a long turn again and again.
+    state.open.size <= concurrency &&
+    event.at - (event.startedAt ?? 0) < QUICK_READ_MS &&
+    weigh(event) < SMALL_RESULT_BYTES
+  );
 }
 
 /** What to store about a job that a crash cut off, before anything else is done with it. */

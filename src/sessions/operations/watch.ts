@@ -32,6 +32,7 @@ export const watchOperations = {
       throw new ApiError("unauthorized", "The key has changed.");
     }
     demandSession(log);
+    log.storePutOff();
     if (!log.journal.isKept) log.journal.open(() => addEarlierJobs(log));
     return whileRead(chunksOf(log, request), () => {});
   },

@@ -24,7 +24,7 @@ export class Conversation implements StoredRuns {
   }
 
   *between(first: number, last: number): Generator<[number, RunState]> {
-    for (const [job, events] of this.#store.readJobs<StoredRun>(first, last, "text")) {
+    for (const [job, events] of this.#store.readJobs<StoredRun>(first, last)) {
       yield [job, runStateOf(events)];
     }
   }

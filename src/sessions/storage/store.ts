@@ -1,17 +1,23 @@
 // A log's tables. `events` is append-only: a row's ID is its job's number, then its place in that
-// job, so a job is one range of the table and needs no index. `keys` maps names to numbers, mostly of jobs.
+// job, so a job is one range of the table and needs no index. A row holds one event, or a list of those
+// that were stored together, since rows are what is billed. `keys` maps names to numbers, mostly of jobs.
 
 import { type Migrations, migrate, storedVersion } from "../../objects/format.ts";
 
 export const LOG_FORMAT: Migrations = [
+  // Format 1 also had an index, which the next step replaces.
   (sql) =>
     sql.exec(`
       CREATE TABLE events (id INTEGER PRIMARY KEY, type TEXT NOT NULL, more INTEGER NOT NULL, json TEXT NOT NULL);
       CREATE TABLE agenda (job INTEGER PRIMARY KEY, due INTEGER, busy INTEGER NOT NULL);
-      CREATE INDEX agenda_by_due ON agenda (due);
     `),
-  // Claims replace these keys. An open call gets its claims when its log is next revisited.
-  (sql) => sql.exec("DELETE FROM keys WHERE key >= 'same:' AND key < 'same;'"),
+  // Claims replace the `same:` keys. An open call gets its claims when its log is next revisited.
+  (sql) =>
+    sql.exec(`
+      DELETE FROM keys WHERE key >= 'same:' AND key < 'same;';
+      DROP INDEX IF EXISTS agenda_by_due;
+      CREATE INDEX parked_by_due ON agenda (due) WHERE NOT busy;
+    `),
 ];
 
 const ROWS_PER_JOB = 2 ** 24;
@@ -76,8 +82,8 @@ export class Store {
   }
 
   /**
-   * Writes JSON at `row`, in as many rows as it needs, and returns the row after them. `type` is an
-   * event's, or `value` for what is read only on demand.
+   * Writes JSON at `row`, in as many rows as it needs, and returns the row after them. `type` is that
+   * of its last event, or `value` for what is read only on demand.
    */
   write(row: number, type: string, value: unknown): number {
     const chunks = split(JSON.stringify(value));
@@ -112,13 +118,12 @@ export class Store {
     }
   }
 
-  /** The events of each job from `first` to `last`, leaving out those of the type `except`. */
-  *readJobs<Events>(first: number, last: number, except = ""): Generator<[number, Events]> {
+  /** The events of each job from `first` to `last`. */
+  *readJobs<Events>(first: number, last: number): Generator<[number, Events]> {
     const rows = this.#scan<[id: number, more: number, json: string]>(
-      "SELECT id, more, json FROM events WHERE id >= ? AND id < ? AND type NOT IN ('value', ?) ORDER BY id",
+      "SELECT id, more, json FROM events WHERE id >= ? AND id < ? AND type != 'value' ORDER BY id",
       firstRowOf(first),
       firstRowOf(last + 1),
-      except,
     );
     let job = first;
     let events: unknown[] = [];
@@ -129,7 +134,7 @@ export class Store {
         job = Math.floor(id / ROWS_PER_JOB);
         events = [];
       }
-      if (!more) events.push(JSON.parse(partial + json));
+      if (!more) events.push(...[JSON.parse(partial + json)].flat());
       partial = more ? partial + json : "";
     }
     if (events.length > 0) yield [job, events as Events];

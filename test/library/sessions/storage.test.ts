@@ -4,7 +4,16 @@ import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sessionLog } from "../../../src/objects/addresses.ts";
 import { LOG_FORMAT } from "../../../src/sessions/storage/store.ts";
-import { dumpSession, inboxOf, inSession, read, statusOf, withTools } from "../support.ts";
+import {
+  dumpSession,
+  dumpTables,
+  inboxOf,
+  inLogOf,
+  inSession,
+  read,
+  statusOf,
+  withTools,
+} from "../support.ts";
 
 const run = async (worker, extra) =>
   (await worker.api("sessions/s/runs", { agent: "a", input: "Go.", ...extra })).body;
@@ -38,14 +47,14 @@ describe("large values", () => {
     expect(widest).toBeLessThan(2_000_000);
   });
 
-  test("a reply of 250 chunks is one row of text", async () => {
+  test("a reply of 250 chunks is one row", async () => {
     const talk = ({ onText }) => {
       for (let chunk = 0; chunk < 250; chunk++) onText("word ");
       return "word ".repeat(250);
     };
     await run(await testWorker(withTools({}, { model: scriptedModel([talk]) })));
     const rows = await inSession("s", ({ sql }) =>
-      sql.exec("SELECT type FROM events WHERE type = 'text'").toArray(),
+      sql.exec("SELECT 1 FROM events WHERE instr(json, 'word')").toArray(),
     );
     expect(rows).toHaveLength(1);
   });
@@ -142,4 +151,25 @@ describe("retention", () => {
     expect((await worker.api("sessions/s")).status).toBe(200);
     expect(await inSession("s", (storage) => storage.getAlarm())).toBeNull();
   });
+});
+
+test("a write says at once that the directory's binding is missing", async () => {
+  const pay = { effect: "write", run: () => 1 };
+  const worker = await testWorker(withTools({ pay }, { env: { DIRECTORY: undefined } }));
+  const { error } = await worker.client.tryCall("s.pay", {}, { idempotencyKey: null });
+  expect(error).toMatchObject({
+    code: "misconfigured",
+    message: expect.stringMatching(/DIRECTORY/),
+  });
+});
+
+test("under steady traffic jobs share an entry of the agenda, which the alarm at last removes", async () => {
+  const pay = { effect: "write", run: () => 1 };
+  const worker = await testWorker(withTools({ pay }, { limits: { recoveryMs: 300 } }));
+  let callId;
+  for (let count = 0; count < 4; count++) {
+    ({ callId } = await worker.client.call("s.pay", {}, { idempotencyKey: null }));
+  }
+  const left = async (storage) => [dumpTables(storage).agenda, await storage.getAlarm()];
+  await expect.poll(() => inLogOf(callId, left)).toEqual([[], null]);
 });
