@@ -25,14 +25,14 @@ export const recapOperations = {
     };
     const first = conversation.first();
     for (let job = Math.min(from, current); job >= first && !pager.nextCursor; job--) {
-      // The current run may have text that is not stored yet. Any other has its text in its turns.
+      // The current run may have text that is not stored yet.
       if (job === current) {
         await log.use<RunState, void>(job, (live) =>
           offer(job, [...live.events] as StoredRun, live.state),
         );
         continue;
       }
-      for (const [, events] of store.readJobs<StoredRun>(job, job, "text"))
+      for (const [, events] of store.readJobs<StoredRun>(job, job))
         offer(job, events, runStateOf(events));
     }
     return { runs: pager.items, nextCursor: pager.nextCursor };
