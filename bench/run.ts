@@ -29,7 +29,6 @@ const PARTS: Record<string, (options: Options) => Promise<void>> = {
   search,
   scale,
   connections,
-  breadth,
 };
 
 program
