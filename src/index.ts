@@ -20,7 +20,9 @@ export type { Connection, ConnectionOptions } from "./catalog/connection.ts";
 export { type Content, type ContentBlock, content } from "./catalog/content.ts";
 export type { ReadContext, RunContext, Scope, ToolContext } from "./catalog/context.ts";
 export { type Deferred, type Later, later } from "./catalog/deferred.ts";
-export type { Completer } from "./catalog/entry.ts";
+export type { Completer } from "./catalog/entries/entry.ts";
+export { type Prompt, type PromptMessage, prompt } from "./catalog/entries/prompt.ts";
+export { type Resource, resource } from "./catalog/entries/resource.ts";
 export type {
   FinishedCall,
   Hooks,
@@ -28,8 +30,6 @@ export type {
   WorkerEvent,
   WorkerHooks,
 } from "./catalog/hooks.ts";
-export { type Prompt, type PromptMessage, prompt } from "./catalog/prompt.ts";
-export { type Resource, resource } from "./catalog/resource.ts";
 export {
   type Service,
   type ServiceDefinition,

@@ -12,8 +12,8 @@ import {
 import { isAgent } from "./agent-tool.ts";
 import { type CatalogTool, compileTool } from "./compile-tool.ts";
 import type { Connection } from "./connection.ts";
-import { type CatalogPrompt, compilePrompt } from "./prompt.ts";
-import { type CatalogResource, compileResource } from "./resource.ts";
+import { type CatalogPrompt, compilePrompt } from "./entries/prompt.ts";
+import { type CatalogResource, compileResource } from "./entries/resource.ts";
 import { type Service, type ServiceTool, service } from "./service.ts";
 
 /** Past this many tools, a lock's schemas wait until they are used. They passed when it was written. */

@@ -2,9 +2,9 @@ import type { ZodType } from "zod";
 import { checkOptions, type OptionNames } from "../util/options.ts";
 import { agentTool, isAgent, type NamedAgent } from "./agent-tool.ts";
 import type { Connection } from "./connection.ts";
+import type { Prompt } from "./entries/prompt.ts";
+import type { Resource } from "./entries/resource.ts";
 import { HOOKS, type Hooks } from "./hooks.ts";
-import type { Prompt } from "./prompt.ts";
-import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
 
 /** A service's tools. An agent is served as one. */

@@ -8,8 +8,8 @@ import type { Connection } from "./connection.ts";
 import type { Content } from "./content.ts";
 import type { ToolContext } from "./context.ts";
 import { DEFERRED_OPTIONS, type Deferred, type Later } from "./deferred.ts";
+import type { Resource } from "./entries/resource.ts";
 import { METADATA_OPTIONS, type Metadata } from "./metadata.ts";
-import type { Resource } from "./resource.ts";
 
 export type InputOf<S> = S extends z.core.$ZodType ? z.output<S> : JsonObject;
 type OutputOf<S> = S extends z.core.$ZodType ? z.input<S> | Content<z.input<S>> : unknown;

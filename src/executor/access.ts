@@ -14,7 +14,7 @@ import type { CatalogAgent } from "../catalog/agent.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
 import type { Scope } from "../catalog/context.ts";
-import type { CatalogEntry } from "../catalog/entry.ts";
+import type { CatalogEntry } from "../catalog/entries/entry.ts";
 import type { Service } from "../catalog/service.ts";
 import { type CallFilter, type OwnedCall, passes } from "../directory/inbox.ts";
 import { noSuchCall } from "../objects/addresses.ts";

@@ -16,9 +16,9 @@ import { baseContext, type Cancellable, runUserCode } from "../calls/user-code.t
 import type { CatalogTool } from "../catalog/compile-tool.ts";
 import { BLOCK } from "../catalog/content.ts";
 import type { ReadContext, Scope } from "../catalog/context.ts";
-import type { CatalogEntry } from "../catalog/entry.ts";
-import type { CatalogPrompt } from "../catalog/prompt.ts";
-import type { CatalogResource } from "../catalog/resource.ts";
+import type { CatalogEntry } from "../catalog/entries/entry.ts";
+import type { CatalogPrompt } from "../catalog/entries/prompt.ts";
+import type { CatalogResource } from "../catalog/entries/resource.ts";
 import { LibraryError } from "../catalog/tool.ts";
 import { findTools } from "../search/find.ts";
 import { isObject, stringifyExact } from "../util/json.ts";

@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from "../../api/limits.ts";
 import type { JsonObject, JsonSchema } from "../../api/types.ts";
 import type { RunContext } from "../../catalog/context.ts";
-import type { Prompt, PromptMessage } from "../../catalog/prompt.ts";
+import type { Prompt, PromptMessage } from "../../catalog/entries/prompt.ts";
 import { InputNeeded, ToolError } from "../../catalog/tool.ts";
 import { hideSecrets } from "../../telemetry/log.ts";
 import { type Awaitable, backoffMs, pause } from "../../util/time.ts";

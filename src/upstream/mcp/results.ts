@@ -2,7 +2,7 @@
 
 import type * as z from "zod";
 import { BLOCK, type ContentBlock } from "../../catalog/content.ts";
-import type { PromptMessage } from "../../catalog/prompt.ts";
+import type { PromptMessage } from "../../catalog/entries/prompt.ts";
 import { isObject, parseOr, quoteInexact, withoutNulls } from "../../util/json.ts";
 
 export interface ToolResult {

@@ -2,7 +2,7 @@ import { waitUntil } from "cloudflare:workers";
 import type { JsonObject } from "../../api/types.ts";
 import { type Content, content } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
-import type { PromptMessage } from "../../catalog/prompt.ts";
+import type { PromptMessage } from "../../catalog/entries/prompt.ts";
 import { ToolError } from "../../catalog/tool.ts";
 import { failureOf, type Purpose, upstreamError } from "../attempt.ts";
 import { type Endpoint, endpointFor, redact } from "../endpoint.ts";

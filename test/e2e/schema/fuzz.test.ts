@@ -8,7 +8,7 @@ import Ajv4 from "ajv-draft-04";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import * as z from "zod";
-import { compileUriTemplate } from "../../../src/catalog/uri-template.ts";
+import { compileUriTemplate } from "../../../src/catalog/entries/uri-template.ts";
 import { Budget } from "../../../src/schema/budget.ts";
 import { createCoercer, createPruner } from "../../../src/schema/coerce.ts";
 import { compileSchema } from "../../../src/schema/compile.ts";

@@ -1,6 +1,6 @@
 // The part of RFC 6570 that can be matched without doubt: {name}, {+path} and a closing {?a,b}.
 
-import { percentDecoded } from "../util/urls.ts";
+import { percentDecoded } from "../../util/urls.ts";
 
 export interface UriTemplate {
   variables: string[];

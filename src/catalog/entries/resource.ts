@@ -1,15 +1,15 @@
 import type { Annotations } from "@modelcontextprotocol/server";
-import { type OptionNames, unknownOption } from "../util/options.ts";
-import type { Awaitable } from "../util/time.ts";
-import type { ReadContext } from "./context.ts";
-import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
+import { type OptionNames, unknownOption } from "../../util/options.ts";
+import type { Awaitable } from "../../util/time.ts";
+import type { ReadContext } from "../context.ts";
 import {
   APP_MIME_TYPE,
   APP_SCHEME,
   METADATA_OPTIONS,
   type Metadata,
   metadataOf,
-} from "./metadata.ts";
+} from "../metadata.ts";
+import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
 import { compileUriTemplate, type UriTemplate } from "./uri-template.ts";
 
 type Names<List> = List extends `${infer Name},${infer Rest}` ? Name | Names<Rest> : List;

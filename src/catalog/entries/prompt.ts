@@ -1,14 +1,14 @@
 import type { InputRequiredResult, PromptMessage } from "@modelcontextprotocol/server";
-import type { JsonSchema, PromptInfo } from "../api/types.ts";
-import type { CompiledSchema } from "../schema/checked.ts";
-import { compileSchema, type Schema } from "../schema/compile.ts";
-import { choicesOf, Shapes, TYPES } from "../schema/shapes.ts";
-import { withPlainRoot } from "../schema/walk.ts";
-import { type OptionNames, unknownOption } from "../util/options.ts";
-import type { Awaitable } from "../util/time.ts";
-import type { ReadContext } from "./context.ts";
+import type { JsonSchema, PromptInfo } from "../../api/types.ts";
+import type { CompiledSchema } from "../../schema/checked.ts";
+import { compileSchema, type Schema } from "../../schema/compile.ts";
+import { choicesOf, Shapes, TYPES } from "../../schema/shapes.ts";
+import { withPlainRoot } from "../../schema/walk.ts";
+import { type OptionNames, unknownOption } from "../../util/options.ts";
+import type { Awaitable } from "../../util/time.ts";
+import type { ReadContext } from "../context.ts";
+import type { InputOf } from "../tool.ts";
 import { type CatalogEntry, compileEntry, ENTRY_OPTIONS, type EntryDefinition } from "./entry.ts";
-import type { InputOf } from "./tool.ts";
 
 export type { PromptMessage };
 

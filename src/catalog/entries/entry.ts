@@ -1,10 +1,10 @@
 // What prompts and resources have in common: a name in a service, and arguments to complete.
 
-import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../api/names.ts";
-import { isObject } from "../util/json.ts";
-import type { OptionNames } from "../util/options.ts";
-import type { Awaitable } from "../util/time.ts";
-import type { ReadContext } from "./context.ts";
+import { aliasOf, TOOL_NAME, TOOL_NAME_RULE } from "../../api/names.ts";
+import { isObject } from "../../util/json.ts";
+import type { OptionNames } from "../../util/options.ts";
+import type { Awaitable } from "../../util/time.ts";
+import type { ReadContext } from "../context.ts";
 
 /** Values to offer while a person types an argument: a list, or a function of the text so far. */
 export type Completer =
