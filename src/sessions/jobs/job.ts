@@ -254,7 +254,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   /** Nobody may hear of an event that a crash could still take back. */
   #canPutOff(events: Stamped<JobEvent>[]): boolean {
-    const isHeard = this.#isFollowed || this.#shared.journal.isKept;
+    const isHeard = this.#isFollowed || this.#shared.journal.isKept || this.runtime.hooks.onEvent;
     if (isHeard || this.#closedWith || this.#watchdogAt === Infinity) return false;
     return events.every((event) => isCheapToLose(this.state, event, this.runtime.limits));
   }
