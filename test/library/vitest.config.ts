@@ -14,7 +14,7 @@ export default defineProject({
     name: "library",
     maxWorkers: "100%",
     isolate: false,
-    setupFiles: "fresh-start.ts",
+    setupFiles: ["shared-imports.ts", "fresh-start.ts"],
     testTimeout: 120_000,
     // Below the time limit of tools and hooks, so that no wait is ended by that.
     expect: { poll: { timeout: 25_000, interval: 10 } },
