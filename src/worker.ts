@@ -14,7 +14,7 @@ import { alongside } from "./serve/alongside.ts";
 import { guarded, published, unguarded } from "./serve/gate.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
-import { oauthRoutes } from "./serve/oauth/routes.ts";
+import { everyOAuthRoute } from "./serve/oauth/routes.ts";
 import { type OwnClient, ownClient } from "./serve/own-client.ts";
 import type { Env } from "./util/env.ts";
 import { checkOptions, type OptionNames } from "./util/options.ts";
@@ -64,8 +64,7 @@ export function createWorker(options: WorkerOptions): Worker {
   const executor = executorOf(options);
   return {
     fetch: createApp(executor, options).fetch,
-    alongside: (own) =>
-      alongside(createApp(executor, options, SHARED_HOME), executor.basePath, own),
+    alongside: (own) => alongside(createApp(executor, options, SHARED_HOME), executor, own),
     client: ownClient(executor),
     ...durableObjects(executor),
   };
@@ -88,7 +87,7 @@ export function createApp(executor: Executor, options: WorkerOptions, home = "")
   );
   app.route(basePath, httpRoutes(executor));
   app.route("/", mcpRoutes(executor, { consolePath }));
-  app.route("/", oauthRoutes(executor));
+  app.route("/", everyOAuthRoute(executor));
   if (consolePath) {
     const issuerOf = (env: Env): string | undefined => executor.auth.signIn?.(env)?.host;
     for (const { method, path, handler } of consoleRoutes({ basePath, issuerOf }).routes) {

@@ -25,6 +25,7 @@ export interface OtherCallers {
 type Users = Pick<OtherCallers, "signIn"> & { keys: Keys };
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
+export const SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server";
 
 export function hasOAuthStore(url: URL, env: Env): boolean {
   return bindingOf(env, "OAUTH_KV") !== undefined && isSecure(url);

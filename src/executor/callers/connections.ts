@@ -70,6 +70,11 @@ export class Connections {
 
   // For the connect page
 
+  /** Nothing if there is no such connection. */
+  typeOf(name: string): ConnectionOptions["type"] | undefined {
+    return this.#runtime.catalog.connections.get(name)?.options.type;
+  }
+
   /** This much is open to all, so that the page can ask for the right things. */
   describe(name: string): Pick<ConnectionInfo, "name" | "type" | "description" | "shared"> {
     const { type, description, shared } = this.#find(name).options;

@@ -13,6 +13,7 @@ import {
   issuesTokens,
   METADATA_PATH,
   REGISTER_PATH,
+  SERVER_METADATA_PATH,
   SESSION_PATH,
   SIGN_IN_PATH,
   TOKEN_PATH,
@@ -24,12 +25,12 @@ import { isSecure } from "../../util/urls.ts";
 import { limitBody } from "../body.ts";
 import { type Handler, published, unguarded } from "../gate.ts";
 import { registrationRequest, tokenRequest } from "./params.ts";
+import { isUnusedOAuthPath } from "./paths.ts";
 
 /** These routes are open to all, and a registration is stored. */
 const MAX_BODY_BYTES = 16 * 1024;
 /** Room for the longest token and a key, each escaped. */
 const MAX_PAGE_BODY_BYTES = 64 * 1024;
-const SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server";
 
 type Server = OAuthAuthorizationServer<Env>;
 
@@ -39,11 +40,23 @@ const connectPages = () => import("./connect.ts");
 
 /**
  * OAuth for MCP clients that cannot send a key, and the pages at which people sign in and connect
- * their accounts. Mount it and the MCP routes at the root.
+ * their accounts. Mount it and the MCP routes at the root. The paths of a feature that is not
+ * configured are left to your own routes.
  *
  * @example app.route("/", oauthRoutes(executor))
  */
 export function oauthRoutes(executor: Executor): Hono {
+  const app = new Hono({ strict: false });
+  for (const { method, path, handler } of everyOAuthRoute(executor).routes) {
+    app.on(method, path, (c, next) =>
+      isUnusedOAuthPath(executor, c.req.path, c.env as Env) ? next() : handler(c, next),
+    );
+  }
+  return app;
+}
+
+/** For a Worker that is Toolpost's alone. There a feature that is off says how to switch it on. */
+export function everyOAuthRoute(executor: Executor): Hono {
   const { auth, serviceNames, limits } = executor;
 
   const refusal = (env: Env): ApiError =>
