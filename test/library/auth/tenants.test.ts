@@ -178,7 +178,7 @@ test("a child run and a scheduled run stay in their owner's tenant", async () =>
   });
   const bosses = { none: ["*"], acme: inTenant("acme", ["*"]), beta: inTenant("beta", ["*"]) };
   const keys = { ...bosses, ann: inTenant("acme", ["run:parent"]) };
-  const { worker, as } = await open(keys, { agents: [parent], model });
+  const { worker, as } = await open(keys, { services: [orders], agents: [parent], model });
   await as("ann")("sessions/s/schedules", { agent: "parent", input: "Go", cron: "@yearly" });
   await worker.fireSchedules("s", { owner: "ann" });
   await expect
