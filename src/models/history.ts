@@ -23,7 +23,14 @@ export interface AssistantStep {
   replay: Json | undefined;
 }
 
-export type Step = { role: "user"; content: Content } | AssistantStep;
+interface UserStep {
+  role: "user";
+  content: Content;
+  /** All of it joined a run under way. */
+  midRun?: true;
+}
+
+export type Step = UserStep | AssistantStep;
 
 /**
  * No step is blank, no two user steps are adjacent, and each call carries its result, a legal name
@@ -50,7 +57,10 @@ export function stepsOf(request: ModelRequest, callId?: RegExp): Step[] {
       if (last?.role === "user") {
         const parts = [...partsOf(last.content), ...partsOf(message.content)];
         last.content = acceptable(parts);
-      } else steps.push({ role: "user", content: acceptable(message.content) });
+        last.midRun &&= message.midRun;
+      } else {
+        steps.push({ role: "user", content: acceptable(message.content), midRun: message.midRun });
+      }
     }
     if (message.role !== "assistant") return;
 

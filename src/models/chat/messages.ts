@@ -23,7 +23,7 @@ const encoded = new WeakMap<ModelTurn, { step: AssistantStep; preset: Preset; js
 export function messagesOf(request: ModelRequest, preset: Preset): string {
   const { instructions, model } = request;
   const steps = stepsOf(request, preset.callId);
-  const latestUser = steps.findLastIndex(({ role }) => role === "user");
+  const runStart = steps.findLastIndex((step) => step.role === "user" && !step.midRun);
   // Mistral's models bring their rule to whichever server runs them.
   const strictTurns = preset.strictTurns ?? /stral/i.test(model);
   const messages = instructions ? [JSON.stringify({ role: "system", content: instructions })] : [];
@@ -33,7 +33,7 @@ export function messagesOf(request: ModelRequest, preset: Preset): string {
       if (index === 0) messages.push(userMessage(step.content, preset));
       return;
     }
-    messages.push(index > latestUser ? turnOf(step, preset, true) : earlierTurnOf(step, preset));
+    messages.push(index > runStart ? turnOf(step, preset, true) : earlierTurnOf(step, preset));
     // A result can only be text, so its images follow in a user message.
     const images: ImagePart[] = [];
     for (const { result } of step.calls) {
@@ -104,7 +104,7 @@ function assistantMessage(step: AssistantStep, preset: Preset, isCurrent: boolea
   if (reasoning !== undefined && preset.reasoningContent !== "refused") {
     message.reasoning_content = reasoning;
   }
-  // These may be signed over a prefix that has changed since, and matter only until the answer.
+  // These may be signed over a prefix that has changed since, and matter only within their run.
   if (replay?.details && isCurrent) message.reasoning_details = replay.details;
   return message;
 }

@@ -170,7 +170,7 @@ test("however a session is steered, its history is valid, grows only at its end,
         [before, summarised] = [[], summarised + 1];
         continue;
       }
-      // OpenRouter is sent a turn's reasoning only until the user's next message.
+      // OpenRouter is sent a turn's reasoning only within its run.
       const history = (body.messages ?? body.input).map(({ reasoning_details, ...rest }) => rest);
       expect(history.slice(0, before.length)).toEqual(before);
       // A user's message that got no answer may be joined by the next.
