@@ -48,9 +48,10 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
   });
 
   // How many changes the page has heard of, and how many of those it shows.
-  const [heard, setHeard] = useState(1);
+  const [heard, setHeard] = useState(0);
   const [shown, setShown] = useState(0);
   const reload = () => setHeard((count) => count + 1);
+  useEffect(reload, [api, chatId]);
   const isIdle = chat.status === "ready" || chat.status === "error";
 
   useEffect(() => {
@@ -81,7 +82,7 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
     }
     watch().catch((error) => leaving.signal.aborted || setError(error));
     return () => leaving.abort();
-  }, [exists]);
+  }, [exists, chatId]);
 
   const cancel = () => fetchAsUser(`${api}/${chatId}/cancel`, { method: "POST" });
   return { ...chat, error, cancel, reload };
