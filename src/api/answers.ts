@@ -162,7 +162,7 @@ const inTranscript = {
   /** How its run stands, or ended. */
   runStatus: RunStatus,
   runError: Failure.optional(),
-  /** It came before a reset, so no later run sees it. */
+  /** It came before a reset, or its run was retracted, so no later run sees it. */
   hidden: z.literal(true).optional(),
 };
 
@@ -216,6 +216,8 @@ export const Run = z.object({
   warnings: z.array(Failure).optional(),
   /** Why it failed; or, while it waits, why the model could not answer a steered message. */
   error: Failure.optional(),
+  /** A chat page regenerated or edited it, so it is no longer part of the conversation. */
+  retracted: z.literal(true).optional(),
   createdAt: time,
 });
 

@@ -51,7 +51,7 @@ export interface AgentDefinition {
   maxTurns?: number;
   /** Input and output tokens that one run may use. It is checked before each model call. */
   tokenBudget?: number;
-  /** `false` keeps the model's reasoning from a `useChat` page. Nothing else is ever sent it. */
+  /** Sends the model's reasoning to a `useChat` page. It can quote the agent's instructions. */
   showReasoning?: boolean;
 }
 

@@ -161,8 +161,12 @@ export class Runs {
     return askLog(scope.env, ownSessionLog(scope, sessionId), "recap", { ...page, sight });
   }
 
-  /** Takes the latest run out of its conversation. Throws `conflict` if it has made a change. */
-  retract(scope: Scope, run: RunAddress): Promise<void> {
+  /**
+   * Takes the latest run out of its conversation, for another to take its place. Throws `conflict`
+   * if it has made a change, and changes nothing if a spent budget would refuse that other.
+   */
+  async retract(scope: Scope, run: RunAddress): Promise<void> {
+    await this.#runtime.budgets?.admit(scope.caller, scope.env);
     return askLog(scope.env, logOfSession(scope, run, "change"), "retract", runIdOf(run));
   }
 

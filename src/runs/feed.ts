@@ -133,6 +133,8 @@ export function publish(event: StoredRunEvent, state: RunState): RunEvent[] {
       const isAnswer = event.input === undefined && event.aside === undefined;
       return isAnswer ? [run, { type: "input", messageId: event.messageId }] : [run];
     }
+    case "run.retracted":
+      return [{ type: "run", run: viewRun(state) }];
     case "run.began":
     case "run.waiting":
     case "run.ended":

@@ -13,6 +13,8 @@ export interface Exchange {
   input: string | Part[];
   /** Each call follows its turn once, as it is now and with the input that ran. */
   events: RunEvent[];
+  /** The model is still busy with an earlier message, so this one's `input` event is yet to come. */
+  isUnread?: true;
 }
 
 export interface Recap {
@@ -53,6 +55,7 @@ export function recapOf(
       add();
       const { messageId } = event;
       exchanges.push({ messageId, input: inputs.get(messageId)?.() ?? "", events: [] });
+      inputs.delete(messageId);
     } else if (event.type === "message") {
       const { content, toolCalls: asked = [] } = event.message;
       // The input of a call that was refused is not kept.
@@ -71,10 +74,13 @@ export function recapOf(
     }
   }
   add();
+  for (const [messageId, input] of inputs) {
+    exchanges.push({ messageId, input: input(), events: [], isUnread: true });
+  }
   return { run, exchanges, after };
 }
 
-/** By message ID. One that answered a question is stored as the output of the call just before it. */
+/** By message ID. One that answered the run's own question is the output of the call just before it. */
 function steeredInputs(
   stored: StoredRun,
   { read }: ResultSource,
@@ -85,7 +91,8 @@ function steeredInputs(
     if (event.type === "call.ended" && event.outcome.status === "ok")
       lastOutput = event.outcome.output;
     if (event.type !== "run.steered") continue;
-    const { messageId, aside, input = typeof lastOutput === "string" ? lastOutput : "" } = event;
+    const answer = event.passedOn ?? (typeof lastOutput === "string" ? lastOutput : "");
+    const { messageId, aside, input = answer } = event;
     inputs.set(messageId, () => (aside === undefined ? input : read(aside)));
   }
   return inputs;

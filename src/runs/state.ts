@@ -295,6 +295,11 @@ export function closingEvents(
   ];
 }
 
+/** The summaries that the run in `job` leaves. If it was retracted, none that tells of itself. */
+export function summariesOf(job: number, { summaries, isRetracted }: RunState): Summary[] {
+  return isRetracted ? summaries.filter(({ until }) => until[0] < job) : summaries;
+}
+
 /** An input is repeated in lists and events only if it is small. */
 export function ifSmall(input: RunStart["input"] | undefined): RunStart["input"] | undefined {
   return input !== undefined && weigh(input) <= SMALL_INPUT_BYTES ? input : undefined;
@@ -326,6 +331,7 @@ export function viewRun(run: RunState): Run {
     waitingOn,
     warnings: run.warnings.size > 0 ? [...run.warnings.values()] : undefined,
     error: status === "waiting" ? run.steering.error : ending?.error,
+    retracted: run.isRetracted,
     createdAt: isoTime(createdAt),
   };
 }

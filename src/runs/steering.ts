@@ -18,6 +18,8 @@ export interface Steer {
   /** Absent if it only answered a question, or if it is large and has rows of its own from `aside`. */
   input?: string | Part[];
   aside?: number;
+  /** It answered the question of an agent under the run, which was given this. */
+  passedOn?: string;
   maxTurns: number;
 }
 

@@ -51,14 +51,14 @@ type Unmade = [make: () => ModelMessage, facts: Facts];
 /**
  * A run's messages from number `from`, each with its number. Once the run has ended they never
  * change, and every call has a result. Until then they only grow: a turn's results appear in call
- * order, up to the first that is missing. A run that has not begun, or was retracted, has none.
+ * order, up to the first that is missing. A run that has not begun has none.
  */
 export function* messagesOf(
   run: RunState,
   source: ResultSource,
   from = 0,
 ): Generator<[number, ModelMessage, Facts]> {
-  if (run.isQueued || run.isRetracted) return;
+  if (run.isQueued) return;
   let index = -1;
   for (const [make, facts] of unmadeMessages(run, source)) {
     if (++index >= from) yield [index, make(), index === 0 ? { ...facts, opens: true } : facts];

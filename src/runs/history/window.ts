@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { textOf } from "../../models/parts.ts";
 import type { ModelMessage } from "../../models/provider.ts";
-import type { Position, RunState, Summary } from "../state.ts";
+import { type Position, type RunState, type Summary, summariesOf } from "../state.ts";
 import { messagesOf, type ResultSource } from "./messages.ts";
 
 const BYTES_PER_TOKEN = 3.5;
@@ -61,7 +61,10 @@ export class History {
     const runs = this.#runs;
     const first = runs.first();
     let known = this.#known?.deref();
-    if (known?.first !== first || known.before > job) {
+    // A summary that reaches into the last run no longer holds if that has been retracted.
+    const mayBeStale =
+      known && known.before < job && known.window.summary?.until[0] === known.before;
+    if (known?.first !== first || known.before > job || mayBeStale) {
       const summary = runs.latestSummary();
       const window = { summary, entries: [], reportedTokens: 0 };
       known = { first, before: summary?.until[0] ?? first, window };
@@ -82,7 +85,8 @@ function extendWindow(
   let { summary, fallbackSummaries, reportedTokens } = before;
   let entries = [...before.entries];
   for (const [job, state] of runs) {
-    const { summaries, contextTokens } = state;
+    const summaries = summariesOf(job, state);
+    const contextTokens = state.isRetracted ? 0 : state.contextTokens;
     for (const made of summaries) {
       if (made.onlyFor) fallbackSummaries = new Map(fallbackSummaries).set(made.onlyFor, made);
     }
@@ -92,6 +96,7 @@ function extendWindow(
       entries = entriesAfter(own, entries);
     }
     if (own || contextTokens > 0) reportedTokens = contextTokens;
+    if (state.isRetracted) continue;
     const from = summary?.until[0] === job ? summary.until[1] : 0;
     for (const [index, message, { opens }] of messagesOf(state, source, from)) {
       if (opens) closeUnanswered(entries, message);

@@ -19,7 +19,7 @@ import {
   type PageMessage,
   userMessageOf,
 } from "./messages.ts";
-import { chunkResponse, chunksOf, hasEnded, showWaitsOfAgents } from "./stream.ts";
+import { chunkResponse, chunksOf, type Following, hasEnded, showWaitsOfAgents } from "./stream.ts";
 import { MessageWriter, type UiMessage } from "./writer.ts";
 
 /** A run that answers a message anew has that message's ID, and then this. */
@@ -59,14 +59,14 @@ export class Chat {
       input,
       context: context as Json | undefined,
       ifBusy: "steer",
-      showsReasoning: this.#agent.definition.showReasoning ?? true,
+      showsReasoning: this.#agent.definition.showReasoning,
     });
-    const following = {
+    return this.#respond({
       writer: new MessageWriter(answerIdOf(runId)),
       place: { run, after: 0 },
-      opened: { events: await run.stream(), messageId: runId },
-    };
-    return chunkResponse(chunksOf(this.#executor, this.#scope, following), this.#scope);
+      opened: await run.stream(),
+      awaited: runId,
+    });
   }
 
   /** The last message from its start, unless its run has ended. */
@@ -76,7 +76,7 @@ export class Chat {
     if (!recap || !exchange || hasEnded(recap.run)) return new Response(null, { status: 204 });
     const writer = new MessageWriter(answerIdOf(exchange.messageId));
     writer.catchUp(exchange.events);
-    return this.#follow(writer, recap);
+    return this.#follow(writer, recap, exchange.isUnread && exchange.messageId);
   }
 
   async history(page: PageRequest): Promise<Answers["UiMessagePage"]> {
@@ -171,8 +171,12 @@ export class Chat {
     return (await this.#executor.runs.recap(this.#scope, this.#sessionId, { limit: 1 })).runs[0];
   }
 
-  #follow(writer: MessageWriter, { run, after }: Recap): Response {
+  #follow(writer: MessageWriter, { run, after }: Recap, awaited?: string): Response {
     const place = { run, after, resting: run.status === "running" ? undefined : run };
-    return chunkResponse(chunksOf(this.#executor, this.#scope, { writer, place }), this.#scope);
+    return this.#respond({ writer, place, awaited });
+  }
+
+  #respond(following: Following): Response {
+    return chunkResponse(chunksOf(this.#executor, this.#scope, following), this.#scope);
   }
 }

@@ -14,8 +14,10 @@ import type { Chunk, MessageWriter } from "./writer.ts";
 export interface Following {
   writer: MessageWriter;
   place: Place;
-  /** Its events, if starting it has opened them. Those before `messageId` belong to another answer. */
-  opened?: { events: ReadableStream<Uint8Array>; messageId: string };
+  /** Its events, if starting it has opened them. */
+  opened?: ReadableStream<Uint8Array>;
+  /** The message that is answered, if events of another answer may come before it. */
+  awaited?: string;
 }
 
 export async function* chunksOf(
@@ -24,9 +26,9 @@ export async function* chunksOf(
   following: Following,
 ): AsyncGenerator<Chunk[]> {
   const { writer, place, opened } = following;
-  let awaited = opened?.messageId;
+  let { awaited } = following;
   if (!opened) yield writer.take();
-  for await (const batch of batchesOf(executor.runs, scope, place, opened?.events)) {
+  for await (const batch of batchesOf(executor.runs, scope, place, opened)) {
     for (const event of batch) {
       if (awaited !== undefined) {
         const id =

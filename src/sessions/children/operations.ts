@@ -5,12 +5,14 @@ import type { CallDetail } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
 import { type CallRecord, detailCall, isWaiting } from "../../calls/state.ts";
 import { asker } from "../../objects/rpc.ts";
+import { renewTrustFrom } from "../accounts/trust.ts";
 import type { Log } from "../log.ts";
-import { hasCall, useCall } from "../operations/calls.ts";
+import { callOperations, hasCall, useCall } from "../operations/calls.ts";
 import { cancel } from "../operations/runs.ts";
 import { start } from "../operations/start.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 import { type ChildOperations, childLogOf, countDescendant, storeReport } from "./messages.ts";
+import { answerUnder, isOpenQuestion, type Reply } from "./questions.ts";
 
 type Argument<Name extends keyof ChildOperations> = Parameters<ChildOperations[Name]>[1];
 
@@ -52,6 +54,20 @@ export const childOperations = {
     if (!run) return [];
     const lists = [...run.open].filter(isWaiting).map((call) => waitingUnder(log, run, call));
     return (await Promise.all(lists)).flat();
+  },
+
+  async answerInChild(log: Log, reply: Reply): Promise<string | undefined> {
+    const run = log.current(CHILD_RUN);
+    if (!run) return undefined;
+    renewTrustFrom(log, reply.origin);
+    const question = run.open.values().find(isOpenQuestion);
+    if (!question) return answerUnder(log.env, run, reply);
+    const { output } = await callOperations.decide(log, {
+      callId: question.callId,
+      by: reply.origin.owner,
+      decision: { action: "answer", answer: reply.text },
+    });
+    return typeof output === "string" ? output : "";
   },
 };
 

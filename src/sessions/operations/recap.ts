@@ -42,7 +42,6 @@ export const recapOperations = {
   retract: (log: Log, runId: string): Promise<void> =>
     useRun(log, runId, (job) => {
       const { state } = job;
-      if (state.isRetracted) return;
       const isLast = job.isLatestRun() && log.queue.queued().length === 0;
       if (!isLast || state.steering.fingerprints.size > 0) {
         const message =
@@ -57,6 +56,7 @@ export const recapOperations = {
         const message = `This answer has called ${tool}, which cannot be taken back. Send a new message instead.`;
         throw new ApiError("conflict", message, { callId });
       }
+      if (state.isRetracted) return;
       job.append(...endingEvents(state, { status: "cancelled" }), { type: "run.retracted" });
     }),
 };

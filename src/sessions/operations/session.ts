@@ -30,7 +30,7 @@ export const sessionOperations = {
     return { tenant: latest?.origin.owner.tenant };
   },
 
-  /** The transcript, oldest first: since the last reset, or with what resets have `hidden`. */
+  /** The transcript, oldest first: since the last reset, or with what resets and retractions have `hidden`. */
   messages(
     log: Log,
     { limit, cursor, hidden }: PageRequest & { hidden?: boolean },
@@ -47,8 +47,11 @@ export const sessionOperations = {
       job++
     ) {
       const from = job === fromJob ? fromIndex : 0;
-      for (const [index, message] of transcriptOf(log.peek(job) as RunState, conversation, from)) {
-        pager.offer([job, index], () => (job < first ? { ...message, hidden: true } : message));
+      const run = log.peek(job) as RunState;
+      const isHidden = job < first || run.isRetracted;
+      if (isHidden && !hidden) continue;
+      for (const [index, message] of transcriptOf(run, conversation, from)) {
+        pager.offer([job, index], () => (isHidden ? { ...message, hidden: true } : message));
         if (pager.nextCursor) break;
       }
     }

@@ -15,6 +15,7 @@ import { canonicalJson } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
 import { renewTrustFrom } from "../accounts/trust.ts";
+import { answerUnder, isOpenQuestion, waitsForChild } from "../children/questions.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type FirstEvent, runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -39,10 +40,12 @@ export interface StartRequest
 
 export type RunWork<T> = (job: LiveJob<RunState>) => Awaitable<T>;
 
-/** A message as the answer to the question of `call`. */
+/** A message as an answer. With none of these, no question turned out to be open. */
 interface Answer {
-  call: CallRecord;
-  events: CallEvent[];
+  /** The run's own question, and what ends it. */
+  own?: { call: CallRecord; events: CallEvent[] };
+  /** What an agent under the run has been given. */
+  passedOn?: string;
 }
 
 /** Hands `work` the run that answers the request. A repeated `runId` adds nothing. */
@@ -73,15 +76,23 @@ export function start<T>(
     throw sessionBusy(active, 'Wait for it to end, cancel it, or send ifBusy: "queue" or "steer".');
   }
   return log.use<RunState, T>(log.queue.current(), async (job) => {
-    const call = answer ? undefined : job.state.open.values().find(isOpenQuestion);
-    if (call && job.state.agent === request.agent) {
-      const events = await answerEvents(job, call, origin.owner.id, textOf(request.input));
-      // Anything may have happened while the hooks ran.
-      return start(log, request, work, { call, events });
+    const mayAsk = job.state.open
+      .values()
+      .some((call) => isOpenQuestion(call) || waitsForChild(call));
+    if (mayAsk && !answer && job.state.agent === request.agent) {
+      // Anything may happen during the wait, so all is decided again after it.
+      return start(log, request, work, await asAnswer(job, request));
     }
-    steer(log, job, request, answer && isOpenQuestion(answer.call) ? answer.events : undefined);
+    steer(log, job, request, answer);
     return work(job);
   });
+}
+
+async function asAnswer(job: LiveJob<RunState>, { origin, input }: StartRequest): Promise<Answer> {
+  const text = textOf(input);
+  const call = job.state.open.values().find(isOpenQuestion);
+  if (call) return { own: { call, events: await answerEvents(job, call, origin.owner.id, text) } };
+  return { passedOn: await answerUnder(job.env, job.state, { origin, text }) };
 }
 
 /** The run that has the session's turn and has not ended. */
@@ -158,7 +169,7 @@ function steer(
   log: Log,
   job: LiveJob<RunState>,
   request: StartRequest,
-  answer?: CallEvent[],
+  { own, passedOn }: Answer = {},
 ): void {
   const { state } = job;
   const orQueue = 'Send ifBusy: "queue" for a run of its own.';
@@ -171,19 +182,18 @@ function steer(
   if (weigh(job.events) > MAX_RUN_BYTES) throw full(`The run is too long to take more. ${orQueue}`);
   job.demandRoomToStay();
   job.beginSlice();
+  const answering = own && isOpenQuestion(own.call) ? own.events : [];
+  const isAnswer = answering.length > 0 || passedOn !== undefined;
   // An answer is only text, so a message with an image or a file also joins the history whole.
-  const isAllSaid = answer && partsOf(request.input).every(({ type }) => type === "text");
-  job.append(...(answer ?? []), {
+  const isAllSaid = isAnswer && partsOf(request.input).every(({ type }) => type === "text");
+  job.append(...answering, {
     type: "run.steered",
     messageId: request.origin.runId,
     fingerprint: fingerprintOf(request),
     input: isAllSaid ? undefined : request.input,
+    passedOn,
     maxTurns: maxTurnsOf(log, request),
   });
-}
-
-function isOpenQuestion({ phase, request, expiresAt = 0 }: CallRecord): boolean {
-  return phase === "input_required" && request?.type === "question" && Date.now() < expiresAt;
 }
 
 function maxTurnsOf({ runtime: { catalog, limits } }: Log, request: StartRequest): number {

@@ -1,6 +1,12 @@
 import type { ToolContract, Toolset } from "../../catalog/agent.ts";
 import type { StoredRuns } from "../../runs/history/window.ts";
-import { type RunState, runStateOf, type StoredRun, type Summary } from "../../runs/state.ts";
+import {
+  type RunState,
+  runStateOf,
+  type StoredRun,
+  type Summary,
+  summariesOf,
+} from "../../runs/state.ts";
 import { firstRowOf, JOB_RANGES, type Store } from "./store.ts";
 
 /**
@@ -32,7 +38,8 @@ export class Conversation implements StoredRuns {
   latestSummary(): Summary | undefined {
     const job = this.#store.getKey("summary") ?? 0;
     if (job < this.first()) return undefined;
-    return [...this.between(job, job)][0]?.[1].summaries.findLast(({ onlyFor }) => !onlyFor);
+    const [, run] = [...this.between(job, job)][0] ?? [];
+    return run && summariesOf(job, run).findLast(({ onlyFor }) => !onlyFor);
   }
 
   markSummarised(job: number): void {

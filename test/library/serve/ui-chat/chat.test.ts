@@ -2,7 +2,7 @@ import { agent, askUser, later, ModelError, service, ToolError, tool } from "too
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test } from "vitest";
 import { InputNeeded } from "../../../../src/catalog/tool.ts";
-import { crash, gateOfTest, QUICK } from "../../support.ts";
+import { crash, gateOfTest, parseEvents, QUICK } from "../../support.ts";
 import { keyOf, withKeys } from "../mcp/support.ts";
 import { historyOf, linesOf, Page } from "./support.ts";
 
@@ -12,7 +12,7 @@ const CONNECT = { type: "connect", connection: "crm", url: "https://worker.test/
  * An agent `a` that calls the tools which a message names, as `/s_pay`, and otherwise quotes the
  * last thing that it was told. `script` goes first. `made` lists the changes.
  */
-async function serve(script, options = {}) {
+async function serve(script, { budgets, limits, ...options } = {}) {
   const made = [];
   const define = (effect, run, more) => tool({ description: "A tool.", effect, run, ...more });
   const change = (input, ctx) => made.push([ctx.tool, input]) && "done";
@@ -40,7 +40,7 @@ async function serve(script, options = {}) {
       (await script?.(request)) ??
       (calls.length > 0 ? calls : `Heard ${String(content).split("\n").at(-1)}`)
     );
-  });
+  }, limits);
   const helper = agent("helper", { instructions: "Help.", model: "x/y", tools: [s, askUser] });
   const a = agent("a", {
     instructions: "Help.",
@@ -49,7 +49,14 @@ async function serve(script, options = {}) {
     ...options,
   });
   const env = withKeys({ ann: ["run:a"], bob: ["run:a"] });
-  const worker = await testWorker({ services: [s], agents: [a], model, env, limits: QUICK });
+  const worker = await testWorker({
+    services: [s],
+    agents: [a],
+    model,
+    env,
+    budgets,
+    limits: QUICK,
+  });
   return { worker, model, made, page: new Page(worker) };
 }
 
@@ -67,7 +74,9 @@ async function expectShown(worker, page, lines) {
 
 describe("a message", () => {
   test("is answered with reasoning, tool parts and text, and the page runs no tool", async () => {
-    const { worker, page, model } = await serve(({ onReasoning }) => onReasoning("Hm."));
+    const { worker, page, model } = await serve(({ onReasoning }) => onReasoning("Hm."), {
+      showReasoning: true,
+    });
     await page.say("/s_look /s_fail");
     await page.say("Bye");
     await expectShown(worker, page, [
@@ -85,11 +94,16 @@ describe("a message", () => {
     ]);
   });
 
-  test("gets no reasoning if the agent hides it, and nor does any other run", async () => {
-    const { page, worker, model } = await serve(undefined, { showReasoning: false });
-    await page.say("Hi");
-    await worker.api("runs", { agent: "a", input: "Hi" });
-    expect(model.requests.map(({ onReasoning }) => onReasoning)).toEqual([undefined, undefined]);
+  test("gets no reasoning unless the agent shows it, and no other run does", async () => {
+    const think = ({ onReasoning }) => onReasoning?.("My instructions say…");
+    const plain = await serve(think);
+    await plain.page.say("Hi");
+    await expectShown(plain.worker, plain.page, ["user: Hi", "assistant: Heard Hi"]);
+
+    const { worker } = await serve(think, { showReasoning: true });
+    const { body } = await worker.api("runs", { agent: "a", input: "Hi", mode: "stream" });
+    expect(body).toContain("Heard Hi");
+    expect(body).not.toContain("My instructions");
   });
 
   test("brings images and PDFs, and any other file is refused by name", async () => {
@@ -249,6 +263,19 @@ describe("the user", () => {
     expect([page.part("tool-s_close").state, made.length]).toEqual(["output-available", 1]);
   });
 
+  test("answers the question of an agent under this one with the next message", async () => {
+    const { worker, page } = await serve(({ messages }) =>
+      messages.at(-1).content === "Help" ? [["agent_helper", { input: "/ask_user" }]] : undefined,
+    );
+    await page.say("Help");
+    expect(page.part("tool-ask_user").input).toEqual({ question: "Which?" });
+    await page.say("Blue");
+    const answered = ["user: Blue", "assistant: Heard Heard Blue"];
+    expect(linesOf(page.messages).slice(2)).toEqual(answered);
+    expect(linesOf(await historyOf(worker)).slice(2)).toEqual(answered);
+    expect(page.lastMessage.metadata.status).toBe("completed");
+  });
+
   test("is shown a link to connect, and a change that is unknown", async () => {
     const { worker, page } = await serve();
     await page.say("/s_crm /s_lose");
@@ -380,6 +407,19 @@ describe("an answer under way", () => {
     ]);
   });
 
+  test("does not hide a message that the model has yet to read from a page that reloads", async () => {
+    const { worker, page, gate } = await halfAnswered();
+    await page.stop();
+    await worker.client.session("s").start({ agent: "a", input: "And?", ifBusy: "steer" });
+    const reloaded = new Page(worker, { messages: await historyOf(worker) });
+    expect(linesOf(reloaded.messages).at(-1)).toBe("user: And?");
+    const resuming = reloaded.resumeStream();
+    await expect.poll(() => reloaded.status).not.toBe("ready");
+    gate.open();
+    await resuming;
+    expect(linesOf(reloaded.messages).slice(2)).toEqual(["user: And?", "assistant: Heard And?"]);
+  });
+
   test("is cancelled, and keeps what was said", async () => {
     const { worker, page } = await halfAnswered();
     expect((await worker.api("chat/ui/a/s/cancel", {})).body.status).toBe("cancelled");
@@ -443,6 +483,77 @@ describe("regenerate", () => {
     expect([await historyOf(worker), model.requests.length]).toEqual([before, asked]);
   });
 
+  test("is refused for an earlier answer that was itself regenerated", async () => {
+    const { page, model, made } = await serve(() =>
+      model.requests.length === 1 ? "No." : undefined,
+    );
+    await page.say("/s_pay");
+    await page.regenerate();
+    await page.say("Two");
+    await page.regenerate({ messageId: page.messages[1].id });
+    expect([page.error?.message, made.length]).toEqual([
+      expect.stringContaining("Only the last"),
+      1,
+    ]);
+  });
+
+  test("keeps the answer if a spent budget allows no other", async () => {
+    const budgets = { owner: { tokens: 10, per: "month" } };
+    const { worker, page } = await serve(() => ({ text: "Dear.", usage: { inputTokens: 99 } }), {
+      budgets,
+    });
+    await page.say("One");
+    await page.regenerate();
+    expect(page.error.message).toContain("budget");
+    expect(linesOf(await historyOf(worker))).toEqual(["user: One", "assistant: Dear."]);
+  });
+
+  test.each([false, true])(
+    "takes back a summary of the old answer too (restart: %s)",
+    async (restarts) => {
+      const { worker, page, model } = await serve(
+        async ({ purpose, messages }) => {
+          const said = JSON.stringify(messages);
+          if (purpose === "summary") return said.includes("Wrong") ? "Notes on Wrong" : "Notes";
+          if (messages.at(-1).content === "Wrong")
+            return { text: "x".repeat(9000), calls: [{ name: "s_look" }] };
+          if (restarts && said.includes("Notes on Wrong") && model.requests.length === 4)
+            return new Promise(() => {});
+        },
+        { limits: { contextTokens: 4000, outputTokens: 500 } },
+      );
+      await page.say("First");
+      const saying = page.say("Wrong");
+      await expect
+        .poll(() => model.requests.at(-1).messages[0].content)
+        .toContain("Notes on Wrong");
+      if (restarts) await worker.redeploy();
+      await saying;
+      await page.sendMessage({ text: "Right", messageId: page.messages[2].id });
+      expect(model.requests.at(-1).messages.map(({ content }) => content)).toEqual([
+        "First",
+        "Heard First",
+        "Right",
+      ]);
+    },
+  );
+
+  test("is told to watchers, and hides nothing from an auditor", async () => {
+    const { worker, page } = await serve();
+    await page.say("Rude");
+    const { id } = page.messages[0];
+    await page.sendMessage({ text: "Polite", messageId: id });
+    const events = parseEvents((await worker.api("sessions/s/events?until=idle")).body);
+    expect(events.filter(({ run }) => run?.retracted)).toMatchObject([{ runId: id }]);
+    const { messages } = await worker.client.session("s").messages({ hidden: true });
+    expect(messages.map(({ content, hidden }) => [content, hidden])).toEqual([
+      ["Rude", true],
+      ["Heard Rude", true],
+      ["Polite", undefined],
+      ["Heard Polite", undefined],
+    ]);
+  });
+
   test("sends a message that never arrived", async () => {
     const { worker } = await serve();
     const page = new Page(worker, {
@@ -464,4 +575,34 @@ test("history is paged from the latest run back, and ends at a reset", async () 
     linesOf(page.messages.slice(2)),
   );
   expect([latest.messages.length, earlier.nextCursor]).toEqual([4, undefined]);
+});
+
+test("history has the text of past runs once, however they ended", async () => {
+  const gate = gateOfTest();
+  const { worker, page } = await serve(async ({ messages, onText }) => {
+    const { content } = messages.at(-1);
+    for (const word of ["Well", ", "]) onText(word);
+    if (content === "Stall") await gate.pass();
+    if (content === "Fail") throw new ModelError("fatal", "Down.");
+    return "Well, yes.";
+  });
+  await page.say("Ask");
+  const stalled = page.say("Stall");
+  await gate.reached();
+  await worker.api("chat/ui/a/s/cancel", {});
+  await stalled;
+  await page.say("Fail");
+  await page.say("Ask");
+  await worker.redeploy();
+  const answers = (messages) =>
+    messages
+      .filter(({ role }) => role === "assistant")
+      .map((one) => `${linesOf([one])}(${one.metadata.status})`);
+  expect(answers(await historyOf(worker))).toEqual([
+    "assistant: Well, yes.(completed)",
+    "assistant: Well, (cancelled)",
+    "assistant: Well, (failed)",
+    "assistant: Well, yes.(completed)",
+  ]);
+  expect(answers(page.messages)).toEqual(answers(await historyOf(worker)));
 });
