@@ -209,7 +209,7 @@ export function owesCancel({ cancel, state }: CallRecord): boolean {
   return cancel === "owed" && state !== undefined;
 }
 
-/** Rejects if the tool's `cancel` gave no answer, so that it is told again later. */
+/** Rejects if the tool's `cancel` gave no answer or had no token, so that it is told again later. */
 export async function tellCancel(job: Job, call: CallRecord): Promise<void> {
   const invocation = invocationNow(job, call);
   const { deferred } = invocation?.tool.definition ?? {};
@@ -219,6 +219,9 @@ export async function tellCancel(job: Job, call: CallRecord): Promise<void> {
     withToken(invocation, (ctx) => deferred.cancel?.(call.state, ctx)),
   );
   if ("noAnswer" in result) throw new Error(`deferred.cancel failed. ${result.noAnswer.message}`);
+  if (result.refusal && (result.request || result.hadNoToken)) {
+    throw new Error(`deferred.cancel has no token. ${result.refusal.message}`);
+  }
   const answer = !result.refusal && answerOfFinding(result.value);
   if (answer && !call.outcome) await storeEvidence(job, call, invocation, answer, "cancel");
   job.append({ type: "call.cancelTold", callId: call.callId });

@@ -100,8 +100,10 @@ export function withToken<T>(call: Invocation, code: ToolCode<T>): ToolCode<T> {
   if (!connection) return code;
   return (ctx) =>
     connection.lend(call, (token) => {
-      // A renewal may outlast the call, and nothing may be sent again after a timeout or a cancel.
-      if (ctx.token !== undefined && ctx.signal.aborted) throw new NoToken(CANCELLED);
+      // A renewal may outlast the call, and nothing may be sent after a timeout or a cancel.
+      // Reading the signal costs CPU, so the first attempt of a direct read skips it.
+      if ((call.isLogged || ctx.token !== undefined) && ctx.signal.aborted)
+        throw new NoToken(CANCELLED);
       return code(Object.assign(ctx, { token }));
     });
 }

@@ -42,8 +42,12 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
   if (call.ctx.mcp && !answer.refusal && asksForInput(answer.value)) {
     return { status: "ok", output: answer.value, outputType: "input_required" };
   }
-  const outcome: Outcome = answer.refusal
-    ? { status: "error", error: answer.refusal }
+  const { refusal } = answer;
+  const outcome: Outcome = refusal
+    ? {
+        status: "error",
+        error: { ...refusal, message: hideSecrets(String(refusal.message), call.secrets) },
+      }
     : await checkOutput(call, answer.value);
   return call.hooks.some((hooks) => hooks.afterToolCall)
     ? afterHooks(call, args, outcome)

@@ -22,3 +22,15 @@ export async function issuerFetch(target: string | URL, init: RequestInit = {}):
 export function errorCodeOf(code: unknown): string {
   return typeof code === "string" && /^[a-z_]{1,40}$/.test(code) ? code : "unknown_error";
 }
+
+/**
+ * Whether a renewal that got this error can never succeed. An outage passes, and a wrong secret is
+ * ours to mend, so neither must sign everyone out or disconnect them.
+ */
+export function endsGrant(code: string): boolean {
+  return !isAboutClient(code) && !/^(server_error|temporarily_unavailable)$/.test(code);
+}
+
+export function isAboutClient(code: string): boolean {
+  return /^(invalid|unauthorized|incorrect)_client/.test(code);
+}

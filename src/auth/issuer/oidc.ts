@@ -1,7 +1,7 @@
 // The Worker as an OpenID Connect client, on oauth4webapi. It is loaded on first use.
 import * as oauth from "oauth4webapi";
 import { ApiError, messageOf } from "../../api/errors.ts";
-import { errorCodeOf, issuerFetch } from "./fetch.ts";
+import { endsGrant, errorCodeOf, issuerFetch } from "./fetch.ts";
 
 const DEFAULT_SCOPES = ["profile", "email"];
 
@@ -48,6 +48,11 @@ export async function begin(
   prompt: "login" | "consent" | undefined,
 ): Promise<{ location: URL; checks: Checks }> {
   const server = await discover(issuer);
+  // Discovery overlooks a slash, but the check of an access token does not, and its claims would be lost.
+  if (server.issuer !== issuer) {
+    const message = `The issuer calls itself ${server.issuer}, so auth.jwt.issuer must be exactly that.`;
+    throw new ApiError("misconfigured", message);
+  }
   const [verifier, nonce] = [oauth.generateRandomCodeVerifier(), oauth.generateRandomNonce()];
   const offline = server.scopes_supported?.includes("offline_access") ? ["offline_access"] : [];
   const location = new URL(server.authorization_endpoint as string);
@@ -100,11 +105,7 @@ export async function refresh(options: Client, refreshToken: string): Promise<To
   try {
     return tokensOf(await oauth.processRefreshTokenResponse(server, client, response));
   } catch (error) {
-    // A wrong secret is ours to mend, and must not sign everyone out.
-    const isRefusal =
-      error instanceof oauth.ResponseBodyError &&
-      !/^(invalid_client|temporarily_unavailable)$/.test(error.error);
-    if (isRefusal) return undefined;
+    if (error instanceof oauth.ResponseBodyError && endsGrant(error.error)) return undefined;
     throw error;
   }
 }

@@ -21,8 +21,11 @@ const EVERYONE = "every caller";
 /** A shorter token could be an ordinary word of an output. */
 const MIN_HIDDEN_LENGTH = 8;
 
-/** By holder and connection, the oldest first. */
+/** For direct reads: by holder and connection, the oldest first. */
 const remembered = new WeakMap<Env, Map<string, Lent>>();
+
+/** What `demand` got for a call, which its first attempt uses up. */
+const demanded = new WeakMap<Borrower, string>();
 
 export type VaultRequest = { method: keyof Vault; argument: unknown };
 
@@ -69,7 +72,7 @@ export function dropCredentials(env: Env, owner: string): Promise<number> {
 
 /** Asks the vault, whatever the isolate remembers. */
 export async function demand(connection: Connection, borrower: Borrower): Promise<undefined> {
-  await fetchToken(connection, borrower);
+  demanded.set(borrower, await fetchToken(connection, borrower));
 }
 
 export async function lend<T>(
@@ -77,7 +80,7 @@ export async function lend<T>(
   borrower: Borrower,
   code: (token: string) => Awaitable<T>,
 ): Promise<T> {
-  let token = rememberedToken(connection, borrower) ?? (await fetchToken(connection, borrower));
+  let token = tokenAtHand(connection, borrower) ?? (await fetchToken(connection, borrower));
   for (let refusals = 0; ; refusals++) {
     if (token.length >= MIN_HIDDEN_LENGTH) borrower.secrets.push(...spellingsOf(token));
     try {
@@ -100,7 +103,9 @@ function keyOf(connection: Connection, { ctx }: Borrower): string {
   return `${connection.name} ${holderOf(connection, ctx.caller)}`;
 }
 
-function rememberedToken(connection: Connection, borrower: Borrower): string | undefined {
+function tokenAtHand(connection: Connection, borrower: Borrower): string | undefined {
+  const token = demanded.get(borrower);
+  if (demanded.delete(borrower) || borrower.isLogged) return token;
   const lent = remembered.get(borrower.ctx.env)?.get(keyOf(connection, borrower));
   return lent && Date.now() < lent.until ? lent.token : undefined;
 }
@@ -120,14 +125,16 @@ async function fetchToken(
     const message = isExplained ? error.message : `The connection "${name}" could not be read.`;
     throw new NoToken({ code: error.code, message });
   });
+  if (!borrower.isLogged) remember(env, keyOf(connection, borrower), lent);
+  if (lent) return lent.token;
+  const url = connectUrl(connection, holder, borrower.apiUrl?.());
+  throw new InputNeeded({ type: "connect", connection: name, url });
+}
+
+function remember(env: Env, key: string, lent: Lent | undefined): void {
   const tokens = remembered.getOrInsert(env, new Map());
-  const key = keyOf(connection, borrower);
   tokens.delete(key);
-  if (!lent) {
-    const url = connectUrl(connection, holder, borrower.apiUrl?.());
-    throw new InputNeeded({ type: "connect", connection: name, url });
-  }
+  if (!lent) return;
   tokens.set(key, { ...lent, until: Math.min(lent.until, Date.now() + REMEMBER_MS) });
   if (tokens.size > MAX_REMEMBERED) tokens.delete(tokens.keys().next().value as string);
-  return lent.token;
 }

@@ -20,7 +20,7 @@ import {
 // This import must stay, for the reason given in ../mcp/connection.ts.
 import * as z from "zod";
 import { ApiError, messageOf } from "../../api/errors.ts";
-import { errorCodeOf, issuerFetch } from "../../auth/issuer/fetch.ts";
+import { endsGrant, errorCodeOf, isAboutClient, issuerFetch } from "../../auth/issuer/fetch.ts";
 import type { McpOAuthOptions, OAuthOptions } from "../../catalog/connection.ts";
 import { type Env, settingOf } from "../../util/env.ts";
 import { isSecure } from "../../util/urls.ts";
@@ -196,10 +196,9 @@ export async function refresh(
     return tokensOf(await refreshAuthorization(server.url, request));
   } catch (error) {
     const code = error instanceof OAuthError ? error.code : "server_error";
-    // A wrong secret is ours to mend, and must not disconnect everyone.
-    const isOurs = options.clientId && /^(invalid|unauthorized|incorrect)_client/.test(code);
-    if (isOurs || /^(server_error|temporarily_unavailable)$/.test(code)) throw failure(name, error);
-    return undefined;
+    // A client that the Worker registered is replaced only by connecting again.
+    if (endsGrant(code) || (!options.clientId && isAboutClient(code))) return undefined;
+    throw failure(name, error);
   }
 }
 
@@ -215,10 +214,11 @@ export async function revoke(
   // The SDK drops this field from an OpenID configuration.
   const endpointIn = (metadata: unknown): string | undefined =>
     Object(metadata).revocation_endpoint;
+  const issuer = server.metadata?.issuer;
   const endpoint =
     (options as OAuthOptions).revokeUrl ??
     endpointIn(server.metadata) ??
-    endpointIn(server.metadata?.issuer && (await oidc.discover(server.url).catch(() => {})));
+    endpointIn(issuer && (await oidc.discover(issuer).catch(() => {})));
   if (!endpoint) return;
 
   const client = argumentsFor(options, server).clientInformation;
@@ -267,7 +267,15 @@ function clientOf({
 
 function argumentsFor(options: Options, { metadata, client, resource }: Server) {
   const clientInformation = client ?? clientOf(options);
-  return { metadata, clientInformation, resource, fetchFn: issuerFetch };
+  return { metadata, clientInformation, resource, fetchFn: fetchTokens };
+}
+
+/** Some issuers send `null` or "" for a field that they do not set, which the SDK would refuse or keep. */
+async function fetchTokens(url: string | URL, init?: RequestInit): Promise<Response> {
+  const response = await issuerFetch(url, init);
+  if (!response.ok) return response;
+  const fields = Object.entries(Object(await response.json()));
+  return Response.json(Object.fromEntries(fields.filter(([, value]) => (value ?? "") !== "")));
 }
 
 function tokensOf({ access_token, refresh_token, expires_in }: OAuthTokens): Tokens {

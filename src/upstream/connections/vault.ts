@@ -89,7 +89,10 @@ export class Vault {
         this.#widen(name, credential, refused.scopes);
         return this.#wait(name, waiter);
       }
-      if (isRefused && !refused.mayRenew) this.#lapse(name, credential);
+      const isFinal = isRefused && !(refused.mayRenew && credential.refreshToken);
+      // What one caller asked for may be all that the service refuses, so the others keep the token.
+      if (isFinal && this.#connection(name).options.shared) return this.#wait(name, waiter);
+      if (isFinal) this.#lapse(name, credential);
       else if (isRefused || credential.renewAt <= Date.now()) this.#startRenewal(name, credential);
       else return { token: credential.token, until: credential.renewAt };
     }
@@ -255,7 +258,7 @@ export class Vault {
     const { url, issuer, tokenUrl } = Object(this.#connection(name).options);
     const fill = (_placeholder: string, secret: string): string =>
       settingOf(this.#host.env, secret) ?? "";
-    return `${name} ${url ?? issuer ?? tokenUrl ?? ""}`.replace(PLACEHOLDER, fill);
+    return [name, url, issuer, tokenUrl].join(" ").replace(PLACEHOLDER, fill);
   }
 
   #connection(name: string): Connection {

@@ -1,5 +1,6 @@
 import { waitUntil } from "cloudflare:workers";
 import type { JsonObject } from "../../api/types.ts";
+import { isWaitingStatus } from "../../api/waiting.ts";
 import { type Content, content } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
 import type { PromptMessage } from "../../catalog/entries/prompt.ts";
@@ -37,7 +38,8 @@ export async function callTool(
   const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const reason = redact(text, endpoint).slice(0, MAX_ERROR_CHARS).toWellFormed();
   // Another Toolpost gives an error result for a call that may yet happen, or may have.
-  const isOpen = /^(pending|running|unknown)$/.test(Object(answer._meta)["toolpost/status"]);
+  const status = Object(answer._meta)["toolpost/status"];
+  const isOpen = status === "running" || isWaitingStatus(status);
   if (attempt.purpose === "change" && (isOpen || brokeOff(text))) {
     throw new Error(`${link.name} said: ${reason}`);
   }

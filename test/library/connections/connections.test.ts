@@ -11,8 +11,19 @@ import {
 } from "toolpost";
 import { checkTool, forEachCrash, scriptedModel } from "toolpost/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { keyOf } from "../auth/fixtures.ts";
+import { historyOf, linesOf, Page } from "../serve/ui-chat/support.ts";
 import { crash, gateOfTest, statusOf } from "../support.ts";
-import { allStorage, ENV, ISSUER, notesOn, OAUTH, startNotes, startWorld } from "./world.ts";
+import {
+  allStorage,
+  browserAt,
+  ENV,
+  ISSUER,
+  notesOn,
+  OAUTH,
+  startNotes,
+  startWorld,
+} from "./world.ts";
 
 const inMs = (ms) => new Date(Date.now() + ms).toISOString();
 const expired = (tokens) => ({ ...tokens, expiresAt: inMs(-1) });
@@ -197,6 +208,23 @@ describe("a call without a connection", () => {
     expect(world.served.sort()).toEqual(["ann: a", "ann: b"]);
   });
 
+  test("gives a useChat page the link, and the chat goes on for that caller", async () => {
+    const model = scriptedModel([[["notes.add", { text: "x" }]], "Added."]);
+    const { world, worker, ann } = await startNotes(OAUTH, { model });
+    const key = keyOf("ann");
+    const page = new Page(worker, { key });
+    await page.say("Add x.");
+    const { url } = await ann.standing();
+    expect(page.part("data-call").data).toMatchObject({ ...UNCONNECTED, request: { url } });
+    expect([page.status, page.askedToRun, page.sent.length]).toEqual(["ready", [], 1]);
+
+    await ann.put();
+    await expect
+      .poll(async () => linesOf(await historyOf(worker, { key })))
+      .toEqual(["user: Add x.", "assistant: notes_add output-available | Added."]);
+    expect(world.served).toEqual(["ann: x"]);
+  });
+
   test("asks for approval afterwards, and keeps that if it must connect again", async () => {
     const { world, worker, ann } = await startNotes();
     const { callId } = await ann.call("share", "x");
@@ -292,7 +320,67 @@ describe("a revoked token", () => {
   });
 });
 
+test("work that is cancelled while there is no token is told once there is one", async () => {
+  const cancel = vi.fn(() => ({ status: "never" }));
+  const deferred = { poll: () => later(), pollMs: 60_000, cancel };
+  const { world, worker, ann } = await startNotes(OAUTH, {
+    tools: { render: { effect: "write", deferred, run: () => later() } },
+  });
+  await ann.put();
+  const { callId } = await ann.call("render");
+  await ann.drop();
+  await ann.api(`calls/${callId}/cancel`, {});
+  const page = browserAt(worker);
+  const headers = { authorization: `Bearer ${keyOf("ann")}` };
+  await expect
+    .poll(async () => (await page("/oauth/connect/notes", undefined, { headers })).text)
+    .toContain("notes.render");
+  const tokens = world.tokensFor("ann");
+  await ann.put(tokens);
+  await statusOf(worker, `calls/${callId}`).toBe("error");
+  expect(cancel.mock.calls.map(([, { token }]) => token)).toEqual([tokens.token]);
+});
+
+test.for([{ type: "token" }, OAUTH])(
+  "one caller's refused call leaves a shared $type connection to the others",
+  async (options) => {
+    const run = () => Promise.reject(new TokenRefused());
+    const { world, as, ann, bob } = await startNotes(
+      { ...options, shared: true },
+      { tools: { refused: { run } } },
+    );
+    const { token, refreshToken } = world.tokensFor("ann");
+    await as("admin").put(options === OAUTH ? { token, refreshToken } : { token });
+    expect(await ann.call("refused")).toMatchObject(UNCONNECTED);
+    expect((await bob.call("add")).output).toBe("ann");
+  },
+);
+
 describe("renewal", () => {
+  test.for([[null], [""]])(
+    "keeps the refresh token if the issuer sends %j for a new one",
+    async ([none]) => {
+      const { world, ann } = await startNotes();
+      const sent = [];
+      world.routes["issuer.test/token"] = async (request) => {
+        sent.push((await request.formData()).get("refresh_token"));
+        const access_token = world.tokensFor("ann").token;
+        return { token_type: "bearer", access_token, refresh_token: none, scope: none };
+      };
+      await ann.put({ token: "unknown", refreshToken: "lasting" });
+      expect((await ann.call("add", "a")).output).toBe("ann");
+      world.expire();
+      expect((await ann.call("add", "b")).output).toBe("ann");
+      expect(sent).toEqual(["lasting", "lasting"]);
+    },
+  );
+
+  test("works if the issuer was written with a slash too many", async () => {
+    const { world, ann } = await startNotes({ ...OAUTH, issuer: `${ISSUER}/` });
+    await ann.put(expired(world.tokensFor("ann")));
+    expect((await ann.call("add")).output).toBe("ann");
+  });
+
   test("happens once for many calls, and the rotated token outlives a restart", async () => {
     const { world, worker, ann } = await startNotes();
     await ann.put(expired(world.tokensFor("ann")));
@@ -406,10 +494,13 @@ describe("CONNECTIONS_KEY", () => {
     expect((await bob.call("read")).output).toBe("bob");
   });
 
-  test("opens no token for a connection that now points elsewhere", async () => {
+  test.for([
+    { issuer: "https://other.test" },
+    { authorizeUrl: "https://other.test/a", tokenUrl: "https://other.test/t" },
+  ])("opens no token for a connection that now points at %j", async (elsewhere) => {
     const { worker, ann } = await startNotes();
     await ann.put();
-    await worker.redeploy(notesOn({ ...OAUTH, issuer: "https://other.test" }));
+    await worker.redeploy(notesOn({ ...OAUTH, ...elsewhere }));
     expect(await ann.call("read")).toMatchObject(UNCONNECTED);
   });
 });
@@ -456,4 +547,16 @@ test("a token that a tool gives away reaches no caller, model, hook, log or stor
     expect.stringContaining("credential:notes"),
   ]);
   expect(all + storage).not.toContain("secret-");
+});
+
+test("nor does one that reconcile quotes as its reason", async () => {
+  const reconcile = (_, { token }) => ({ status: "never", reason: `Nothing for ${token}.` });
+  const { worker, ann } = await startNotes(OAUTH, {
+    tools: { pay: { effect: "write", run: crash, reconcile } },
+  });
+  await ann.put();
+  const { callId } = await ann.call("pay");
+  await statusOf(worker, `calls/${callId}`).toBe("error");
+  expect((await worker.client.readCall(callId)).error.message).toBe("Nothing for [secret].");
+  expect(await allStorage()).not.toContain("secret-");
 });

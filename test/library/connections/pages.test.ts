@@ -144,6 +144,32 @@ describe("a browser that signs in", () => {
     expect((await me(keys[1])).status).toBe(401);
   });
 
+  test.for(["invalid_client", "unauthorized_client", "server_error"])(
+    "stays signed in if the issuer answers %s, which is not about the person",
+    async (error) => {
+      const { world, browser, me } = await start();
+      const open = browser();
+      await open.signIn("ann");
+      const { key } = await open.session();
+      const { routes } = world;
+      const refuse = () => Response.json({ error }, { status: 400 });
+      world.routes = { ...routes, "issuer.test/token": refuse };
+      world.claims = { exp: "3h" };
+      skip(3_600_000);
+      expect((await me(key)).body.error.message).toContain(error);
+      world.routes = routes;
+      expect((await me(key)).status).toBe(200);
+    },
+  );
+
+  test("is told if the issuer spells its own name otherwise, as its tokens then do", async () => {
+    const { browser } = await start({ more: { issuer: `${ISSUER}/` } });
+    expect(await browser()("/oauth/sign-in")).toMatchObject({
+      status: 500,
+      text: expect.stringContaining(`calls itself ${ISSUER},`),
+    });
+  });
+
   test("goes back only to a page of the Worker", async () => {
     const { browser } = await start();
     for (const next of ["https://other.test/", "//other.test", "/\\other.test"]) {

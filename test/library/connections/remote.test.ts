@@ -141,3 +141,17 @@ test("a prompt is read with the caller's token, or says to connect", async () =>
   expect((await read()).messages[0].content.text).toBe("ann sent Bearer [secret]");
   expect((await ann.api("runs", { agent: "a", input: "Hello." })).body.text).toBe("Hi.");
 });
+
+test.for(["input_required", "deferred"])(
+  "a change that is %s at another Toolpost is unknown, since it may yet be made there",
+  async (status) => {
+    const { world, ann, connect } = await start();
+    await connect("ann");
+    await ann.call("read");
+    world.routes["mcp.test/mcp"] = async (request) => {
+      const result = { isError: true, content: [], _meta: { "toolpost/status": status } };
+      return { jsonrpc: "2.0", id: (await request.json()).id, result };
+    };
+    expect((await ann.call("add")).status).toBe("unknown");
+  },
+);
