@@ -96,6 +96,7 @@ test("the customer confirms a change, after which its answer cannot be tried aga
   await shows(main, "C-3001 is cancelled.");
   await button(page, "Try again").click();
   await shows(page.getByRole("alert"), "cannot be taken back");
+  expect(await page.getByRole("alert").innerText()).toMatch(/^This answer has called/);
   await shows(main, "C-3001 is cancelled.");
 });
 

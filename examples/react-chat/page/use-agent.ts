@@ -34,7 +34,7 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
   const [error, setError] = useState<Error>();
   const chat = useChat<Message>({
     id: chatId,
-    onError: setError,
+    onError: (error) => setError(readable(error)),
     transport: new DefaultChatTransport({
       api,
       fetch: fetchAsUser,
@@ -86,4 +86,13 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
 
   const cancel = () => fetchAsUser(`${api}/${chatId}/cancel`, { method: "POST" });
   return { ...chat, error, cancel, reload };
+}
+
+/** `useChat` makes the whole body of a refusal its error's message. */
+function readable(error: Error): Error {
+  try {
+    return new Error(JSON.parse(error.message).error.message);
+  } catch {
+    return error;
+  }
 }
