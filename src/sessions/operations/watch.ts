@@ -10,6 +10,7 @@ import type { Sight } from "../../runs/shown.ts";
 import { laterEvents, openingEvents } from "../jobs/publish.ts";
 import { stateOf } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
+import { LEAST_ID } from "../storage/journal.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 import { demandSession, readSession } from "./session.ts";
 
@@ -27,7 +28,13 @@ export interface WatchRequest {
 export const watchOperations = {
   /** The session's events as SSE, until none is left and no job is at work. */
   sessionEvents(log: Log, request: WatchRequest): ReadableStream<Uint8Array> {
-    const { key } = request;
+    const { key, after } = request;
+    // It would otherwise be taken for one from a session that has been deleted.
+    if (after !== "now" && after > 0 && after < LEAST_ID) {
+      const message =
+        "Last-Event-ID must be the ID of a session's event. A run's are numbered apart.";
+      throw new ApiError("invalid_request", message);
+    }
     if (key && key.fingerprint !== fingerprintOfKey(key.id, log.env)) {
       throw new ApiError("unauthorized", "The key has changed.");
     }

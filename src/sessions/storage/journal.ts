@@ -9,6 +9,8 @@ import type { SessionEvent } from "../../api/types.ts";
 import { firstRowOf, JOB_RANGES, type Store } from "./store.ts";
 
 const IDS_PER_ROW = 1000;
+/** A journal is numbered from the time when it was made, so none has an ID below this. */
+export const LEAST_ID = Date.UTC(2000, 0) * IDS_PER_ROW;
 const ROW_ZERO = firstRowOf(JOB_RANGES.journal);
 
 interface Text {

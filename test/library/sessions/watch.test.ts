@@ -258,3 +258,12 @@ test("an idle listener is cut off when its sign-in ends", async () => {
   await expect.poll(() => heard.hasEnded).toBe(true);
   await sockets("custom:ann").toBe(0);
 });
+
+test("the ID of a run's event is refused, and not taken for that of a deleted session", async () => {
+  const worker = await testWorker(options());
+  await say(worker, "Hi");
+  await expect(worker.client.session("s").watch({ after: 3 }).next()).rejects.toMatchObject({
+    status: 400,
+    message: expect.stringContaining("a session's event"),
+  });
+});
