@@ -184,8 +184,14 @@ function steer(
   job.beginSlice();
   const answering = own && isOpenQuestion(own.call) ? own.events : [];
   const isAnswer = answering.length > 0 || passedOn !== undefined;
-  // An answer is only text, so a message with an image or a file also joins the history whole.
-  const isAllSaid = isAnswer && partsOf(request.input).every(({ type }) => type === "text");
+  // An answer also joins the history whole if it has an image or a file, or if another call, which
+  // may wait for days, would keep the model from replying to it.
+  const holdsUp = (call: CallRecord): boolean =>
+    !state.steering.standIns.has(call) && !(own ? isOpenQuestion(call) : waitsForChild(call));
+  const isAllSaid =
+    isAnswer &&
+    partsOf(request.input).every(({ type }) => type === "text") &&
+    !state.open.values().some(holdsUp);
   job.append(...answering, {
     type: "run.steered",
     messageId: request.origin.runId,

@@ -276,6 +276,18 @@ describe("the user", () => {
     expect(page.lastMessage.metadata.status).toBe("completed");
   });
 
+  test("gets a reply to an answer, though another call of that turn waits for a manager", async () => {
+    const { worker, page } = await serve();
+    await page.say("/ask_user /s_refund");
+    await page.say("Blue");
+    expect(linesOf(page.messages).at(-1)).toBe("assistant: Heard Blue");
+    expect(linesOf(await historyOf(worker)).slice(1)).toEqual([
+      "assistant: ask_user output-available | s_refund input-available | (pending)",
+      "user: Blue",
+      "assistant: Heard Blue",
+    ]);
+  });
+
   test("is shown a link to connect, and a change that is unknown", async () => {
     const { worker, page } = await serve();
     await page.say("/s_crm /s_lose");
