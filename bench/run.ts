@@ -6,6 +6,7 @@ import { breadth } from "./breadth/run.ts";
 import { chat } from "./parts/chat.ts";
 import { connections } from "./parts/connections.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
+import { release } from "./parts/release.ts";
 import { rows } from "./parts/rows.ts";
 import { cold, runs } from "./parts/runs.ts";
 import { scale } from "./parts/scale.ts";
@@ -25,6 +26,7 @@ const PARTS: Record<string, (options: Options) => Promise<void>> = {
   rows,
   size,
   cold,
+  release,
   breadth: ({ only }) => breadth(only),
   search,
   scale,
@@ -44,9 +46,11 @@ program
     ),
   )
   .addOption(
-    new Option("--only <items...>", "of breadth, just these").choices([
+    new Option("--only <items...>", "of breadth or release, just these").choices([
       ...Object.keys(ITEMS),
       "cli",
+      "warm",
+      "first",
     ]),
   )
   .option("--lock <file>", "for search, the lock of an imported API")

@@ -6,13 +6,22 @@ import { root, runtime, scratch } from "./project.ts";
 
 const bundles = new Map<string, Promise<string>>();
 
+interface BundleOptions {
+  minify?: boolean;
+  /** The checkout whose source is `toolpost`. */
+  library?: string;
+}
+
 /** The file that `wrangler deploy` would upload for `main`, a path from the project's root. */
-export function bundle(main: string, { minify = true } = {}): Promise<string> {
-  const key = `${main} ${minify}`;
+export function bundle(
+  main: string,
+  { minify = true, library = root }: BundleOptions = {},
+): Promise<string> {
+  const key = `${main} ${minify} ${library}`;
   const built =
     bundles.get(key) ??
-    wrangler(main, ["deploy", "--dry-run", "--outdir", "."], minify).then(({ folder }) =>
-      join(folder, basename(main).replace(/\.ts$/, ".js")),
+    wrangler(main, ["deploy", "--dry-run", "--outdir", "."], { minify, library }).then(
+      ({ folder }) => join(folder, basename(main).replace(/\.ts$/, ".js")),
     );
   bundles.set(key, built);
   return built;
@@ -22,7 +31,7 @@ export function bundle(main: string, { minify = true } = {}): Promise<string> {
 export async function wrangler(
   main: string,
   args: string[],
-  minify = true,
+  { minify = true, library = root }: BundleOptions = {},
 ): Promise<{ folder: string; stdout: string }> {
   const folder = scratch();
   const config = {
@@ -30,7 +39,7 @@ export async function wrangler(
     main: join(root, main),
     minify,
     alias: {
-      toolpost: join(root, "src/index.ts"),
+      toolpost: join(library, "src/index.ts"),
       "cloudflare:email": join(root, "bench/peers/email.ts"),
     },
     ...runtime,

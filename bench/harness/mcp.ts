@@ -3,10 +3,13 @@ import { ask, type Sent } from "./http.ts";
 export const REVISIONS = ["2025-06-18", "2026-07-28"] as const;
 export type Revision = (typeof REVISIONS)[number];
 
-type Params = { name?: string; arguments?: unknown; _meta?: object };
+type Params = { name?: string; uri?: string; _meta?: object; [other: string]: unknown };
 
 export interface McpResult {
   tools?: unknown[];
+  protocolVersion?: string;
+  messages?: { content: { text: string } }[];
+  contents?: { text: string }[];
   structuredContent?: Record<string, unknown>;
   isError?: boolean;
   _meta?: Record<string, string>;
@@ -28,7 +31,8 @@ export async function askMcp(
   let { _meta } = params;
   if (revision === "2026-07-28") {
     headers["mcp-method"] = method;
-    if (params.name) headers["mcp-name"] = params.name;
+    const name = params.name ?? params.uri;
+    if (name) headers["mcp-name"] = name;
     _meta = {
       ..._meta,
       "io.modelcontextprotocol/protocolVersion": revision,

@@ -16,6 +16,7 @@ import type { Workerd } from "../harness/workerd.ts";
 
 export const TOOLPOST = "bench/workers/toolpost.ts";
 export const DEFERRED = "bench/workers/deferred.ts";
+export const MIXED = "bench/workers/mixed.ts";
 export const TOOL = "records_search3";
 export const INPUT = {
   query: "carbide inserts",
@@ -64,6 +65,34 @@ export function mcpList(revision: Revision): Request {
     ok(tools.length >= 50);
   };
 }
+
+export const initialize: Request = async (origin) => {
+  const protocolVersion = "2025-06-18";
+  const params = { protocolVersion, capabilities: {}, clientInfo: { name: "bench", version: "1" } };
+  const answer = await askMcp(origin, protocolVersion, "initialize", params);
+  equal(answer.protocolVersion, protocolVersion);
+};
+
+export function getPrompt(revision: Revision): Request {
+  const params = { name: "help_apology", arguments: { orderId: "A-1" } };
+  return async (origin) => {
+    const { messages } = await askMcp(origin, revision, "prompts/get", params);
+    equal(messages?.[0]?.content.text, "Apologise for the delay of A-1.");
+  };
+}
+
+export function readResource(revision: Revision): Request {
+  const params = { uri: "help://receipts/A-1" };
+  return async (origin) => {
+    const { contents } = await askMcp(origin, revision, "resources/read", params);
+    equal(contents?.[0]?.text, "Receipt for A-1.");
+  };
+}
+
+export const remoteRead: Request = async (origin) =>
+  checkOutput(
+    (await ask<{ output: Output }>(`${origin}${API}/tools/upstream.${TOOL}`, INPUT)).output,
+  );
 
 export function requests(server: Workerd, count: number, request: Request): Case {
   return { server, count, load: () => repeat(count, CONNECTIONS, () => request(server.url)) };
