@@ -89,10 +89,10 @@ export function readResource(revision: Revision): Request {
   };
 }
 
-export const remoteRead: Request = async (origin) =>
-  checkOutput(
-    (await ask<{ output: Output }>(`${origin}${API}/tools/upstream.${TOOL}`, INPUT)).output,
-  );
+export const remoteRead: Request = async (origin) => {
+  const params = { name: `upstream_${TOOL}`, arguments: INPUT };
+  checkOutput((await askMcp(origin, "2026-07-28", "tools/call", params)).structuredContent);
+};
 
 export function requests(server: Workerd, count: number, request: Request): Case {
   return { server, count, load: () => repeat(count, CONNECTIONS, () => request(server.url)) };

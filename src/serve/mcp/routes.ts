@@ -77,9 +77,9 @@ async function serve(c: Context, executor: Executor, scope: McpScope): Promise<O
   }
 
   const request = c.req.raw;
-  const answer =
-    answerDirectly(endpoint, scope, request, body) ??
+  const askSdk = (): Promise<Response> =>
     import("./sdk.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body));
+  const answer = answerDirectly(endpoint, scope, request, body, askSdk) ?? askSdk();
   const mayStream = answer instanceof Promise && takesStreams(request.headers);
   const response = await (mayStream ? streamIfSlow(answer) : answer);
   return takesOnlyStreams(request.headers) ? asStream(response) : response;

@@ -14,12 +14,16 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import { TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
+import { ApiError } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
+import type { JsonObject } from "../../api/types.ts";
+import type { Reader, Served } from "../../executor/served.ts";
 import { publicError } from "../../telemetry/log.ts";
 import { continueTrace } from "../../telemetry/trace.ts";
+import { forwardable } from "../../upstream/mcp/meta.ts";
 import { callTool, type ToolRequest } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { asProtocolError, servePromptsAndResources } from "./prompts-resources.ts";
+import { capabilitiesOf, LISTS, rpcErrorOf, UNCHANGING } from "./prompts-resources.ts";
 import {
   CALL_STATE,
   type Era,
@@ -60,7 +64,9 @@ export function buildServer(
     },
   });
   const { server } = mcp;
-  server.registerCapabilities({ tools: { listChanged: false }, logging: {} });
+  // Some clients ask for every list and give up after an error, so all have a handler.
+  const all = { tools: UNCHANGING, prompts: UNCHANGING, resources: UNCHANGING };
+  server.registerCapabilities({ ...all, logging: {}, completions: {} });
   // The SDK compares `Mcp-Param-*` headers with the arguments by this schema.
   mcp.toolInputSchemaJson = (name) => endpoint.findTool(caller, name)?.tool.info.parameters;
 
@@ -111,7 +117,50 @@ export function buildServer(
     );
   });
   servePromptsAndResources(mcp, endpoint.served, scopeOf);
+  Object.assign(server.getCapabilities(), capabilitiesOf(endpoint.served));
   return mcp;
+}
+
+function servePromptsAndResources(
+  { server }: McpServer,
+  served: Served,
+  scopeOf: (ctx: ServerContext) => McpScope,
+): void {
+  function reading<T>(
+    ctx: ServerContext,
+    read: (reader: Reader) => Promise<T>,
+    about?: object,
+  ): Promise<T> {
+    const meta = forwardable((ctx.mcpReq._meta ?? {}) as JsonObject);
+    const reader = { ...scopeOf(ctx), connection: ctx.mcpReq, meta, mcp: ctx };
+    return read(reader).catch((error) => {
+      throw error instanceof ApiError ? new ProtocolError(...rpcErrorOf(error, about)) : error;
+    });
+  }
+
+  for (const method of Object.keys(LISTS) as (keyof typeof LISTS)[]) {
+    server.setRequestHandler(method, (_request, ctx) =>
+      LISTS[method](served.view(scopeOf(ctx).caller)),
+    );
+  }
+  server.setRequestHandler("prompts/get", ({ params }, ctx) =>
+    withSealedState(scopeOf(ctx), params, ctx, (verified) =>
+      reading(verified, (reader) => served.getPrompt(reader, params.name, params.arguments)),
+    ),
+  );
+  server.setRequestHandler("resources/read", ({ params: { uri } }, ctx) =>
+    reading(ctx, (reader) => served.readResource(reader, uri), { uri }),
+  );
+  // Updates are neither advertised nor sent, but some 2025 clients subscribe all the same.
+  server.setRequestHandler("resources/subscribe", () => ({}));
+  server.setRequestHandler("resources/unsubscribe", () => ({}));
+
+  server.setRequestHandler("completion/complete", ({ params: { ref, argument, context } }, ctx) =>
+    reading(ctx, (reader) => {
+      const of = ref.type === "ref/prompt" ? { name: ref.name } : { uri: ref.uri };
+      return served.complete(reader, of, argument, context?.arguments);
+    }),
+  );
 }
 
 function tasksExtension(
@@ -123,7 +172,8 @@ function tasksExtension(
   function use<T>(operation: (scope: McpScope) => Promise<T>): Promise<T> {
     const scope = scopeOf(ctx);
     return operation(scope).catch((error) => {
-      throw asProtocolError(publicError(error, scope.env, { traceId: scope.trace.traceId }));
+      const failure = publicError(error, scope.env, { traceId: scope.trace.traceId });
+      throw new ProtocolError(...rpcErrorOf(failure));
     });
   }
   return new TasksExtension(

@@ -1,9 +1,17 @@
 // The direct route is an optimisation: whatever it answers, the SDK route must answer alike.
 import { env } from "cloudflare:workers";
 import * as fc from "fast-check";
-import { content, createCatalog, createExecutor, service, ToolError } from "toolpost";
+import {
+  content,
+  createCatalog,
+  createExecutor,
+  prompt,
+  resource,
+  service,
+  ToolError,
+} from "toolpost";
 import { testWorker } from "toolpost/testing";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
 import { answerDirectly } from "../../../../src/serve/mcp/direct.ts";
 import { endpointOf } from "../../../../src/serve/mcp/endpoint.ts";
@@ -19,6 +27,17 @@ const [VERSION, CLIENT, CAPABILITIES] = Object.keys(ENVELOPE);
 /** The direct route leaves a request with a log level to the SDK. */
 const ON_EACH_ROUTE = [{}, { "io.modelcontextprotocol/logLevel": "error" }];
 
+const PLAIN_PARAMS = {
+  "tools/list": {},
+  "tools/call": { name: "s_echo" },
+  initialize: { protocolVersion: "2025-11-25" },
+  "server/discover": {},
+  "notifications/initialized": {},
+  "prompts/list": {},
+  "prompts/get": { name: "s_hello" },
+  "resources/read": { uri: "s://pages/1" },
+};
+
 const tools = {
   echo: read((input, { meta }) => ({ input, meta }), {
     input: z.object({ n: z.int().optional() }),
@@ -32,9 +51,23 @@ const tools = {
   gated: write(() => 1, { approval: true }),
   routed: read(() => 1, { input: z.object({ n: z.int().meta({ "x-mcp-header": "N" }) }) }),
 };
+const prompts = {
+  hello: prompt({
+    description: "Greets.",
+    input: z.object({ n: z.int().optional() }),
+    get: ({ n }, { meta, mcp }) => JSON.stringify([n, meta, Boolean(mcp)]),
+  }),
+};
+const resources = {
+  page: resource({
+    uri: "s://pages/{id}",
+    description: "A page.",
+    read: ({ id }) => (id === "bad" ? Promise.reject(new Error("No.")) : { 1: "One" }[id]),
+  }),
+};
 const who = read(async (_input, { caller }) => scheduler.wait(5).then(() => caller.id));
 const options = {
-  services: [service("s", { tools }), service("other", { tools: { who } })],
+  services: [service("s", { tools, prompts, resources }), service("other", { tools: { who } })],
   env: withKeys({ ann: ["call:s.*"], bob: ["call:other.*"], cy: ["call:other.*"] }),
   limits: { bodyBytes: 10_000 },
 };
@@ -96,6 +129,27 @@ describe("the direct route and the SDK route", () => {
     expect(ungranted.result.content[0].text).toMatch(/^forbidden: /);
   });
 
+  test.each(REVISIONS)(
+    "give the same handshakes, prompts and resources in %s",
+    async (revision) => {
+      const handshake =
+        revision === MODERN
+          ? [["server/discover"]]
+          : [["initialize", { protocolVersion: revision }], ["ping"]];
+      for (const [method, params] of [
+        ...handshake,
+        ...["prompts/list", "resources/list", "resources/templates/list"].map((list) => [list]),
+        ["prompts/get", { name: "s_hello", arguments: { n: "2" }, _meta: { a: 1 } }],
+        ["prompts/get", { name: "s_hello", arguments: { n: "x" } }],
+        ["prompts/get", { name: "other_hello" }],
+        ...["1", "2", "bad"].map((id) => ["resources/read", { uri: `s://pages/${id}` }]),
+      ]) {
+        const answer = await compare(requestOf(revision, method, params));
+        expect(answer).toMatchObject({ status: 200, isDirect: true });
+      }
+    },
+  );
+
   const call = requestOf(MODERN, "tools/call", { name: "s_echo" });
   const routed = requestOf(MODERN, "tools/call", { name: "s_routed", arguments: { n: 1 } });
   const withHeader = ({ headers, body }, name, value) => {
@@ -137,11 +191,9 @@ describe("the direct route and the SDK route", () => {
     const paths = [
       ...["mcp-protocol-version", "mcp-method", "mcp-name"].map((name) => ["headers", name]),
       ...["jsonrpc", "id", "method", "params", "result"].map((name) => ["body", name]),
-      ...["name", "arguments", "cursor", "task", "requestState"].map((name) => [
-        "body",
-        "params",
-        name,
-      ]),
+      ...["name", "arguments", "uri", "protocolVersion", "cursor", "task", "requestState"].map(
+        (name) => ["body", "params", name],
+      ),
       ...[
         VERSION,
         CLIENT,
@@ -181,12 +233,10 @@ describe("the direct route and the SDK route", () => {
     await fc.assert(
       fc.asyncProperty(
         fc.constantFrom("2025-11-25", MODERN),
-        fc.constantFrom("tools/list", "tools/call"),
+        fc.constantFrom(...Object.keys(PLAIN_PARAMS)),
         edits,
         async (revision, method, changes) => {
-          const request = structuredClone(
-            requestOf(revision, method, method === "tools/call" ? { name: "s_echo" } : {}),
-          );
+          const request = structuredClone(requestOf(revision, method, PLAIN_PARAMS[method]));
           for (const [path, value] of changes) {
             const parent = path.slice(0, -1).reduce((node, key) => {
               if (node[key]?.constructor !== Object) node[key] = {};
@@ -197,10 +247,27 @@ describe("the direct route and the SDK route", () => {
           if ((await compare(JSON.parse(JSON.stringify(request)))).isDirect) direct++;
         },
       ),
-      { seed: 1, numRuns: 1000 },
+      { seed: 1, numRuns: 1500 },
     );
     expect(direct).toBeGreaterThan(30);
   });
+});
+
+test("a prompt that uses ctx.mcp gets the SDK's, even if it catches all errors", async () => {
+  let runs = 0;
+  const method = prompt({
+    description: "Names its method.",
+    get: (_input, { mcp }) => Promise.try(() => ++runs && mcp.mcpReq.method).catch(() => "None."),
+  });
+  const own = await testWorker({ services: [service("s", { prompts: { method } })] });
+  onTestFinished(async () => {
+    worker = await testWorker(options);
+  });
+  for (const expectedRuns of [2, 3]) {
+    const request = requestOf(MODERN, "prompts/get", { name: "s_method" });
+    const { result } = await answerOf(await post(own, request));
+    expect([result.messages[0].content.text, runs]).toEqual(["prompts/get", expectedRuns]);
+  }
 });
 
 describe("the transport", () => {

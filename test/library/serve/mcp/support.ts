@@ -71,8 +71,9 @@ export function requestOf(revision, method, params = {}) {
   };
   const body = { jsonrpc: "2.0", id: 1, method, params };
   if (revision !== "2026-07-28") return { headers, body };
+  const name = params.name ?? params.uri;
   return {
-    headers: { ...headers, "mcp-method": method, ...(params.name && { "mcp-name": params.name }) },
+    headers: { ...headers, "mcp-method": method, ...(name && { "mcp-name": name }) },
     body: { ...body, params: { ...params, _meta: { ...ENVELOPE, ...params._meta } } },
   };
 }
