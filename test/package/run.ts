@@ -1,11 +1,13 @@
 // Follows docs/install.md from a tarball, from a git URL and in an existing Worker, each to a
-// running Worker and passing tests. It installs from the registry, so it takes minutes.
+// running Worker and passing tests, and then the tutorial. It installs from the registry, so it
+// takes minutes.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { unstable_readConfig } from "wrangler";
 import { existingWorker } from "./existing-worker.ts";
 import { copyRepository, remove, sh, startDev, tempDir, writeFiles } from "./project.ts";
+import { followTutorial } from "./tutorial.ts";
 
 // Without this repository's own programs, and so on the Node that the machine has.
 const PATH = process.env.PATH.split(delimiter)
@@ -186,9 +188,10 @@ try {
       tryPackage(join(temp, "from-tarball"), join(clone, tarball)),
       tryExistingWorker(join(temp, "existing"), join(clone, tarball)),
     ]);
+    await followTutorial(join(temp, "tutorial"), join(clone, tarball), { PATH });
   };
   await all([fromTarball(), tryPackage(join(temp, "from-git"), `git+file://${clone}`)]);
-  console.log("All three work.");
+  console.log("All four work.");
 } finally {
   remove(temp);
 }

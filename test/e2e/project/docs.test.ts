@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import {
+  cpSync,
   existsSync,
   globSync,
   mkdirSync,
@@ -10,7 +11,9 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { writeFiles } from "../../package/project.ts";
 import { root } from "../../support/aliases.ts";
+import { blocksOf } from "../../support/manual.ts";
 
 const textOf = (page) => readFileSync(join(root, page), "utf8");
 // A clone's owner may have written a README of their own.
@@ -22,18 +25,31 @@ test("each ts block passes the type check", () => {
   mkdirSync(join(root, ".wrangler"), { recursive: true });
   const folder = mkdtempSync(join(root, ".wrangler/docs-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  const blocks = pages.flatMap((page) =>
-    Array.from(textOf(page).matchAll(/^```ts\n(.*?)^```/gms), ([, code], index) => [
-      `${page.replace(/\W/g, "-")}-${index + 1}.ts`,
-      // Each block is checked as if it lay in the project's root.
-      code.replaceAll(/from "(\.\.\/)+/g, 'from "./'),
-    ]),
-  );
-  for (const [name, code] of blocks) writeFileSync(join(folder, name), `${code}\nexport {};\n`);
+  const blocks = pages.flatMap((page) => {
+    const name = page.replace(/\W/g, "-");
+    return blocksOf(page)
+      .filter(({ language }) => language === "ts")
+      .map(({ code, path }, index) =>
+        // A block that names no file is checked as if it lay in the project's root.
+        path
+          ? [`${name}/${path}`, code]
+          : [`${name}-${index + 1}.ts`, code.replaceAll(/from "(\.\.\/)+/g, 'from "./')],
+      );
+  });
+  for (const [name, code] of blocks) writeFiles(folder, { [name]: `${code}\nexport {};\n` });
+  // A page's own files stand beside the template's.
+  for (const page of new Set(blocks.flatMap(([name]) => /^[^/]+(?=\/)/.exec(name) ?? []))) {
+    for (const part of ["tools", "agents"]) {
+      cpSync(join(root, "test/e2e/fixtures/docs", part), join(folder, page, part), {
+        recursive: true,
+        force: false,
+      });
+    }
+  }
   const config = {
     extends: "../../tsconfig.json",
     compilerOptions: { rootDirs: [".", "../../test/e2e/fixtures/docs"] },
-    include: ["*.ts"],
+    include: ["**/*.ts"],
     exclude: [],
   };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
@@ -43,6 +59,14 @@ test("each ts block passes the type check", () => {
   });
   expect(blocks.length).toBeGreaterThan(20);
   expect([stdout, status]).toEqual(["", 0]);
+});
+
+test("each tsx block is from the React example, which is type-checked", () => {
+  const squeezed = (code) => code.replace(/\s/g, "");
+  const example = squeezed(textOf("examples/react-chat/page/main.tsx"));
+  const blocks = pages.flatMap(blocksOf).filter(({ language }) => language === "tsx");
+  expect(blocks).not.toEqual([]);
+  expect(blocks.filter(({ code }) => !example.includes(squeezed(code)))).toEqual([]);
 });
 
 test.each(pages)("the links of %s lead somewhere", (page) => {

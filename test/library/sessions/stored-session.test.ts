@@ -1,6 +1,6 @@
 // What a release has stored, every later release must open. Each file in stored/ was written by
 // the release of its format, and is never changed afterwards. When there is a new format, the
-// first test writes its file.
+// first test writes its file. docs/architecture.md has the command for one that is not released.
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { hash } from "node:crypto";
@@ -19,7 +19,7 @@ import {
   statusOf,
 } from "../support.ts";
 
-const files = import.meta.glob("./stored/*.json", { eager: true, import: "default" });
+const files = import.meta.glob("./stored/format-*.json", { eager: true, import: "default" });
 const log = sessionLog("admin", "s");
 const objects = (session = log) => ({
   session: env.SESSIONS.getByName(session),
