@@ -1,4 +1,4 @@
-// Measures `toolpost import` on real documents. docs/openapi.md has the figures.
+// Measures `toolpost import` on real documents. docs/performance.md has the figures.
 import { program } from "commander";
 import { corpus } from "./corpus.ts";
 import { github } from "./github.ts";
@@ -8,7 +8,7 @@ import { requests } from "./requests.ts";
 program.name("node bench/openapi/run.ts").hook("preAction", install);
 program
   .command("corpus")
-  .option("--from <index>", "where to start in the shuffled directory", Number, 0)
+  .requiredOption("--seed <text>", "decides which documents are drawn")
   .option("--count <documents>", "how many to take", Number, 200)
   .action(corpus);
 program.command("requests").option("--only <api>", "GitHub, Stripe or Jira").action(requests);

@@ -15,8 +15,10 @@ export function requestsOf(path: string): string {
   const { paths, openapi, info, components } = JSON.parse(readFileSync(path, "utf8"));
   for (const operation of Object.values<object>(paths).flatMap((item) => Object.values(item))) {
     if (!operation.responses) continue;
+    for (const key of Object.keys(operation)) if (key.startsWith("x-")) delete operation[key];
     Object.assign(operation, {
       servers: undefined,
+      callbacks: undefined,
       security: [],
       responses: { 204: { description: "" } },
     });
@@ -33,8 +35,10 @@ export function requestsOf(path: string): string {
       used.add(schemas[name]);
     }
   }
+  const text = JSON.stringify(document);
+  if (/"\$ref":"[^#]/.test(text)) throw new Error(`A validator would fetch a $ref of ${path}.`);
   const copy = join(scratch(), "document.json");
-  writeFileSync(copy, JSON.stringify(document));
+  writeFileSync(copy, text);
   return copy;
 }
 

@@ -13,7 +13,7 @@ export const USER_AGENT = "toolpost/1";
 const CREDENTIAL_SECRET = /(key|token|secret|password)$/i;
 const MIN_CREDENTIAL_LENGTH = 8;
 /** A shorter value, or part of a URL, may well be an ordinary word. */
-const KEY_LENGTH = 16;
+export const KEY_LENGTH = 16;
 
 /** An address with its secrets filled in. */
 export interface Endpoint {
@@ -124,9 +124,17 @@ export function splitAtQuery(url: string): [base: string, query: string] {
 
 /** Servers and runtimes quote URLs and headers in their errors. */
 export function redact(text: string, { secrets }: Pick<Endpoint, "secrets">): string {
-  return secrets
-    .flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)])
-    .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+  return secrets.reduce((rest, secret) => rest.replaceAll(spellingsOf(secret), "[secret]"), text);
+}
+
+/** Servers differ in which marks they escape in JSON or a URL: `/` may be `\/`, `\u002F` or `%2f`. */
+function spellingsOf(secret: string): RegExp {
+  const pattern = secret.replace(/[ -,./:-@[-^`{-~]/g, (mark) => {
+    const code = mark.charCodeAt(0).toString(16);
+    const escaped = `(?:%|\\\\u00)(?:${code}|${code.toUpperCase()})`;
+    return `(?:${escaped}|\\\\?\\x${code}${mark === " " ? "|\\+" : ""})`;
+  });
+  return new RegExp(pattern, "g");
 }
 
 /** A server's or the runtime's account of a failure, on one short line and without secrets. */

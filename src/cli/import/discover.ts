@@ -20,7 +20,7 @@ import { type Scheme, schemesOf } from "./security.ts";
 import type { ApiSource } from "./source.ts";
 import { serversOfVersion2 } from "./swagger.ts";
 
-const METHODS = ["get", "head", "post", "put", "patch", "delete", "options", "trace"];
+const METHODS = ["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
 const MAX_NAME = 128;
 /** How much schema one input may have, and all of them together. */
 const MAX_INPUT_CHARS = 2 ** 16;

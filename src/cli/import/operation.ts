@@ -41,7 +41,7 @@ export interface Rules {
 /** Throws an error that says why the operation cannot work. */
 export function lockOperation(document: Document, listed: Listed, rules: Rules): Operation {
   const { method } = listed;
-  if (method === "TRACE") throw new Error("a Worker cannot send TRACE");
+  if (method === "TRACE" || method === "QUERY") throw new Error(`a Worker cannot send ${method}`);
   const path = pathOf(listed.path);
   const given = [listed.pathItem, listed.operation].flatMap(({ parameters }) =>
     listOf(parameters).map(document.follow),

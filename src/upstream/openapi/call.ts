@@ -5,13 +5,14 @@ import type { Effect, JsonObject } from "../../api/types.ts";
 import { Reply } from "../../catalog/content.ts";
 import type { ToolContext } from "../../catalog/context.ts";
 import { LibraryError, TokenRefused, ToolError } from "../../catalog/tool.ts";
-import { logException } from "../../telemetry/log.ts";
+import { redact as hideVariables, logException } from "../../telemetry/log.ts";
 import { type Awaitable, pause } from "../../util/time.ts";
 import { BUSY_STATUSES, failureOf, type Purpose, upstreamError } from "../attempt.ts";
-import { briefly, type Endpoint, endpointFor, redact } from "../endpoint.ts";
+import { briefly, type Endpoint, endpointFor, KEY_LENGTH, redact } from "../endpoint.ts";
 import type { OpenApiLock, Operation } from "./lock.ts";
-import { type ApiRequest, requestFor } from "./request.ts";
-import { bytesOf, nextLinkIn, nextPageOf, outputOf, TooLarge, textOf } from "./response.ts";
+import { inputForPage, nextLinkIn } from "./pages.ts";
+import { type ApiRequest, posesAs, requestFor } from "./request.ts";
+import { bytesOf, outputOf, TooLarge, textOf } from "./response.ts";
 import { send, sendOnce } from "./send.ts";
 
 const MAX_ERROR_CHARS = 4000;
@@ -34,6 +35,8 @@ export interface Target {
   output?(body: unknown, ctx: ToolContext): Awaitable<unknown>;
 }
 
+type FixedValues = Record<string, unknown>;
+
 /** The API answered 4xx. `reconcile` can tell "not found" from the rest by `status`. */
 class Refusal extends ToolError {
   readonly status: number;
@@ -51,8 +54,9 @@ export async function callOperation(
   purpose: Purpose,
 ): Promise<Reply> {
   const { service, operation } = target;
-  const endpoint = endpointOf(target, ctx);
-  const request = await prepare(target, input, ctx, endpoint);
+  const fixed = await fixedValues(target, ctx);
+  const endpoint = endpointOf(target, fixed, ctx);
+  const request = prepare(target, input, fixed, ctx, endpoint);
   const scrub = (text: string): string => redact(text, { secrets: endpoint.credentials ?? [] });
 
   function unanswered(error: unknown): never {
@@ -90,9 +94,8 @@ export async function callOperation(
         ? { location }
         : outputOf(bytes, headers, uri, scrub);
     const link = located(nextLinkIn(headers));
-    const nextPage = link
-      ? nextPageOf(link, operation, input, Object.keys(target.fixed))
-      : undefined;
+    const asked = { url: URL.parse(scrub(request.url.href)), input, fixed };
+    const nextPage = link ? { url: link, input: inputForPage(link, operation, asked) } : undefined;
     return await trimmed(target, new Reply({ output: body, nextPage }), ctx);
   } catch (error) {
     if (!(error instanceof TooLarge)) throw error;
@@ -100,25 +103,31 @@ export async function callOperation(
   }
 }
 
+/** Some APIs take their key as a parameter or a field, so a fixed value may be a credential too. */
 function endpointOf(
   { service, lock, operation, tokenHeader }: Target,
+  fixed: FixedValues,
   { env, token }: ToolContext,
 ): Endpoint {
   const address = { ...lock, url: operation.url ?? lock.url };
-  return endpointFor(service, address, env, { token, header: tokenHeader });
+  const endpoint = endpointFor(service, address, env, { token, header: tokenHeader });
+  const keys = Object.values(fixed)
+    .filter((value) => typeof value === "string")
+    .filter((text) => text.length >= KEY_LENGTH && hideVariables(text, env) !== text);
+  endpoint.secrets.push(...keys);
+  endpoint.credentials?.push(...keys);
+  return endpoint;
 }
 
-async function prepare(
+function prepare(
   target: Target,
   input: JsonObject,
+  fixed: FixedValues,
   ctx: ToolContext,
   endpoint: Endpoint,
-): Promise<ApiRequest> {
-  const fixed = await fixedValues(target, ctx);
+): ApiRequest {
   try {
-    // Some servers read a body's fields in any letter case.
-    const isFixed = new Set(Object.keys(fixed).map((field) => field.toLowerCase()));
-    const rival = Object.keys(input).find((field) => isFixed.has(field.toLowerCase()));
+    const rival = Object.keys(input).find((field) => posesAs(field, Object.keys(fixed)));
     if (rival) throw new Error(`${rival} cannot be set`);
     const request = requestFor(target.operation, { ...input, ...fixed }, endpoint);
     request.headers.set("traceparent", ctx.traceparent);
@@ -131,8 +140,8 @@ async function prepare(
 }
 
 /** A missing value stops the call: without it, a list would not be narrowed to the caller's own. */
-async function fixedValues({ fixed }: Target, ctx: ToolContext): Promise<Record<string, unknown>> {
-  const values: Record<string, unknown> = {};
+async function fixedValues({ fixed }: Target, ctx: ToolContext): Promise<FixedValues> {
+  const values: FixedValues = {};
   for (const [field, rule] of Object.entries(fixed)) {
     try {
       values[field] = typeof rule === "function" ? await rule(ctx) : rule;
@@ -173,7 +182,10 @@ async function failureOn(
   });
 }
 
-/** The API has answered, so a fault in the user's function must not leave a change `unknown`. */
+/**
+ * The API has answered, so a fault in the user's function must not leave a change `unknown`. A
+ * `ToolError` is no fault: it is for an API that refuses with a 200.
+ */
 async function trimmed({ output }: Target, reply: Reply, ctx: ToolContext): Promise<Reply> {
   if (!output) return reply;
   try {

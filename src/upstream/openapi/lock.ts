@@ -76,7 +76,7 @@ export const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
 export const FORM_TYPE = /^application\/x-www-form-urlencoded/i;
 export const MULTIPART_TYPE = /^multipart\/form-data/i;
 export const TEXT_TYPE =
-  /^text\/|^[^;]*(\bxml|yaml|json[\w-]*|javascript|graphql|sql|jwt)\s*(;|$)/i;
+  /^text\/|^[^;]*(\bxml|yaml|json[\w-]*|javascript|graphql|sql|jwt|urlencoded)\s*(;|$)/i;
 
 export const PATH_PARAMETER = /\{([^{}]+)\}/g;
 

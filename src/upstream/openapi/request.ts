@@ -13,13 +13,17 @@ import {
   PATH_PARAMETER,
   type Parameter,
 } from "./lock.ts";
-import { joined, type Pair, pairsOf, percentEncoded, textOf } from "./styles.ts";
+import { multipartOf, type Part } from "./multipart.ts";
+import { type Encode, joined, type Pair, pairsOf, percentEncoded, textOf } from "./styles.ts";
+
+/** Rails, Laravel and others take this parameter as the request's method. */
+const METHOD_OVERRIDE = "_method";
 
 export interface ApiRequest {
   url: URL;
   method: string;
   headers: Headers;
-  body?: string | Blob | FormData;
+  body?: string | Blob;
 }
 
 type Input = Record<string, unknown>;
@@ -51,7 +55,6 @@ export function requestFor(operation: Operation, input: Input, endpoint: Endpoin
   }
   const fields = Object.entries(input).filter(([key]) => !Object.hasOwn(operation.parameters, key));
   const body = operation.body && bodyOf(operation.body, fields);
-  // `fetch` gives a form of several parts its type, which has the boundary.
   const type =
     body instanceof Blob ? body.type : typeof body === "string" && operation.body?.contentType;
   if (type) headers.set("content-type", type);
@@ -82,20 +85,30 @@ function segmentOf(template: string, all: Argument[]): string {
   throw new Error(`${template} in the path cannot be empty, or have "." or ".." as a step`);
 }
 
+/** Whether a server may read `key` as one of `names`: in another letter case, or `a[]` as `a`. */
+export function posesAs(key: string, names: string[]): boolean {
+  const readings = [key.toLowerCase(), key.toLowerCase().replace(/\[.*/s, "")];
+  return names.some((name) => readings.includes(name.toLowerCase()));
+}
+
 /** An exploded object chooses its own names, and must not pose as another parameter or a credential. */
+function ownPairs(field: string, name: string, pairs: Pair[], taken: string[]): Pair[] {
+  const others = [...taken, METHOD_OVERRIDE].filter((other) => !posesAs(name, [other]));
+  const rival = pairs
+    .map(([key]) => percentDecoded(key))
+    .find((key) => key !== name && posesAs(key, others));
+  if (rival) throw new Error(`${field} cannot set ${rival}, which is another parameter`);
+  return pairs;
+}
+
 function withPairs(own: string[], separator: string, all: Argument[]): string {
   const taken = [
     ...own.flatMap((text) => [...new URLSearchParams(text).keys()]),
     ...all.map(({ name }) => name),
-  ].map((name) => percentEncoded(name).toLowerCase());
+  ];
   const pairs = all.flatMap((argument) => {
     const { field, name, value } = argument;
-    const written = pairsOf(name, value, argument, percentEncoded);
-    const rival = written.find(
-      ([key]) => key !== percentEncoded(name) && taken.includes(key.toLowerCase()),
-    );
-    if (rival) throw new Error(`${field} cannot set ${rival[0]}, which is another parameter`);
-    return written;
+    return ownPairs(field, name, pairsOf(name, value, argument, percentEncoded), taken);
   });
   return [...own, ...pairs.map(asText)].join(separator);
 }
@@ -115,40 +128,42 @@ function bodyOf(body: Body, fields: [string, unknown][]): ApiRequest["body"] {
   const value = whole ? Object.fromEntries(fields).body : Object.fromEntries(fields);
   if (body.file) return fileOf("body", value, contentType);
   if (JSON_TYPE.test(contentType)) return JSON.stringify(value);
+  const isMultipart = MULTIPART_TYPE.test(contentType);
+  if (whole || !(isMultipart || FORM_TYPE.test(contentType))) return textOf(value);
+
   const how = (name: string): Encoding => (Object.hasOwn(encoding, name) && encoding[name]) || {};
-  if (!whole && MULTIPART_TYPE.test(contentType)) {
-    const form = new FormData();
-    // S3 and its kin ignore the fields that follow a file.
-    fields.sort(([a], [b]) => Number(how(a).file ?? false) - Number(how(b).file ?? false));
-    for (const [name, field] of fields) {
-      for (const [key, part] of partsOf(name, field, how(name))) form.append(key, part);
-    }
-    return form;
+  const names = fields.map(([name]) => name);
+  const written = (name: string, field: unknown, encode: Encode): Pair[] =>
+    ownPairs(name, name, formPairs(name, field, how(name), encode), names);
+  if (!isMultipart) {
+    const pairs = fields.flatMap(([name, field]) => written(name, field, percentEncoded));
+    return pairs.map(asText).join("&");
   }
-  if (whole || !FORM_TYPE.test(contentType)) return textOf(value);
-  const pairs = fields.flatMap(([name, field]) =>
-    formPairs(name, field, how(name), percentEncoded),
-  );
-  return pairs.map(asText).join("&");
+  const parts = fields.flatMap(([name, field]): Part[] => {
+    if (how(name).file) {
+      const files = [field ?? []].flat().map((file) => fileOf(name, file, how(name).contentType));
+      return files.map((file) => ({ name, content: file, type: file.type }));
+    }
+    const type = partTypeOf(field, how(name));
+    return written(name, field, String).map(([key, content]) => ({ name: key, content, type }));
+  });
+  return multipartOf(parts);
+}
+
+function hasStyle({ style, explode }: Encoding): boolean {
+  return style !== undefined || explode !== undefined;
 }
 
 /** In a form, an object that has no style is JSON. */
-function formPairs(
-  name: string,
-  value: unknown,
-  how: Encoding,
-  encode: (text: string) => string,
-): Pair[] {
-  const hasStyle = how.style !== undefined || how.explode !== undefined;
-  if (hasStyle) return pairsOf(name, value, { ...how, contentType: undefined }, encode);
+function formPairs(name: string, value: unknown, how: Encoding, encode: Encode): Pair[] {
+  if (hasStyle(how)) return pairsOf(name, value, { ...how, contentType: undefined }, encode);
   if (JSON_TYPE.test(how.contentType ?? "")) return pairsOf(name, value, how, encode);
   return pairsOf(name, [value].flat(), {}, encode);
 }
 
-function partsOf(name: string, value: unknown, how: Encoding): [string, string | File][] {
-  if (!how.file) return formPairs(name, value, how, String);
-  const files = [value ?? []].flat();
-  return files.map((file) => [name, fileOf(name, file, how.contentType)]);
+function partTypeOf(value: unknown, how: Encoding): string | undefined {
+  if (hasStyle(how)) return undefined;
+  return how.contentType ?? ([value].flat().some(isObject) ? "application/json" : undefined);
 }
 
 function fileOf(field: string, given: unknown, type = "application/octet-stream"): File {

@@ -2,12 +2,11 @@
 
 import { Buffer } from "node:buffer";
 import { DEFAULT_LIMITS } from "../../api/limits.ts";
-import type { JsonObject, NextPage } from "../../api/types.ts";
 import { MAX_DEPTH } from "../../calls/outcome.ts";
 import { content } from "../../catalog/content.ts";
 import { isDeeperThan, parseOr, quoteInexact } from "../../util/json.ts";
 import { weighJson } from "../../util/weigh.ts";
-import { JSON_TYPE, type Operation, TEXT_TYPE } from "./lock.ts";
+import { JSON_TYPE, TEXT_TYPE } from "./lock.ts";
 
 const { outputBytes: MAX_BYTES, parsedBytes: MAX_PARSED_BYTES } = DEFAULT_LIMITS;
 
@@ -61,32 +60,4 @@ function fileOf(bytes: Buffer, type: string, uri: string): unknown {
   const data = bytes.toString("base64");
   if (kind === "image" || kind === "audio") return content([{ type: kind, mimeType, data }]);
   return content([{ type: "resource", resource: { uri, mimeType, blob: data } }]);
-}
-
-/** The target of `rel="next"` in a `Link` header. */
-export function nextLinkIn(headers: Headers): string | undefined {
-  const links = headers.get("link")?.matchAll(/<([^>]*)>([^<]*)/g) ?? [];
-  const isNext = /;\s*rel\s*=\s*("([^"]*\s)?next(\s[^"]*)?"|next\s*([,;]|$))/i;
-  return [...links].find(([, , parameters = ""]) => isNext.test(parameters))?.[1];
-}
-
-/** A model cannot follow a link, so it is also given the input that asks for the same page. */
-export function nextPageOf(
-  url: string,
-  { parameters, inputSchema }: Operation,
-  input: JsonObject,
-  fixed: string[],
-): NextPage {
-  const query = URL.parse(url)?.searchParams;
-  const changes = Object.entries(parameters).flatMap(([field, { in: place, name = field }]) => {
-    const [text, ...more] = (place === "query" && query?.getAll(name)) || [];
-    const isScalar = more.length === 0 && typeof input[field] !== "object";
-    if (text === undefined || !isScalar || fixed.includes(field)) return [];
-    const types = [Object(inputSchema.properties)[field]?.type ?? "string"].flat();
-    if (types.includes("array") || text === String(input[field])) return [];
-    return [[field, types.includes("string") ? text : parseOr(quoteInexact(text), text)]];
-  });
-  return changes.length > 0
-    ? { url, input: { ...input, ...Object.fromEntries(changes) } }
-    : { url };
 }

@@ -4,7 +4,7 @@ import { isObject } from "../../util/json.ts";
 import { type Encoding, JSON_TYPE } from "./lock.ts";
 
 export type Pair = [name: string, value: string];
-type Encode = (text: string) => string;
+export type Encode = (text: string) => string;
 
 /** The last is not OpenAPI 3's. It stands for version 2's `tsv`. */
 const DELIMITERS: Record<string, string> = {

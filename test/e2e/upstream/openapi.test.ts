@@ -18,6 +18,7 @@ import { connectTo, createProject } from "../fixtures/remote/project.ts";
 const SECRETS = {
   SHOP_TOKEN: "token-of-the-shop",
   SHOP_KEY: "key/of the+shop",
+  CHAT_TOKEN: "the-token-of-the-chat",
   CONNECTIONS_KEY: "ab".repeat(32),
   OLD_LOGIN: "ann:pass-of-ann",
 };
@@ -136,6 +137,13 @@ const shop = documentOf(
       ),
     },
     nobodys: { parameters: [parameter("query", "tenant")] },
+    chat: { parameters: [parameter("query", "token")] },
+    sized: { parameters: [parameter("query", "limit"), parameter("query", "after")] },
+    spread: {
+      requestBody: bodyOf(object({ team: text, meta: object() }), FORM, {
+        encoding: { meta: { explode: true } },
+      }),
+    },
   },
   {
     components: {
@@ -207,6 +215,7 @@ const settings = `fixed: { Team: ({ caller }) => caller.id },
     trimmed: { output: (body) => ({ id: body.order.id }) },
     mine: { fixed: { region: "eu" } },
     nobodys: { fixed: { tenant: ({ caller }) => caller.tenant } },
+    chat: { fixed: { token: ({ env }) => env.CHAT_TOKEN } },
     lost: {
       reconcile: async ({ note }, ctx, read) => ({ status: "done", output: await read("orders_get", { id: note }) }),
     },
@@ -324,6 +333,9 @@ describe("parameters", () => {
   test("an exploded object cannot pose as a credential or another parameter", async () => {
     await expectRefused("keyed.list", { filter: { API_KEY: "mine" } }, "filter cannot set API_KEY");
     await expectRefused("list", { filter: { page: 2 } }, "filter cannot set page");
+    await expectRefused("list", { filter: { "page[]": 2 } }, "filter cannot set page[]");
+    await expectRefused("list", { filter: { _method: "DELETE" } }, "filter cannot set _method");
+    await expectRefused("spread", { meta: { team: "theirs" } }, "meta cannot set team");
   });
 
   test("a misspelt one does not join the body", () =>
@@ -371,6 +383,14 @@ describe("a body", () => {
     ).toBe("hi");
   });
 
+  test("of several parts gives JSON its type, and keeps names and line ends as they are", async () => {
+    const files = [{ text: "", filename: 'a"\r\nb' }];
+    const request = await sent("upload", { files, note: "a\nb", meta: { a: 1 } });
+    expect(request.body).toContain('name="meta"\r\nContent-Type: application/json\r\n\r\n{"a":1}');
+    const form = await formOf(request);
+    expect([form.get("note"), form.get("files").name]).toEqual(["a\nb", files[0].filename]);
+  });
+
   test("of bytes is given as base64", async () => {
     await expectRefused("put", { body: "not base64!" }, "body is not base64");
     const { headers, bytes } = await sent("put", { body: "/wA=" });
@@ -412,6 +432,7 @@ describe("a response", () => {
       reply(200, Buffer.from([0xe9]), { "content-type": "text/csv; charset=ISO-8859-1" }),
       "é",
     ],
+    ["is a form", reply(200, "a=1", { "content-type": FORM }), "a=1"],
     ["is empty", reply(204), null],
     [
       "is only a location",
@@ -458,6 +479,16 @@ describe("a response", () => {
   });
 });
 
+test.each([
+  ["sized?limit=30", { limit: "30" }],
+  ["other?limit=30&after=b&seen=1", { limit: "30", after: "b" }],
+  ["sized?limit=30&from=b", undefined],
+  ["sized/2?limit=30", undefined],
+])("the link %s has an input only if that gives another page", async (link, input) => {
+  api.answer = reply(200, [], { link: `<${link}>; rel=next` });
+  expect((await call("sized", {})).nextPage).toEqual({ url: `${api.url}/v2/${link}`, input });
+});
+
 describe("outcomes", () => {
   const cut = (response) => response.destroy();
   const cutLate = (response) =>
@@ -492,12 +523,18 @@ describe("outcomes", () => {
     expect(api.requests).toHaveLength(1);
   });
 
-  test("a DELETE is not sent again when a reused connection is cut", async () => {
-    await sent("list", {});
-    api.reset().answer = cut;
-    expect((await call("remove", { id: "cut" })).status).toBe("unknown");
-    expect(api.requests).toHaveLength(1);
-  });
+  test.each([
+    ["DELETE", "remove", { id: "cut" }],
+    ["POST", "optional", {}],
+  ])(
+    "a bare %s is not sent again when a reused connection is cut",
+    async (_method, tool, input) => {
+      await sent("list", {});
+      api.reset().answer = cut;
+      expect((await call(tool, input)).status).toBe("unknown");
+      expect(api.requests).toHaveLength(1);
+    },
+  );
 
   test("a DELETE reaches a server that insists on a length", async () => {
     api.answer = (response, { headers }) => reply(headers["content-length"] ? 204 : 411)(response);
@@ -597,6 +634,23 @@ describe("credentials", () => {
     }
   });
 
+  test.each([
+    ["PHP", "key\\/of the+shop"],
+    [".NET", "key/of the\\u002Bshop"],
+    ["a form", "key%2fof+the%2bshop"],
+  ])("one that is escaped as by %s does not either", async (_how, escaped) => {
+    api.answer = reply(200, `["${escaped}"]`, { "content-type": "application/json" });
+    expect((await call("keyed.list", {})).output).toEqual(["[secret]"]);
+  });
+
+  test("nor does one that is a fixed value", async () => {
+    api.answer = (response, { url }) => reply(200, [url], { link: `<${url}>; rel=next` })(response);
+    expect(await call("chat", {})).toMatchObject({
+      output: ["/v2/chat?token=[secret]"],
+      nextPage: { url: `${api.url}/v2/chat?token=[secret]` },
+    });
+  });
+
   test.each([elsewhere.url, ""])("they follow no redirect, as to %j", async (origin) => {
     api.answer = reply(307, "", { location: `${origin}/moved` });
     const error = {
@@ -641,7 +695,7 @@ describe("the user's file", () => {
 
   test("fixes fields, which a caller then neither sees nor sets", async () => {
     expect(tools["shop.mine"].parameters).toMatchObject({ properties: {}, required: [] });
-    for (const field of ["team", "Team", "team_path", "region"]) {
+    for (const field of ["team", "Team", "team[]", "team_path", "region"]) {
       await expectRefused("mine", { [field]: "theirs" }, `${field} cannot be set`);
     }
     expect(await sent("mine", { note: "a" })).toMatchObject({
