@@ -9,6 +9,8 @@ import { alikeTerms, termsOf } from "./terms.ts";
 
 const WEIGHTS = { name: 2, summary: 1.5, tags: 1, fields: 0.5, details: 0.4 };
 const ALIKE_WEIGHT = 0.6;
+/** What a tool gains, as a multiple of its score, if the query has every word of its summary. */
+const WHOLE_SUMMARY_GAIN = 2;
 
 /** A shorter term is the start of too many others. */
 const MIN_PREFIX = 4;
@@ -23,19 +25,30 @@ export function createRanking(tools: CatalogTool[]): (query: string) => CatalogT
     tokenize: termsOf,
     processTerm: (term) => term,
   });
-  index.addAll(tools.map((tool, id) => ({ id, ...documentOf(tool) })));
+  const documents = tools.map((tool, id) => ({ id, ...documentOf(tool) }));
+  index.addAll(documents);
+  const summaries = documents.map(({ summary }) => termsOf(summary));
 
   return (query) => {
     const asked = new Set(termsOf(query));
+    const alike = new Set([...asked].flatMap(alikeTerms));
+    const weightOf = (term: string): number =>
+      asked.has(term) ? 1 : alike.has(term) ? ALIKE_WEIGHT : 0;
     const hits = index.search(query, {
-      tokenize: () => [...new Set([...asked].flatMap(alikeTerms))],
-      boostTerm: (term) => (asked.has(term) ? 1 : ALIKE_WEIGHT),
+      tokenize: () => [...alike],
+      boostTerm: weightOf,
       prefix: (term) => term.length >= MIN_PREFIX && asked.has(term),
       boost: WEIGHTS,
       bm25: { k: 1.2, b: 0.75, d: 0 },
     });
-    // MiniSearch multiplies a score by the number of terms matched, which favours wordy tools.
-    for (const hit of hits) hit.score /= hit.queryTerms.length;
+    for (const hit of hits) {
+      // MiniSearch multiplies a score by the number of terms matched, which favours wordy tools.
+      hit.score /= hit.queryTerms.length;
+      // "Get a repository" must come before the hundreds of tools that get a part of one.
+      const terms = summaries[hit.id] as string[];
+      const share = terms.reduce((sum, term) => sum + weightOf(term), 0) / (terms.length || 1);
+      hit.score *= 1 + WHOLE_SUMMARY_GAIN * share ** 2;
+    }
     return hits.sort((a, b) => b.score - a.score).map(({ id }) => tools[id] as CatalogTool);
   };
 }

@@ -1,10 +1,12 @@
 import type { ToolContract } from "../../catalog/agent.ts";
+import { summaryOf } from "../../search/results.ts";
 import { type Filled, fieldsOf, fillArguments } from "./fill.ts";
 import { isNumeric } from "./values.ts";
 import { identifiersIn, wordsOf } from "./words.ts";
 
 /** The least score that counts: one word of a name, or two of a description. */
 const ENOUGH = 2;
+const SAID_IN_FULL = 5;
 const NAMED = 1000;
 const QUESTION =
   /^\W*(what|why|how|when|where|who|which|is|are|was|were|has|have|did|does|do i|should|can i|if|show|check|look|tell|explain)\b/i;
@@ -63,7 +65,16 @@ function bestFor(picks: Option[], prose: string): Option[] {
     return overlap >= ENOUGH || isAboutIt ? overlap + ENOUGH : 0;
   }
 
-  const scores = picks.map(score);
+  /** Among "Create an issue" and "Add assignees to an issue", the one that was said in full. */
+  function saidInFull({ tool }: Option): number {
+    const summary = new Set(wordsOf(summaryOf(tool.description)));
+    return summary.size > 1 && summary.isSubsetOf(asked) ? summary.size * SAID_IN_FULL : 0;
+  }
+
+  const scores = picks.map((pick) => {
+    const points = score(pick);
+    return points > 0 && points < NAMED ? points + saidInFull(pick) : points;
+  });
   const best = Math.max(ENOUGH, ...scores);
   return picks.filter((_, index) => scores[index] === best);
 }

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
 import { apiKeys, keyOf } from "../auth/fixtures.ts";
 import { dumpSession, expectPaired, RUN, read, startRun, statusOf } from "../support.ts";
-import { read as readTool, reports, shop } from "./fixtures.ts";
+import { issues, read as readTool, reports, shop } from "./fixtures.ts";
 
 const STAND_INS = ["searchTools", "callTool"];
 const search = (query, more) => ({ calls: [{ name: "searchTools", input: { query, ...more } }] });
@@ -237,10 +237,11 @@ describe("toolFilter", () => {
 });
 
 test("offline/demo finds its tools too", async () => {
-  const worker = await testWorker({ agents: agents([reports(200), shop()]) });
+  const worker = await testWorker({ agents: agents([reports(200), shop(), issues]) });
   const say = (input) => startRun(worker, { input, runId: undefined });
   expect((await say("Zebras!")).text).toContain("found no tool");
   expect((await say("Show order A-1")).text).toContain("shop_getOrder answered");
+  expect((await say("Create an issue")).text).toContain("issues_create answered");
   const [callId] = (await say("Refund order A-1")).waitingOn;
   expect((await worker.client.approve(callId)).output).toBe("Refunded A-1.");
 });

@@ -4,7 +4,7 @@ import { expect, test, vi } from "vitest";
 import { remoteSchema } from "../../../src/schema/json-schema.ts";
 import { apiKeys, keyOf } from "../auth/fixtures.ts";
 import { agentOf } from "../support.ts";
-import { read, reports, shop } from "./fixtures.ts";
+import { issues, read, reports, shop } from "./fixtures.ts";
 
 const misc = service("misc", {
   tools: {
@@ -32,6 +32,11 @@ test.each([
 ])("a tool is found by %s", async (_, q, name) => {
   const { client } = await testWorker({ services });
   expect(namesOf(await client.tools({ q }))[0]).toBe(name);
+});
+
+test("the tool for a thing comes before those for its parts", async () => {
+  const { client } = await testWorker({ services: [reports(20), issues] });
+  expect(namesOf(await client.tools({ q: "create an issue" }))[0]).toBe("issues.create");
 });
 
 test("the matches are the usual list, cut to the limit, in any format", async () => {

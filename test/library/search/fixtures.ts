@@ -24,6 +24,15 @@ export function shop(changes) {
   });
 }
 
+/** Tools that share their words, as those of a large API do. */
+export const issues = service("issues", {
+  tools: {
+    create: read("Create an issue", { effect: "write" }),
+    addIssueFields: read("Add issue fields to an issue\nCreates new fields.", { effect: "write" }),
+    addAssignees: read("Add assignees to an issue", { effect: "write" }),
+  },
+});
+
 export function reports(count) {
   const input = { type: "object", properties: { year: { type: "integer" } } };
   const tools = Array.from({ length: count }, (_, n) => [
