@@ -23,6 +23,7 @@ export async function corpus({ seed, count }: { seed: string; count: number }): 
   const totals = {
     documents: chosen.length,
     operations: 0,
+    "in the largest": 0,
     imported: 0,
     started: 0,
     called: 0,
@@ -32,7 +33,9 @@ export async function corpus({ seed, count }: { seed: string; count: number }): 
   while (chosen.length > 0) {
     const locks: OpenApiLock[] = [];
     for (const path of chosen.splice(0, DOCUMENTS_IN_A_WORKER)) {
-      totals.operations += operationsIn(`${folder}/${path}`);
+      const operations = operationsIn(`${folder}/${path}`);
+      totals.operations += operations;
+      totals["in the largest"] = Math.max(totals["in the largest"], operations);
       const found = await lockOf(`${folder}/${path}`, sink.url).catch((error) => ({
         lock: undefined,
         warnings: [messageOf(error)],
@@ -65,14 +68,12 @@ function shuffled(names: string[], seed: string): string[] {
   return keyed.sort((a, b) => a.key.localeCompare(b.key)).map(({ name }) => name);
 }
 
-/** Counted without the importer. */
-function operationsIn(path: string): number {
-  const root = JSON.parse(readFileSync(path, "utf8"));
-  const { paths, "x-ms-paths": more } = root;
-  const items = Object.entries<object>({ ...paths, ...more }).filter(
-    ([key]) => !key.startsWith("x-"),
-  );
-  const methodsOf = (item: { $ref?: string }): string[] =>
-    Object.keys(item.$ref ? item.$ref.split("/").slice(1).reduce(stepInto, root) : item);
-  return items.flatMap(([, item]) => methodsOf(item)).filter((key) => METHODS.includes(key)).length;
+/** Counted without the importer. A path's `$ref` leads to another path. */
+function operationsIn(file: string): number {
+  const root = JSON.parse(readFileSync(file, "utf8"));
+  return Object.entries<{ $ref?: string }>({ ...root.paths, ...root["x-ms-paths"] })
+    .filter(([path]) => !path.startsWith("x-"))
+    .map(([, item]) => item.$ref?.split("/").slice(1).reduce(stepInto, root) ?? item)
+    .flatMap((item) => Object.keys(item as object))
+    .filter((key) => METHODS.includes(key)).length;
 }

@@ -25,7 +25,10 @@ export async function requests({ only }: { only?: string }): Promise<void> {
         row.sent += Number(calls[0]?.error?.code !== "invalid_input");
         row.accepted = row.accepted.map((count, index) => count + Number(passed[index]));
         if (passed.includes(true)) row.byEither++;
-        else console.error(`${api} ${name}: ${calls.at(-1)?.error?.message.slice(0, 300)}`);
+        else {
+          const said = [JSON.stringify(input), ...calls.map(({ error }) => error?.message ?? "")];
+          console.error([`${api} ${name}`, ...said.map((text) => text.slice(0, 500))].join("\n  "));
+        }
       }
     }
     rows.push([

@@ -79,6 +79,7 @@ async function startExpress(apiSpec: string): Promise<Listener> {
       middleware({
         apiSpec,
         validateApiSpec: false,
+        formats: { decimal: true, "repo.nwo": true, "unix-time": true },
         validateSecurity: false,
         validateRequests: { coerceTypes: true },
       }),

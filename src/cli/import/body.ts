@@ -173,7 +173,12 @@ function withEncoding(
     const field = nodeOf(value);
     const own = nodeOf(given[name]);
     const inner = subschemasOf(field);
-    const file = isMultipart && inner.some(isBinary) && !inner.some(({ properties }) => properties);
+    // OpenAPI 3.1 marks a file by giving it a media type, and no type of JSON's.
+    const isUntyped = (one: JsonSchema): boolean => (one.type ?? "array") === "array" && !one.enum;
+    const isTypedPart =
+      own.contentType && !JSON_TYPE.test(String(own.contentType)) && inner.every(isUntyped);
+    const isBytes = Boolean(isTypedPart) || inner.some(isBinary);
+    const file = isMultipart && isBytes && !inner.some(({ properties }) => properties);
     const type = String(own.contentType)
       .split(",")
       .map((one) => one.trim())

@@ -54,13 +54,21 @@ export async function readDocument(source: string): Promise<Document> {
     }
   }
 
+  const anchors = new Map<string, Map<unknown, Node>>();
+  function anchorsOf(href: string): Map<unknown, Node> {
+    const known =
+      anchors.get(href) ?? new Map(nodesIn(files.get(href)).map((node) => [node.$anchor, node]));
+    anchors.set(href, known);
+    return known;
+  }
+
   function target({ $ref }: Node): unknown {
     const [href = "", pointer = ""] = String($ref).split(/#(.*)/s);
     const file = files.get(href);
     const shown = JSON.stringify(String($ref).replace(new URL(".", url).href, ""));
     if (file instanceof Error) throw new Error(`$ref ${shown} cannot be read: ${file.message}`);
     const [anchor, ...steps] = pointer.split("/");
-    const found = anchor ? undefined : steps.reduce(stepInto, file);
+    const found = steps.reduce(stepInto, anchor ? anchorsOf(href).get(anchor) : file);
     if (found === undefined || found === null) throw new Error(`$ref ${shown} points to nothing`);
     return found;
   }
@@ -104,14 +112,20 @@ function problemOf(root: unknown): string | undefined {
   return 'it has no "openapi" or "swagger" field';
 }
 
-/** Makes each `$ref` of a file mean the same from anywhere, and gives the other files that it names. */
-function linkReferences(file: unknown, base: string, main: string): Set<string> {
-  const wanted = new Set<string>();
+function nodesIn(file: unknown): Node[] {
   // A set, because YAML's aliases can put one object in many places, and inside itself.
   const nodes = new Set<unknown>([file]);
   for (const node of nodes) {
     for (const child of Object.values(node ?? {})) if (typeof child === "object") nodes.add(child);
-    if (!isObject(node) || typeof node.$ref !== "string") continue;
+  }
+  return [...nodes].filter(isObject);
+}
+
+/** Makes each `$ref` of a file mean the same from anywhere, and gives the other files that it names. */
+function linkReferences(file: unknown, base: string, main: string): Set<string> {
+  const wanted = new Set<string>();
+  for (const node of nodesIn(file)) {
+    if (typeof node.$ref !== "string") continue;
     const [path = "", pointer = ""] = node.$ref.split(/#(.*)/s);
     const href = path ? URL.parse(path, base)?.href : base;
     if (href === undefined) continue;

@@ -296,6 +296,7 @@ describe("operations", () => {
         missing: { parameters: [{ $ref: "gone.yaml#/a" }] },
         remote: { requestBody: bodyOf({ $ref: `${elsewhere.url}/a.json` }) },
         search: { at: "get /search", requestBody: bodyOf(object()) },
+        asks: { at: "query /asks" },
         climbs: { at: "get /../admin" },
         fine: { responses: { 200: { $ref: "#/gone" } } },
       }),
@@ -306,6 +307,7 @@ describe("operations", () => {
       'Left out missing (GET /missing): $ref "gone.yaml#/a" cannot be read: there is no such file.',
       expect.stringContaining("is not fetched"),
       "Left out search (GET /search): a Worker cannot send a body with GET.",
+      "Left out asks (QUERY /asks): a Worker cannot send QUERY.",
       expect.stringContaining("its path leads out"),
     ]);
   });
@@ -371,12 +373,23 @@ describe("an input", () => {
       {},
       { b: 1 },
     ],
+    ["an anchor", { $ref: "#name" }, "a", 1],
     ["a union of itself", ref("Loop"), "a", undefined],
   ])("may have a field with %s", async (_what, field, good, bad) => {
-    const schemas = { Name: text, Loop: { anyOf: [ref("Loop"), text] } };
+    const schemas = { Name: { ...text, $anchor: "name" }, Loop: { anyOf: [ref("Loop"), text] } };
     const { problems } = await inputFor(object({ field }, { required: ["field"] }), { schemas });
     expect(problems({ field: good })).toBeUndefined();
     expect(problems(bad === undefined ? {} : { field: bad })).toMatch(/^field[.:]/);
+  });
+
+  test("has a file for a part that has only a media type", async () => {
+    const pdf = { contentType: "application/pdf" };
+    const encoding = { scan: pdf, note: { contentType: "text/plain" } };
+    const requestBody = bodyOf(object({ scan: {}, note: text }), "multipart/form-data", {
+      encoding,
+    });
+    const { tools } = await lockOf(documentOf({ a: { requestBody } }));
+    expect(tools.a.body.encoding).toEqual({ ...encoding, scan: { ...pdf, file: true } });
   });
 
   test("cannot leave out a required list by making it empty", async () => {
