@@ -2,7 +2,7 @@
 // of that name in openapi.json. Only a request for that document evaluates this file.
 
 import * as z from "zod";
-import { CALL_STATUSES, RUN_STATUSES } from "./filters.ts";
+import { CALL_STATUSES, CHANGING_LISTS, RUN_STATUSES } from "./filters.ts";
 import { Part } from "./requests.ts";
 import { WAITING_STATUSES } from "./waiting.ts";
 
@@ -356,6 +356,12 @@ export const HistoryEntry = CallDetail.pick({
 });
 
 export const HistoryPage = z.object({ calls: z.array(HistoryEntry), nextCursor });
+
+/** These lists may have changed for the caller. */
+export const ListsChanged = z.object({
+  type: z.literal("changed"),
+  lists: z.array(z.enum(CHANGING_LISTS)),
+});
 
 export const UsageRow = Usage.extend({
   /** An owner's ID, a tenant, a day or a name. Empty for those who have no tenant. */

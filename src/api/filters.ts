@@ -16,3 +16,6 @@ export const RUN_STATUSES = [
 export const USAGE_GROUPINGS = ["owner", "tenant", "agent", "model", "tool", "day"] as const;
 
 export type UsageGrouping = (typeof USAGE_GROUPINGS)[number];
+
+/** The lists whose changes `GET changes` tells of. `calls` has every call that waits or has waited. */
+export const CHANGING_LISTS = ["calls", "history", "sessions"] as const;

@@ -72,6 +72,8 @@ export type SessionEvent =
   | { type: "session_reset" | "session_deleted" };
 export type HistoryEntry = Answers["HistoryEntry"];
 export type Balance = Answers["Balance"];
+export type ListsChanged = Answers["ListsChanged"];
+export type ChangingList = ListsChanged["lists"][number];
 export type UsageRow = Answers["UsageRow"];
 
 export type KeyInfo = Answers["KeyInfo"];

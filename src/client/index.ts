@@ -6,6 +6,7 @@ import type {
   ConnectionTokens,
   Erasure,
   HistoryEntry,
+  ListsChanged,
   Me,
   Page,
   Resolution,
@@ -23,6 +24,7 @@ import { type PageOptions, type SessionClient, sessionClient } from "./session.t
 import type { Services, ToolInput, ToolName, ToolOutput } from "./tool-types.ts";
 import { type LoopTool, type ToolsetOptions, toolset } from "./toolset.ts";
 import { type Abortable, type ClientOptions, createTransport } from "./transport.ts";
+import { type WatchOptions, watch } from "./watch.ts";
 
 export type * from "../api/types.ts";
 export type { RunUpdate } from "./events.ts";
@@ -75,6 +77,8 @@ export interface Client<S extends Services = Services> {
   usage(query?: Omit<PageOptions, "limit"> & UsageQuery): Promise<Page<"rows", UsageRow>>;
   /** The caller's budget, and for an auditor its tenant's, with what has been spent. */
   budgets(): Promise<{ budgets: Balance[] }>;
+  /** Says which lists to read again, across lost connections, until the loop is left. */
+  changes(options?: Omit<WatchOptions, "after">): AsyncGenerator<ListsChanged, void>;
   /** The calls that wait for a person. */
   inbox(
     page?: PageOptions & { status?: WaitingStatus; tenant?: string },
@@ -132,6 +136,8 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     history: ({ signal, ...query } = {}) => json({ path: ["history"], query, signal }),
     usage: ({ signal, ...query } = {}) => json({ path: ["usage"], query, signal }),
     budgets: () => json({ path: ["budgets"] }),
+    changes: (options = {}) =>
+      watch<ListsChanged>(transport, { path: ["changes"], signal: options.signal }, options),
     inbox: ({ signal, ...query } = {}) => json({ path: ["calls"], query, signal }),
     readCall: (callId) => json({ path: ["calls", callId] }),
     callMessages: (callId, { signal, ...query } = {}) =>

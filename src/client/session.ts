@@ -89,7 +89,7 @@ export function sessionClient(transport: Transport, given?: string, owner?: stri
     },
     start: (options) => json(starting("background", options)),
     attach: (runId, options = {}) => follow(transport, at(["runs", runId], options), options),
-    watch: (options = {}) => watch(transport, at(["events"], options), options.after),
+    watch: (options = {}) => watch(transport, at(["events"], options), options),
     readRun: (runId) => json(at(["runs", runId])),
     cancel: (runId) => json({ ...at(["runs", runId, "cancel"]), body: {}, retryWith: { runId } }),
     trace: (runId) => json(at(["runs", runId, "trace"])),

@@ -6,16 +6,18 @@ import { type Abortable, type ApiRequest, backoff, sleep, type Transport } from 
 export interface WatchOptions extends Abortable {
   /** The `id` of the last event that was handled, or `now` to skip all that has happened so far. */
   after?: number | "now";
+  /** Told of each connection that is made, and of each attempt that fails. */
+  onConnection?(isConnected: boolean): void;
 }
 
 export type SessionUpdate = SessionEvent & { id: number };
 
 /** Follows the events at `request` across lost connections and outages, until the session is deleted. */
-export async function* watch(
+export async function* watch<Event extends { type: string } = SessionEvent>(
   transport: Transport,
   request: ApiRequest,
-  after: WatchOptions["after"],
-): AsyncGenerator<SessionUpdate, void> {
+  { after, onConnection }: WatchOptions,
+): AsyncGenerator<Event & { id: number }, void> {
   const { signal } = request;
   let lastId = after === "now" ? undefined : after;
   let hasConnected = false;
@@ -29,14 +31,16 @@ export async function* watch(
       if (!(error instanceof ToolpostError)) throw error;
       const { code, status = 500 } = error;
       if (code === "not_found" && lastId) {
-        yield { type: "session_deleted", id: lastId + 1 };
+        yield { type: "session_deleted", id: lastId + 1 } as Event & { id: number };
         return;
       }
+      onConnection?.(false);
       if (hasConnected && (status >= 500 || status === 429)) continue;
       throw error;
     }
     hasConnected = true;
-    for await (const next of readEvents<SessionEvent>(stream, signal)) {
+    onConnection?.(true);
+    for await (const next of readEvents<Event>(stream, signal)) {
       if (next === "closed") break;
       [lastId, fruitless] = [next.id, 0];
       yield { ...next.event, id: next.id };

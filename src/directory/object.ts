@@ -21,6 +21,7 @@ import { refileKeys, tenantToFile } from "./filing.ts";
 import { findHistory, type HistoryRow, updateHistory } from "./history.ts";
 import { type CallListing, findWaiting, updateInbox } from "./inbox.ts";
 import { keyOperations } from "./keys.ts";
+import { acceptListener, announce, type Change } from "./listeners.ts";
 import { findSessions, hideSession, PERIOD_MS, sessionsOf, updateSession } from "./sessions.ts";
 import { continueSweep, sweepOperations } from "./sweep.ts";
 import { spendingSince, sumUsage, type UsageRow, updateUsage } from "./usage.ts";
@@ -80,7 +81,7 @@ export interface Report extends JobRecord {
 export type ErasureCause = "deleted" | "expired";
 
 /** All are safe to repeat. */
-const operations = {
+const operationsFor = (tell: (change: Change) => void) => ({
   ...sweepOperations,
   ...keyOperations,
   sessions: findSessions,
@@ -98,6 +99,12 @@ const operations = {
     const filed = updateRecord(storage, report);
     if (session) updateSession(storage.sql, log, filed.tenant, session);
     for (const call of calls) updateInbox(storage.sql, filed, call);
+    tell({
+      ...filed,
+      sessions: !!session,
+      calls: toolsOf(calls),
+      history: toolsOf(report.history),
+    });
   },
 
   /** These jobs are about to be erased from their log. */
@@ -110,31 +117,43 @@ const operations = {
       for (const job of jobs) updateRecord(storage, job);
       noteDeleted(storage.sql, usedAt, jobs);
     });
+    const history = toolsOf(jobs.flatMap((job) => job.history));
+    if (jobs[0]) tell({ ...filingOf(storage.kv, jobs[0]), history });
   },
 
   /** Takes a log out of the lists of sessions and of calls that wait. */
   remove({ sql }: DurableObjectStorage, log: string): void {
     const prefix = callIdPrefix(log);
-    sql.exec("DELETE FROM sessions WHERE log = ?", log);
+    const removal = "DELETE FROM sessions WHERE log = ? RETURNING owner, tenant";
+    for (const filed of sql.exec<Required<Owned>>(removal, log)) tell({ ...filed, sessions: true });
     sql.exec("DELETE FROM calls WHERE id >= ? AND id < ?", prefix, `${prefix}~`);
   },
-};
+});
+
+function toolsOf(rows: { tool: string }[]): string[] {
+  return [...new Set(rows.map(({ tool }) => tool))];
+}
+
+function filingOf(kv: SyncKvStorage, { owner, tenant }: Owned): Required<Owned> {
+  return { owner, tenant: tenantToFile(kv, owner, tenant) };
+}
 
 /** Gives the owner and the tenant that the job is filed under. */
 function updateRecord({ sql, kv }: DurableObjectStorage, job: JobRecord): Required<Owned> {
-  const filed = { owner: job.owner, tenant: tenantToFile(kv, job.owner, job.tenant) };
+  const filed = filingOf(kv, job);
   for (const row of job.history) updateHistory(sql, filed, row);
   for (const row of job.usage) updateUsage(sql, filed, row);
   return filed;
 }
 
-export const askDirectory = asker<typeof operations>("DIRECTORY");
+export const askDirectory = asker<ReturnType<typeof operationsFor>>("DIRECTORY");
 
 /** Deleted jobs expire in batches at most this far apart, not one by one. */
 const MAX_LAG_MS = 60 * 60 * 1000;
 
 export class DirectoryObject extends DurableObject<Env> {
   readonly #retentionMs: number | undefined;
+  readonly #operations = operationsFor((change) => announce(this.ctx, change));
   #isOpen = false;
 
   constructor(ctx: DurableObjectState, env: Env, { retentionMs }: { retentionMs?: number }) {
@@ -154,10 +173,19 @@ export class DirectoryObject extends DurableObject<Env> {
   }
 
   async invoke(...request: Parameters<Invoke>): Promise<Reply> {
-    const reply = await carryOut(operations, () => this.#open(), ...request);
+    const reply = await carryOut(this.#operations, () => this.#open(), ...request);
     const [, operation] = request;
     if (operation === "erase" || operation === "startSweep") await this.#ringForRetention();
     return reply;
+  }
+
+  override fetch(request: Request): Response {
+    return acceptListener(this.ctx, request);
+  }
+
+  /** A listener has gone. */
+  override webSocketClose(socket: WebSocket): void {
+    socket.close(1000);
   }
 
   override async alarm(): Promise<void> {

@@ -36,6 +36,7 @@ import { Runs } from "./runs.ts";
 import { Schedules } from "./schedules.ts";
 import { Served } from "./served.ts";
 import { Sessions } from "./sessions.ts";
+import { watchLists } from "./watch.ts";
 
 export interface ExecutorOptions {
   hooks?: WorkerHooks;
@@ -80,6 +81,7 @@ export interface Executor {
   readonly sessions: Sessions;
   readonly schedules: Schedules;
   readonly history: History;
+  readonly watchLists: typeof watchLists;
   readonly deliverCallback: typeof deliverCallback;
   readonly keys: KeyManager;
   readonly erase: Eraser;
@@ -137,6 +139,7 @@ export function createExecutor(catalog: Catalog, options: ExecutorOptions = {}):
     schedules: new Schedules(runs),
     sessions: new Sessions(runtime),
     history: new History(runtime),
+    watchLists,
     deliverCallback,
     keys: new KeyManager(keyCache),
     erase: new Eraser(keyCache),

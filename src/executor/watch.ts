@@ -1,17 +1,21 @@
-// The Worker's side of watching a session. It holds the caller's stream, so the object need not
-// stay awake for it. See `sessions/operations/watch.ts`.
+// The Worker's side of watching a session, or the lists. It holds the caller's stream, so no object
+// need stay awake for it. See `sessions/operations/watch.ts` and `directory/listeners.ts`.
 
 import { isDeepStrictEqual } from "node:util";
 import { ApiError } from "../api/errors.ts";
-import type { Caller } from "../auth/grants.ts";
+import { CHANGING_LISTS } from "../api/filters.ts";
+import type { ListsChanged } from "../api/types.ts";
+import { type Caller, may } from "../auth/grants.ts";
 import { fingerprintOfKey } from "../auth/keys.ts";
 import type { Scope } from "../catalog/context.ts";
+import { listen } from "../directory/listeners.ts";
 import { objectOf } from "../objects/rpc.ts";
 import { frameOf } from "../runs/feed.ts";
 import type { Sight } from "../runs/shown.ts";
 import { askLog } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
-import type { Awaitable } from "../util/time.ts";
+import { type Awaitable, pause } from "../util/time.ts";
+import { visibleCalls } from "./access.ts";
 
 /** A stream ends after either, and its listener connects again, to the Worker as it is then. */
 const MAX_STREAM_MS = 60 * 60 * 1000;
@@ -19,6 +23,9 @@ const MAX_STREAM_MS = 60 * 60 * 1000;
 const MAX_ROUNDS = 200;
 
 const RECHECK_MS = 10_000;
+
+/** Changes that come closer together are one event, since each makes its listener read a list. */
+const CHANGES_EVERY_MS = 700;
 
 export interface Watch {
   /** The ID of the last event that the caller has; 0 if it has none, or `now` if it wants none. */
@@ -38,14 +45,8 @@ export async function watchSession(
 ): Promise<ReadableStream<Uint8Array>> {
   const first = await askLog(env, log, "sessionEvents", { after: start, sight });
   const key = { id: caller.id, fingerprint: fingerprintOfKey(caller.id, env) };
-  const stop = new AbortController();
+  const { stop, recheck } = whileAllowed(caller, identify);
   const { signal } = stop;
-  const endsAt = Date.now() + MAX_STREAM_MS;
-
-  async function recheck(): Promise<void> {
-    const now = await Promise.try(identify).catch(() => undefined);
-    if (!isDeepStrictEqual(now, caller) || Date.now() > endsAt) stop.abort();
-  }
 
   async function* rounds(): AsyncGenerator<string> {
     let [events, after] = [first, start];
@@ -70,9 +71,66 @@ export async function watchSession(
     }
   }
 
+  return streamOf(rounds(), stop);
+}
+
+/** Says, as SSE, which of the caller's lists have changed. The first event names them all. */
+export async function watchLists(
+  scope: Scope,
+  { untilIdle, identify }: Omit<Watch, "after">,
+): Promise<ReadableStream<Uint8Array>> {
+  const { caller, env } = scope;
+  const { stop } = whileAllowed(caller, identify);
+  const changed = new Set(CHANGING_LISTS);
+  let wake = (): void => {};
+  stop.signal.addEventListener("abort", () => wake());
+  await listen(env, {
+    visible: visibleCalls(scope),
+    isAuditor: may(caller, "audit"),
+    onChange(list) {
+      changed.add(list);
+      wake();
+    },
+    stop,
+  });
+
+  async function* events(): AsyncGenerator<string> {
+    for (let id = 1; !stop.signal.aborted; id++) {
+      const event: ListsChanged = { type: "changed", lists: [...changed] };
+      changed.clear();
+      yield `id: ${id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+      if (untilIdle) return;
+      await pause(CHANGES_EVERY_MS);
+      if (changed.size > 0 || stop.signal.aborted) continue;
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+    }
+  }
+
+  return streamOf(events(), stop);
+}
+
+/** Aborts `stop` once the request names another caller or none, or the stream is too old. */
+function whileAllowed(
+  caller: Caller,
+  identify: Watch["identify"],
+): { stop: AbortController; recheck(): Promise<void> } {
+  const stop = new AbortController();
+  const endsAt = Date.now() + MAX_STREAM_MS;
+  async function recheck(): Promise<void> {
+    const now = await Promise.try(identify).catch(() => undefined);
+    if (!isDeepStrictEqual(now, caller) || Date.now() > endsAt) stop.abort();
+  }
   const timer = setInterval(recheck, RECHECK_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  const texts = rounds();
+  stop.signal.addEventListener("abort", () => clearInterval(timer));
+  return { stop, recheck };
+}
+
+function streamOf(
+  texts: AsyncGenerator<string>,
+  stop: AbortController,
+): ReadableStream<Uint8Array> {
   return new ReadableStream<string>({
     async pull(controller) {
       const { done, value } = await texts.next();

@@ -1,7 +1,8 @@
 import { choiceOf, pageOf, rangeOf, textsOf } from "../parameters.ts";
+import { eventStream } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 
-export const historyRoutes: RouteTable = ({ history }) => [
+export const historyRoutes: RouteTable = ({ history, watchLists, auth }) => [
   {
     method: "GET",
     path: "/history",
@@ -27,6 +28,20 @@ export const historyRoutes: RouteTable = ({ history }) => [
         tenant: c.req.query("tenant"),
       };
       return history.calls(scope, filter, pageOf(c));
+    },
+  },
+  {
+    method: "GET",
+    path: "/changes",
+    operationId: "watchLists",
+    summary: "Says, as SSE, when the inbox, history or the list of sessions has changed",
+    parameters: ["streamEnd"],
+    answer: undefined,
+    events: "ListsChanged",
+    async handle(c, scope) {
+      const untilIdle = choiceOf(c, "streamEnd") === "idle";
+      const identify = () => auth.identify(c.req.raw, scope.env);
+      return eventStream(await watchLists(scope, { untilIdle, identify }));
     },
   },
   {

@@ -127,6 +127,7 @@ const ROUTES = [
   ["POST calls/:callId/cancel", "401 401 404 200+ 404 403 403 200+ 401", "cancelled"],
   ["POST calls/:callId/callback", PUBLIC.replaceAll("200", "404")],
   ["GET budgets", ANY_KEY],
+  ["GET changes?until=idle", ANY_KEY],
   ["GET history", INBOX, "orders.pay"],
   ["GET usage?by=owner", "401 401 200 200+ 200 200 200+ 200+ 401", "-owner"],
   ["GET usage?by=agent&owner=owner", AUDITED, "clerk"],

@@ -200,8 +200,8 @@ async function survives(requests, numRuns, { isDear = false } = {}) {
   const send = async ({ path, body, ...init }) => {
     const response = await worker.fetch(staged(path), { ...init, body: staged(body) });
     const { status } = response;
-    // A session's events do not end by themselves.
-    const isEndless = status === 200 && /sessions\/[^/]+\/events/.test(path);
+    // These events do not end by themselves.
+    const isEndless = status === 200 && /sessions\/[^/]+\/events|\/changes/.test(path);
     const text = isEndless ? `${await response.body.cancel()}` : await response.text();
     expect(status, text).toBeLessThan(500);
     expect(text).not.toContain("-32603");

@@ -1,0 +1,48 @@
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { testWorker } from "toolpost/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { createClient } from "../../../src/client/index.ts";
+import { keyOf } from "../auth/fixtures.ts";
+import { as, shop } from "./support.ts";
+
+/** What the caller hears after its first event, which names every list. */
+async function listen(worker, name) {
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  const client = createClient({ url: "http://localhost", key: keyOf(name), fetch: worker.fetch });
+  const events = client.changes({ signal: stop.signal });
+  expect((await events.next()).value.lists).toEqual(["calls", "history", "sessions"]);
+  const heard = new Set();
+  const hear = async () => {
+    for await (const { lists } of events) for (const list of lists) heard.add(list);
+  };
+  hear().catch(() => {});
+  return () => [...heard].sort();
+}
+
+test("each caller hears of changes to what it may list, and of no others", async () => {
+  const worker = await testWorker(shop());
+  const [ann, amy, boss, audra, bea] = await Promise.all(
+    ["ann", "amy", "boss", "audra", "bea"].map((name) => listen(worker, name)),
+  );
+  await as(worker, "ann").call("refund", { cents: 1 }, "ticket");
+  await expect.poll(ann).toEqual(["calls", "history", "sessions"]);
+  await expect.poll(audra).toEqual(["calls", "history", "sessions"]);
+  await expect.poll(boss).toEqual(["calls", "history"]);
+
+  // Had either been told of Ann's call, that would have come before this.
+  await as(worker, "amy").call("pay");
+  await as(worker, "bob").call("pay");
+  await expect.poll(amy).toEqual(["history"]);
+  await expect.poll(bea).toEqual(["history"]);
+});
+
+test("a listener that has lost a shard connects again, and is told to read everything", async () => {
+  const worker = await testWorker(shop());
+  const ann = await listen(worker, "ann");
+  await runInDurableObject(env.DIRECTORY.getByName("3"), (_, ctx) => {
+    for (const socket of ctx.getWebSockets()) socket.close(1001);
+  });
+  await expect.poll(ann).toEqual(["calls", "history", "sessions"]);
+});
