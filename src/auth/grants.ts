@@ -43,7 +43,11 @@ export function may({ grants }: Pick<Caller, "grants">, action: Action): boolean
 }
 
 /** Whether the caller's other grants hold in every tenant. `*` does not imply this. */
-export function isOperator({ id, grants, tenant }: Omit<Caller, "source">): boolean {
+export function isOperator({
+  id,
+  grants,
+  tenant,
+}: Pick<Caller, "id" | "grants" | "tenant">): boolean {
   return tenant === undefined && grants.includes(id === "admin" ? "*" : "operator");
 }
 

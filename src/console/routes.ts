@@ -47,9 +47,8 @@ export function consoleRoutes({
 }): Hono {
   return new Hono()
     .get("/", async (c) => {
-      const { version } = await loadAssets();
-      const file = (name: string) =>
-        `${c.req.path.replace(/\/$/, "")}/console/${name}?v=${version}`;
+      const { entries } = await loadAssets();
+      const file = (name: string) => `${c.req.path.replace(/\/$/, "")}/console/${name}`;
       const page = html`<!doctype html>
 <html lang="en">
 <head>
@@ -58,25 +57,24 @@ export function consoleRoutes({
 <meta name="color-scheme" content="light dark">
 <meta name="robots" content="noindex">
 <title>Toolpost</title>
-<link rel="icon" href="${file("icon.svg")}">
-<link rel="stylesheet" href="${file("app.css")}">
-<script type="module" src="${file("app.js")}"></script>
+<link rel="icon" href="${file(entries.svg)}">
+<link rel="stylesheet" href="${file(entries.css)}">
+<script type="module" src="${file(entries.js)}"></script>
 </head>
 <body data-base-path="${basePath}" data-issuer="${issuerOf(c.env as Env)}"><noscript>The console needs JavaScript.</noscript></body>
 </html>`;
       return c.html(page, 200, { ...HEADERS, "cache-control": "no-cache" });
     })
     .get("/console/:name", async (c) => {
-      const { version, files } = await loadAssets();
+      const { files } = await loadAssets();
       const file = files.find(({ name }) => name === c.req.param("name"));
       if (!file)
         return c.json({ error: new ApiError("not_found", "The console has no such file.") }, 404);
-      // During a deploy, a page may ask for another version's file. That answer must not be kept.
-      const cache = c.req.query("v") === version ? "max-age=31536000, immutable" : "no-store";
       return c.body(unpack(file.gzip), 200, {
         ...HEADERS,
         "content-type": `${file.type}; charset=utf-8`,
-        "cache-control": cache,
+        // Each name holds a hash of its file.
+        "cache-control": "max-age=31536000, immutable",
       });
     });
 }

@@ -12,7 +12,8 @@ import { type CallFilter, passes } from "./inbox.ts";
 export interface Change extends Owned {
   sessions?: boolean;
   calls?: string[];
-  history?: string[];
+  /** `erased` if all of the owner's has gone. */
+  history?: string[] | "erased";
 }
 
 /** A socket's tag spares a shard the listeners to whom a change is no news. It guards nothing. */
@@ -67,8 +68,14 @@ export async function listen(env: Env, listener: Listener): Promise<void> {
 function hear({ visible, isAuditor, onChange }: Listener, change: Change): void {
   const { owner, tenant } = change;
   if (visible.reach !== "all" && tenant !== (visible.reach.tenant ?? "")) return;
+  const isOwn = owner === visible.owner;
   for (const list of ["calls", "history"] as const) {
-    if (change[list]?.some((tool) => passes(visible, { owner, tool }))) onChange(list);
+    const tools = change[list] ?? [];
+    const isNews =
+      tools === "erased"
+        ? isOwn || visible.othersTools.length > 0
+        : tools.some((tool) => passes(visible, { owner, tool }));
+    if (isNews) onChange(list);
   }
-  if (change.sessions && (isAuditor || owner === visible.owner)) onChange("sessions");
+  if (change.sessions && (isAuditor || isOwn)) onChange("sessions");
 }

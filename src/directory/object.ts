@@ -3,7 +3,7 @@
 
 import { DurableObject } from "cloudflare:workers";
 import type { Session } from "../api/types.ts";
-import { withoutTenant } from "../auth/ids.ts";
+import { partsOf, withoutTenant } from "../auth/ids.ts";
 import type { Owned } from "../auth/tenants.ts";
 import { callIdPrefix } from "../objects/addresses.ts";
 import { type Migrations, migrate, storedVersion } from "../objects/format.ts";
@@ -92,7 +92,12 @@ const operationsFor = (tell: (change: Change) => void) => ({
   sessionsOf,
   hideSession,
   expireDeletedOf,
-  eraseOwner,
+
+  eraseOwner(storage: DurableObjectStorage, owner: string): boolean {
+    const isAll = eraseOwner(storage, owner);
+    tell({ ...filingOf(storage.kv, { owner, tenant: partsOf(owner).tenant }), history: "erased" });
+    return isAll;
+  },
 
   update(storage: DurableObjectStorage, report: Report): void {
     const { log, session, calls } = report;

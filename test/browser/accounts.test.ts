@@ -228,7 +228,6 @@ test("the console signs a person in, in every tab, until they sign out, and stil
 
   await button(page, "Sign out").click();
   await signInLink(page).waitFor();
-  await tab.getByRole("link", { name: "Inbox" }).click();
   await signInLink(tab).waitFor();
   await page.reload();
   await page.getByLabel("API key").fill(ADMIN_KEY);

@@ -6,7 +6,7 @@ export default defineConfig({
   root,
   resolve: { alias: aliases },
   test: {
-    include: ["test/browser/*.test.ts"],
+    include: ["test/browser/**/*.test.ts"],
     fileParallelism: false,
     testTimeout: 120_000,
     hookTimeout: 120_000,

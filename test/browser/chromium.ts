@@ -11,12 +11,12 @@ const FLAGS = [
   "--disable-sync",
 ];
 
-export function launchChromium() {
+export function launchChromium(options = {}) {
   const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
     process.env.PATH.split(delimiter).map((directory) => join(directory, name)),
   );
   const executablePath = process.env.CHROMIUM || onPath.find(existsSync);
   if (!executablePath)
     throw new Error("Chromium is not on PATH. Install it, or set CHROMIUM to its path.");
-  return chromium.launch({ executablePath, args: FLAGS });
+  return chromium.launch({ executablePath, args: FLAGS, ...options });
 }

@@ -1,5 +1,15 @@
 import { env } from "cloudflare:workers";
-import { agent, content, createWorker, service, ToolError, tool } from "toolpost";
+import {
+  agent,
+  askUser,
+  connection,
+  content,
+  createWorker,
+  later,
+  service,
+  ToolError,
+  tool,
+} from "toolpost";
 import * as z from "zod";
 
 const PNG =
@@ -16,6 +26,8 @@ const category = z.object({
 });
 
 const branches = Object.fromEntries([..."abcdefghijklmnop"].map((name) => [name, { $ref: "#" }]));
+
+const callbacks = [];
 
 const shop = service("shop", {
   tools: {
@@ -59,6 +71,56 @@ const shop = service("shop", {
       effect: "write",
       run: (input) => input,
     }),
+    book: tool({
+      description: "Book a visit.",
+      input: z.object({
+        note: z.string().nullable(),
+        room: z.union([z.number(), z.string()]).optional(),
+        pay: z
+          .discriminatedUnion("by", [
+            z.object({ by: z.literal("cash") }),
+            z.object({ by: z.literal("card"), last4: z.string() }),
+          ])
+          .optional(),
+        extras: z.array(z.string()).default(["breakfast"]),
+        tips: z.array(z.number()).optional(),
+        day: z.iso.date().optional(),
+        arrival: z.iso.datetime().optional(),
+      }),
+      effect: "write",
+      run: (input) => input,
+    }),
+    settle: tool({
+      description: "Once approved, works until the test says.",
+      effect: "write",
+      approval: true,
+      async run(_, { env, progress }) {
+        await progress({ progress: 1, total: 2, message: "Half way" });
+        await fetch(`${env.OTHER_HOST}/hold`);
+        return "Settled.";
+      },
+    }),
+    close: tool({
+      description: "Close.",
+      effect: "write",
+      approval: "owner",
+      run: () => "Closed.",
+    }),
+    render: tool({
+      description: "Its result is posted later, to an address of its own.",
+      effect: "write",
+      deferred: {},
+      run: (_, { callbackUrl }) => {
+        callbacks.push(callbackUrl);
+        return later();
+      },
+    }),
+    callback: tool({
+      description: "The latest such address.",
+      effect: "read",
+      run: () => btoa(callbacks.at(-1)),
+    }),
+    ask: askUser,
     wire: tool({
       description: "Send money as any object says.",
       effect: "write",
@@ -103,9 +165,16 @@ const shop = service("shop", {
   },
 });
 
+const post = service("post", {
+  connection: connection("carrier", { type: "token", description: "Your account at the carrier." }),
+  tools: {
+    track: tool({ description: "Track a parcel.", effect: "read", run: () => "On its way." }),
+  },
+});
+
 const bulk = service("bulk", {
   tools: Object.fromEntries(
-    Array.from({ length: 490 }, (_, index) => [
+    Array.from({ length: 1217 }, (_, index) => [
       `report${index}`,
       tool({
         description: `Read the report of region ${index}.`,
@@ -118,11 +187,20 @@ const bulk = service("bulk", {
 
 const usage = { inputTokens: 1200, outputTokens: 34, cachedTokens: 500 };
 
-/** `call <tool> <json>` calls a tool, `slow` pauses until the test says, and other text is echoed. */
+const failed = new Set();
+
+/** `flaky` fails once, `call <tool> <json>` calls a tool, `slow` pauses until the test says, and other text is echoed. */
 const scripted = {
   limits: { contextTokens: 200_000, outputTokens: 4000 },
   async generate({ messages, env, signal, onText }) {
     const last = messages.at(-1);
+    if (last.role === "user" && Array.isArray(last.content))
+      return { text: `Got ${last.content.map(({ type }) => type)}.`, usage };
+    if (last.content === "Please go on.") return { text: "Going on.", usage };
+    if (last.content.includes("flaky") && !failed.has(last.content)) {
+      failed.add(last.content);
+      throw new Error("The model fell over.");
+    }
     if (last.role === "tool" && !last.content.includes("slow")) {
       return { text: last.isError ? "That did not work." : "That is **done**.", usage };
     }
@@ -139,18 +217,32 @@ const scripted = {
   },
 };
 
+const billing = agent("billing", {
+  description: "Settles bills.",
+  instructions: "Help.",
+  model: "scripted/one",
+  tools: [shop],
+});
+
 const {
   fetch: handle,
   Session,
   Directory,
 } = createWorker({
-  services: [shop, bulk],
+  services: [shop, post, bulk],
   agents: [
     agent("clerk", {
       description: "Looks after orders.",
       instructions: "Help.",
       model: "scripted/one",
-      tools: [shop],
+      tools: [shop, post, billing],
+    }),
+    agent("strict", {
+      description: "Must answer in JSON.",
+      instructions: "Help.",
+      model: "scripted/one",
+      output: z.object({ total: z.number() }),
+      maxTurns: 2,
     }),
     agent("keyless", {
       description: "Has no key for its model.",
@@ -158,6 +250,9 @@ const {
       model: "locked/one",
     }),
   ],
+  prices: { "scripted/one": { input: 100, output: 500 } },
+  budgets: { owner: ({ tenant }) => (tenant ? { usd: 20, per: "month" } : undefined) },
+  limits: { recoveryMs: 3000 },
   origins: [env.LISTED_ORIGIN],
   providers: { scripted, locked: { ...scripted, keyName: "LOCKED_API_KEY" } },
 });

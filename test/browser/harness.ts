@@ -12,7 +12,11 @@ const GRANTS = {
   approver: ["approve:shop.*"],
   auditor: ["audit"],
   runner: ["run:clerk"],
+  ann: ["call:*", "run:*"],
+  boss: ["approve:*", "audit"],
+  bob: ["call:*", "run:*"],
 };
+const TENANTS = { ann: "acme", boss: "acme", bob: "bolt" };
 
 export const keyOf = (id) => (id === "admin" ? ADMIN_KEY : `${id}+key/for-tests-0123456789abcdef`);
 
@@ -20,6 +24,7 @@ const API_KEYS = JSON.stringify(
   Object.entries(GRANTS).map(([id, grants]) => ({
     id,
     grants,
+    tenant: TENANTS[id],
     sha256: createHash("sha256").update(keyOf(id)).digest("hex"),
   })),
 );
@@ -32,6 +37,25 @@ export const field = (page, name) => page.getByLabel(name, { exact: true });
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 export const choose = (page, name) => page.getByRole("radio", { name, exact: true }).click();
 export const shows = (locator, text) => expect.poll(() => locator.innerText()).toContain(text);
+
+export const banner = (page) => page.getByText("Not connected");
+
+/** Presses a button, and then its namesake in the dialog that asks whether that was meant. */
+export async function confirm(page, verb, within = page) {
+  await button(within, verb).click();
+  await button(page.getByRole("dialog"), verb).click();
+}
+
+/** Each request to `url` reaches the Worker, and its answer is lost. Gives those answers. */
+export async function loseAnswers(page, url) {
+  const lost = [];
+  await page.route(url, async (route) => {
+    if (route.request().method() === "GET") return route.fallback();
+    lost.push(await (await route.fetch()).json());
+    await route.abort();
+  });
+  return lost;
+}
 
 export async function copied(page, what) {
   await button(page, `Copy ${what}`).first().click();
@@ -63,6 +87,9 @@ export function useSite(main = "test/browser/fixture.ts") {
       for (const response of held.splice(0)) response.end();
     },
 
+    /** How often the slow model has been asked since it was last let finish. */
+    holds: () => held.length,
+
     /** Opens a route, signed in as `as`, or as nobody if that is null. */
     async open(hash, { as = "admin", clock = false, ...options } = {}) {
       const permissions = ["clipboard-read", "clipboard-write"];
@@ -78,11 +105,16 @@ export function useSite(main = "test/browser/fixture.ts") {
       });
       if (clock) await context.clock.install();
       const page = await context.newPage();
-      if (as) {
-        await page.goto(`/#key=${encodeURIComponent(keyOf(as))}`);
-        await page.getByRole("navigation").waitFor();
-      }
+      // As if the key had been typed in this tab. A reload must find whatever the page left of it.
+      const signIn = (key) => {
+        if (sessionStorage.getItem("opened")) return;
+        sessionStorage.setItem("opened", "yes");
+        sessionStorage.setItem("toolpost.key", key);
+      };
+      if (as)
+        await page.addInitScript(`location.host && (${signIn})(${JSON.stringify(keyOf(as))})`);
       await page.goto(`/${hash}`);
+      if (as) await page.getByRole("navigation").waitFor();
       return page;
     },
   };
@@ -90,7 +122,12 @@ export function useSite(main = "test/browser/fixture.ts") {
   beforeAll(async () => {
     await once(other.listen(0, "127.0.0.1"), "listening");
     site.otherHost = `http://127.0.0.1:${other.address().port}`;
-    const vars = { API_KEYS, OTHER_HOST: site.otherHost, LISTED_ORIGIN: site.otherHost };
+    const vars = {
+      API_KEYS,
+      CONNECTIONS_KEY: "5".repeat(64),
+      OTHER_HOST: site.otherHost,
+      LISTED_ORIGIN: site.otherHost,
+    };
     [site.worker, browser] = await Promise.all([startWorker(main, { vars }), launchChromium()]);
   });
 

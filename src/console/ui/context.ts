@@ -1,7 +1,6 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type { Client, Me } from "../../client/index.ts";
-import type { Inbox } from "./calls/use-inbox.ts";
 
 export const basePath = document.body.dataset.basePath ?? "";
 
@@ -12,9 +11,9 @@ export interface Access {
   keyed: boolean;
 }
 
-export const ConsoleContext = createContext<(Access & { inbox: Inbox }) | undefined>(undefined);
+export const ConsoleContext = createContext<Access | undefined>(undefined);
 
-export function useConsole(): Access & { inbox: Inbox } {
+export function useConsole(): Access {
   const value = useContext(ConsoleContext);
   if (!value) throw new Error("useConsole needs a signed-in shell around it.");
   return value;

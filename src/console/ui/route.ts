@@ -1,15 +1,12 @@
-import { useEffect, useState } from "preact/hooks";
+import { signal } from "@preact/signals";
 
-/** `#/sessions/abc?owner=ci` is the view `sessions`, the ID `abc` and the owner `ci`. */
+export type Query = Record<string, string | undefined>;
+
+/** `#/sessions/abc?owner=ci` is the view `sessions`, the ID `abc` and a query with an `owner`. */
 export interface Route {
   view: string;
   id?: string;
-  owner?: string;
-}
-
-export function link(view: string, id?: string, owner?: string): string {
-  const query = owner === undefined ? "" : `?${new URLSearchParams({ owner })}`;
-  return `#/${view}${id === undefined ? "" : `/${encodeURIComponent(id)}`}${query}`;
+  query: Query;
 }
 
 /** A link that someone typed may hold a bare `%`, which then stands for itself. */
@@ -27,17 +24,22 @@ function currentRoute(): Route {
   return {
     view: view.toLowerCase(),
     id: id ? decode(id) : undefined,
-    owner: new URLSearchParams(query).get("owner") ?? undefined,
+    query: Object.fromEntries(new URLSearchParams(query)),
   };
 }
 
-export function useRoute(): Route {
-  const [route, setRoute] = useState(currentRoute);
-  useEffect(() => {
-    const update = () => setRoute(currentRoute());
-    update();
-    addEventListener("hashchange", update);
-    return () => removeEventListener("hashchange", update);
-  }, []);
-  return route;
+export const route = signal(currentRoute());
+addEventListener("hashchange", () => (route.value = currentRoute()));
+
+/** The tenant that an operator has picked goes along with every link. */
+export function link(view: string, id?: string, query?: Query): string {
+  const given = Object.entries({ tenant: route.value.query.tenant, ...query });
+  const search = `${new URLSearchParams(given.filter(([, value]) => value !== undefined) as string[][])}`;
+  return `#/${view}${id === undefined ? "" : `/${encodeURIComponent(id)}`}${search && `?${search}`}`;
+}
+
+/** This page, with some of its query changed. */
+export function linkWith(changes: Query): string {
+  const { view, id, query } = route.value;
+  return link(view, id, { ...query, ...changes });
 }

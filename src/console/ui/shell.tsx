@@ -1,114 +1,133 @@
-import type { VNode } from "preact";
-import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { may } from "../../auth/grants.ts";
-import type { Me } from "../../client/index.ts";
-import { InboxView } from "./calls/inbox-view.tsx";
-import { useInbox } from "./calls/use-inbox.ts";
-import { ChatView } from "./chat/chat-view.tsx";
-import { NewChat } from "./chat/new-chat.tsx";
-import { type Access, ConsoleContext } from "./context.ts";
+import type { ComponentType, VNode } from "preact";
+import { useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isOperator } from "../../auth/grants.ts";
+import { signOut } from "./access/access.ts";
+import { TenantPicker } from "./access/tenant-picker.tsx";
+import { useInbox } from "./calls/reads.ts";
+import { useConsole } from "./context.ts";
+import { IconButton, TextButton } from "./parts/controls.tsx";
 import { Brand, Icon } from "./parts/icon.tsx";
 import { Header } from "./parts/layout.tsx";
-import { Empty, Problem } from "./parts/states.tsx";
-import { link, type Route, useRoute } from "./route.ts";
-import { SessionList } from "./sessions/session-list.tsx";
-import { SessionView } from "./sessions/session-view.tsx";
-import { ToolsView } from "./tools/tools-view.tsx";
+import { Empty, Loading, Notice, Problem } from "./parts/states.tsx";
+import { link, type Route, route } from "./route.ts";
+import { useRead } from "./store/reads.ts";
+import { useChanges, useIsLost } from "./store/streams.ts";
+import { VIEWS, type ViewName } from "./views.ts";
 
-const TITLES = { tools: "Tools", chat: "Chat", sessions: "Sessions", inbox: "Inbox" };
-
-/** The sections that the caller's grants give a use for. Anyone may have calls that wait. */
-function sectionsFor(me: Me): (keyof typeof TITLES)[] {
-  const mayAny = (verb: "call" | "run") =>
-    may(me, `${verb}:`) || me.grants.some((grant) => grant.startsWith(`${verb}:`));
-  const useful = {
-    tools: mayAny("call"),
-    chat: mayAny("run"),
-    sessions: mayAny("call") || mayAny("run") || may(me, "audit"),
-    inbox: true,
-  };
-  return (Object.keys(TITLES) as (keyof typeof TITLES)[]).filter((section) => useful[section]);
+function View({ name }: { name: ViewName }): VNode {
+  const [crash, retry] = useErrorBoundary();
+  const { value, error } = useRead<{ View: ComponentType<Route> }>(
+    ["view", name],
+    VIEWS[name].load,
+    {
+      staleTime: "static",
+      gcTime: Infinity,
+    },
+  );
+  if (crash) return <Problem error={crash} retry={retry} />;
+  if (value) return <value.View {...route.value} />;
+  if (!error) return <Loading />;
+  // The browser does not ask for a module a second time, and a deploy may have replaced this one.
+  return <Problem error="This view could not be loaded." retry={() => location.reload()} />;
 }
 
-function View({ view, id, owner }: Route): VNode {
-  const [error, retry] = useErrorBoundary();
-  if (error) return <Problem error={error} retry={retry} />;
-  switch (view) {
-    case "tools":
-      return <ToolsView name={id} />;
-    case "chat":
-      return id ? <ChatView key={id} id={id} /> : <NewChat />;
-    case "sessions":
-      return id ? (
-        <SessionView key={link(view, id, owner)} id={id} owner={owner} />
-      ) : (
-        <SessionList key={owner} owner={owner} />
-      );
-    case "inbox":
-      return <InboxView callId={id} />;
-    default:
-      return (
-        <div class="page">
-          <Header title="Not found" />
-          <Empty icon="search" title="There is no such page">
-            Check the link, or pick a section from the menu.
-          </Empty>
-        </div>
-      );
-  }
+function NotFound(): VNode {
+  return (
+    <div class="page">
+      <Header title="Not found" />
+      <Empty icon="search" title="There is no such page">
+        Check the link, or pick a section from the menu.
+      </Empty>
+    </div>
+  );
 }
 
-export function Shell({ access, onLeave }: { access: Access; onLeave(): void }): VNode {
-  const { me, client, keyed } = access;
-  const route = useRoute();
-  const sections = sectionsFor(me);
-  const view = route.view === "calls" ? "inbox" : route.view || (sections[0] ?? "inbox");
-  const inbox = useInbox(client, view === "inbox");
+function InboxCount(): VNode | null {
+  const { value, more } = useInbox();
+  return value?.length ? <span class="count">{`${value.length}${more ? "+" : ""}`}</span> : null;
+}
+
+/** Stays above the view, however that is scrolled. */
+function Banner({ notice }: { notice: unknown }): VNode {
+  const [isRead, setIsRead] = useState(false);
+  return (
+    <section class="banner" aria-label="Notices">
+      {useIsLost() && (
+        <Notice tone="warn">Not connected, so this page may be out of date. Reconnecting…</Notice>
+      )}
+      {notice !== undefined && !isRead && (
+        <Notice tone="warn">
+          {String(notice)} <TextButton onClick={() => setIsRead(true)}>Dismiss</TextButton>
+        </Notice>
+      )}
+    </section>
+  );
+}
+
+/** How far each entry of the tab's history was scrolled, so that Back returns to that place. */
+const places = new Map<number, number>();
+
+function placeOfEntry(): number {
+  if (history.state === null) history.replaceState(Math.random(), "");
+  return history.state;
+}
+
+export function Shell({ notice }: { notice: unknown }): VNode {
+  const { me, client, keyed } = useConsole();
+  useChanges(client);
+  const connections = useRead(["connections"], client.connections, {
+    enabled: VIEWS.connections.isFor(me),
+  }).value?.connections;
+  const sections = (Object.keys(VIEWS) as ViewName[]).filter(
+    (name) => VIEWS[name].isFor(me) && (name !== "connections" || connections?.length),
+  );
+  const { view: asked, id } = route.value;
+  const view = asked === "calls" ? "inbox" : asked || (sections[0] ?? "inbox");
   const main = useRef<HTMLElement>(null);
-  useLayoutEffect(() => void main.current?.scrollTo(0, 0), [view, route.id]);
+  useLayoutEffect(
+    () => void main.current?.scrollTo(0, places.get(placeOfEntry()) ?? 0),
+    [view, id],
+  );
   const grants = me.grants.includes("*") ? "Every grant" : me.grants.join(", ") || "No grants";
 
   return (
-    <ConsoleContext.Provider value={{ ...access, inbox }}>
-      <div class="shell">
-        <header class="top">
-          <button type="button" class="button skip" onClick={() => main.current?.focus()}>
-            Skip to content
-          </button>
-          <Brand />
-        </header>
-        <nav class="nav" aria-label="Sections">
-          {sections.map((section) => (
-            <a key={section} href={link(section)} aria-current={section === view && "page"}>
-              <Icon name={section} />
-              {TITLES[section]}
-              {section === "inbox" && inbox.count && <span class="count">{inbox.count}</span>}
-            </a>
-          ))}
-        </nav>
-        <aside class="me" aria-label="Caller">
-          <div>
-            <p>{me.id}</p>
-            <p class="hint" title={grants}>
-              {grants}
-            </p>
-          </div>
-          {keyed && (
-            <button
-              type="button"
-              class="icon-button"
-              aria-label="Sign out"
-              title="Sign out"
-              onClick={onLeave}
-            >
-              <Icon name="leave" />
-            </button>
-          )}
-        </aside>
-        <main class="main" ref={main} tabIndex={-1}>
-          <View key={view} {...route} view={view} />
+    <div class="shell">
+      <header class="top">
+        <button type="button" class="button skip" onClick={() => main.current?.focus()}>
+          Skip to content
+        </button>
+        <Brand />
+        {isOperator(me) && <TenantPicker />}
+      </header>
+      <nav class="nav" aria-label="Sections">
+        {sections.map((section) => (
+          <a key={section} href={link(section)} aria-current={section === view && "page"}>
+            <Icon name={section} />
+            {VIEWS[section].title}
+            {section === "inbox" && <InboxCount />}
+          </a>
+        ))}
+      </nav>
+      <aside class="me" aria-label="Caller">
+        <div>
+          <p title={me.id}>{me.id}</p>
+          <p class="hint" title={grants}>
+            {grants}
+          </p>
+        </div>
+        {keyed && <IconButton icon="leave" label="Sign out" onClick={signOut} />}
+      </aside>
+      <div class="stage">
+        <Banner notice={notice} />
+        <main
+          class="main"
+          ref={main}
+          tabIndex={-1}
+          onScroll={({ currentTarget }) => places.set(placeOfEntry(), currentTarget.scrollTop)}
+        >
+          {Object.hasOwn(VIEWS, view) ? <View key={view} name={view as ViewName} /> : <NotFound />}
         </main>
       </div>
-    </ConsoleContext.Provider>
+    </div>
   );
 }

@@ -32,11 +32,28 @@ export function sameJson(a: unknown, b: unknown): boolean {
 /** What draws nothing, passes for a space or reorders text. U+2800 is the blank of Braille. */
 const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
-/** Characters that cannot be seen are escaped, so that an approver reads what will run. */
-export function formatJson(value: unknown, indent = 2): string {
-  return (JSON.stringify(value, null, indent) ?? "null").replace(UNSEEN, (char) =>
+/** Escapes the characters that cannot be seen, so that an approver reads what will run. */
+export function spellOut(json: string): string {
+  return json.replace(UNSEEN, (char) =>
     char.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
+}
+
+export function formatJson(value: unknown, indent = 2): string {
+  return spellOut(JSON.stringify(value, null, indent) ?? "null");
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en");
+}
+
+/** A model's answer may cost a fraction of a cent. */
+export function formatUsd(usd: number): string {
+  return usd.toLocaleString("en", {
+    style: "currency",
+    currency: "USD",
+    maximumFractionDigits: usd < 1 ? 4 : 2,
+  });
 }
 
 export function formatDuration(ms: number): string {
@@ -47,7 +64,7 @@ export function formatDuration(ms: number): string {
 }
 
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** The start of an input, for one line of a list. */

@@ -8,7 +8,7 @@ afterAll(() => worker.close());
 
 const get = (path, headers) => fetch(worker.url + path, { headers });
 
-test("the tracked bundle is built from the current source", () => {
+test("the tracked bundle is built from the current source, and each first screen is within its budget", () => {
   const check = spawnSync(process.execPath, ["scripts/build-console.mjs", "--check"], {
     cwd: root,
     encoding: "utf8",
@@ -28,7 +28,7 @@ test("the page needs no key, allows no inline code or other host, and cannot be 
   expect(policy).not.toMatch(/unsafe|http|\*/);
 });
 
-test("the page's files are kept for good, but only under their own version", async () => {
+test("the page's files are kept for good, under names that change with them", async () => {
   const page = await (await get("/")).text();
   const paths = Array.from(page.matchAll(/(?:src|href)="([^"]+)"/g), ([, path]) => path);
   const files = await Promise.all(paths.map((path) => get(path)));
@@ -39,7 +39,8 @@ test("the page's files are kept for good, but only under their own version", asy
   ]);
   expect(await files[1].text()).toContain("color-scheme");
   for (const { headers } of files) expect(headers.get("cache-control")).toContain("immutable");
-  expect((await get("/console/app.js?v=other")).headers.get("cache-control")).toBe("no-store");
+  for (const path of paths) expect(path).toMatch(/-\w{8}\.\w+$/);
+  expect((await get("/console/app-EARLIER1.js")).status).toBe(404);
 });
 
 test("other names, and everything with console: false, are not found", async () => {

@@ -3,8 +3,9 @@ import { env } from "cloudflare:workers";
 import { testWorker } from "toolpost/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../../src/client/index.ts";
+import { askDirectory } from "../../../src/directory/object.ts";
 import { keyOf } from "../auth/fixtures.ts";
-import { as, shop } from "./support.ts";
+import { as, inShards, shop } from "./support.ts";
 
 /** What the caller hears after its first event, which names every list. */
 async function listen(worker, name) {
@@ -45,4 +46,23 @@ test("a listener that has lost a shard connects again, and is told to read every
     for (const socket of ctx.getWebSockets()) socket.close(1001);
   });
   await expect.poll(ann).toEqual(["calls", "history", "sessions"]);
+});
+
+test("the erasure of an owner's history is told", async () => {
+  const audra = await listen(await testWorker(shop()), "audra");
+  await askDirectory(env, "0", "eraseOwner", "jwt:acme/gone");
+  await expect.poll(audra).toEqual(["history"]);
+});
+
+test("listening stores nothing and sets no alarm", async () => {
+  const worker = await testWorker(shop());
+  await as(worker, "audra").history();
+  const costs = () =>
+    inShards(async (storage) => [
+      storage.sql.exec("SELECT total_changes() AS rows").one().rows,
+      await storage.getAlarm(),
+    ]);
+  const before = await costs();
+  await listen(worker, "audra");
+  expect(await costs()).toEqual(before);
 });

@@ -1,17 +1,17 @@
 import type { VNode } from "preact";
 import type { CallDetail } from "../../../client/index.ts";
-import { Badge, Time } from "../parts/states.tsx";
+import { CallBadge, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { preview } from "../text.ts";
 
 export function CallItems({ calls, open }: { calls: CallDetail[]; open?: string }): VNode {
   return (
     <ul>
-      {calls.map(({ callId, tool, status, input, owner, createdAt }) => (
+      {calls.map(({ callId, tool, status, error, input, owner, createdAt }) => (
         <li key={callId}>
           <a class="item" href={link("calls", callId)} aria-current={callId === open}>
             <code>{tool}</code>
-            <Badge value={status} />
+            <CallBadge call={{ status, error }} />
             <span class="hint">{preview(input)}</span>
             <span class="hint">
               {owner} · <Time at={createdAt} />

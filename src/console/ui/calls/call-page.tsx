@@ -1,33 +1,31 @@
 import type { VNode } from "preact";
-import { isWaitingStatus } from "../../../api/waiting.ts";
+import { INBOX_STATUSES, isWaitingStatus } from "../../../api/waiting.ts";
 import { may } from "../../../auth/grants.ts";
 import type { CallDetail } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
-import { useLoad, usePoll } from "../hooks.ts";
-import { JsonCode } from "../parts/code.tsx";
-import { CopyLink, Id } from "../parts/controls.tsx";
+import { CopyLink, Id, More } from "../parts/controls.tsx";
 import { Card, Facts, Header } from "../parts/layout.tsx";
-import { Await, Badge, Time } from "../parts/states.tsx";
+import { Await, CallBadge, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { usePages } from "../store/reads.ts";
 import { Decide } from "./decide.tsx";
-import { History } from "./history.tsx";
-import { Output } from "./output.tsx";
+import { Decisions } from "./decisions.tsx";
+import { Output, Said } from "./output.tsx";
+import { useCall } from "./reads.ts";
 
 function CallFacts({ call }: { call: CallDetail }): VNode {
   const { me } = useConsole();
-  const { owner, sessionId, runId, expiresAt } = call;
-  const own = owner === me.id;
-  const href =
-    own || may(me, "audit") ? link("sessions", sessionId, own ? undefined : owner) : undefined;
+  const { owner, sessionId, runId, expiresAt, status } = call;
+  const mayRead = owner === me.id || may(me, "audit");
+  const href = mayRead ? link("sessions", sessionId, { owner }) : undefined;
+  const expires = isWaitingStatus(status) && status !== "unknown" && expiresAt;
   return (
     <Facts
       of={{
         "Asked by": owner,
+        Tenant: call.tenant,
         Asked: <Time at={call.createdAt} />,
-        Expires:
-          isWaitingStatus(call.status) && call.status !== "unknown" && expiresAt ? (
-            <Time at={expiresAt} />
-          ) : undefined,
+        Expires: expires ? <Time at={expires} /> : undefined,
         "Call ID": <Id value={call.callId} what="call ID" />,
         Session: sessionId && <Id value={sessionId} what="session ID" href={href} />,
         "Run ID": runId && <Id value={runId} what="run ID" />,
@@ -37,23 +35,40 @@ function CallFacts({ call }: { call: CallDetail }): VNode {
   );
 }
 
-export function CallPage({ callId }: { callId: string }): VNode {
+/** Shown as plain text: a link in it could be a model's attempt on the approver. */
+function Conversation({ callId }: { callId: string }): VNode {
   const { client } = useConsole();
-  const loaded = useLoad(() => client.readCall(callId));
-  const { value } = loaded;
-  usePoll(
-    loaded.reload,
-    value?.status === "running"
-      ? 2000
-      : value && isWaitingStatus(value.status)
-        ? 15_000
-        : undefined,
+  const said = usePages(["call", callId, "messages"], "messages", (page) =>
+    client.callMessages(callId, page),
   );
+  return (
+    <Card title="What led to it">
+      <Await loaded={said}>
+        {(messages) =>
+          messages.map(
+            ({ role, content }, index) =>
+              content && (
+                <div key={index} class={`verbatim ${role === "user" ? "from-user" : ""}`}>
+                  <span class="unseen">{role === "user" ? "User: " : "Agent: "}</span>
+                  <Said content={content} />
+                </div>
+              ),
+          )
+        }
+      </Await>
+      <More onClick={said.more} />
+    </Card>
+  );
+}
+
+export function CallPage({ callId }: { callId: string }): VNode {
+  const loaded = useCall(callId, { alone: true });
+  const { value } = loaded;
   return (
     <div class="page">
       <Header
         title={value?.tool ?? "Call"}
-        tags={value && <Badge value={value.status} />}
+        tags={value && <CallBadge call={value} />}
         back={{ href: link("inbox"), label: "Inbox" }}
       >
         <CopyLink hash={link("calls", callId)} />
@@ -62,17 +77,19 @@ export function CallPage({ callId }: { callId: string }): VNode {
         {(call) => (
           <>
             <Card title="Input">
-              <JsonCode value={call.input} what="input" whole={isWaitingStatus(call.status)} />
+              <Decide call={call} />
             </Card>
             {(call.status === "ok" || call.error) && (
               <Card title="Result">
                 <Output call={call} />
               </Card>
             )}
-            <Decide call={call} onChange={loaded.reload} />
+            {call.runId && INBOX_STATUSES.some((status) => status === call.status) && (
+              <Conversation callId={callId} />
+            )}
             <Card title="Details">
               <CallFacts call={call} />
-              <History call={call} />
+              <Decisions call={call} />
             </Card>
           </>
         )}

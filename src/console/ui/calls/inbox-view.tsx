@@ -1,33 +1,23 @@
 import type { VNode } from "preact";
-import { useConsole } from "../context.ts";
 import { More } from "../parts/controls.tsx";
-import { Icon } from "../parts/icon.tsx";
 import { Header, Split } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
+import type { Route } from "../route.ts";
 import { CallItems } from "./call-items.tsx";
 import { CallPage } from "./call-page.tsx";
+import { useInbox } from "./reads.ts";
 
-export function InboxView({ callId }: { callId?: string }): VNode {
-  const { inbox } = useConsole();
+export function View({ id: callId }: Route): VNode {
+  const inbox = useInbox();
   const list = (
     <>
       <div class="list-head">
-        <Header title="Inbox" minor={callId !== undefined}>
-          <button
-            type="button"
-            class="icon-button"
-            aria-label="Refresh"
-            title="Refresh"
-            onClick={inbox.reload}
-          >
-            <Icon name="refresh" />
-          </button>
-        </Header>
+        <Header title="Inbox" minor={callId !== undefined} />
       </div>
       <div class="list-body">
         <Await loaded={inbox}>
           {(calls) =>
-            calls.length > 0 ? (
+            calls.length > 0 || inbox.more ? (
               <CallItems calls={calls} open={callId} />
             ) : (
               <Empty icon="check" title="Nothing waits">
@@ -48,7 +38,7 @@ export function InboxView({ callId }: { callId?: string }): VNode {
       ) : (
         <Empty
           icon="inbox"
-          title={inbox.count ? "Pick a call to decide it" : "Calls that need a person"}
+          title={inbox.value?.length ? "Pick a call to decide it" : "Calls that need a person"}
         >
           A <b>pending</b> call runs only once it is approved. An <b>unknown</b> call gave no
           answer, and waits for someone to say whether it took effect.

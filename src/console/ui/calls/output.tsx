@@ -1,8 +1,8 @@
 import type { ContentBlock } from "@modelcontextprotocol/server";
 import type { VNode } from "preact";
-import type { Call, Failure, Part } from "../../../api/types.ts";
+import type { Call, Failure, Part, Progress } from "../../../api/types.ts";
 import { Code, JsonCode } from "../parts/code.tsx";
-import { Notice } from "../parts/states.tsx";
+import { howStopped, Notice } from "../parts/states.tsx";
 
 type Block = ContentBlock | Part;
 
@@ -30,7 +30,22 @@ export function Blocks({ blocks }: { blocks: Block[] }): VNode {
   );
 }
 
-export function FailureNotice(props: { failure: Failure; tone?: "bad" | "odd" | "warn" }): VNode {
+/** What a person wrote, with its files. */
+export function Said({ content }: { content: string | Part[] }): VNode {
+  const parts: Part[] = typeof content === "string" ? [{ type: "text", text: content }] : content;
+  return (
+    <>
+      {parts.map((part, index) =>
+        part.type === "text" ? part.text : <BlockView key={index} block={part} />,
+      )}
+    </>
+  );
+}
+
+export function FailureNotice(props: {
+  failure: Failure;
+  tone?: "bad" | "odd" | "warn" | "plain";
+}): VNode {
   return (
     <Notice tone={props.tone ?? "bad"}>
       <code>{props.failure.code}</code> <span class="verbatim">{props.failure.message}</span>
@@ -40,8 +55,10 @@ export function FailureNotice(props: { failure: Failure; tone?: "bad" | "odd" | 
 
 /** What a call gave: its output, or why there is none. */
 export function Output({ call }: { call: Call }): VNode | null {
-  if (call.error)
-    return <FailureNotice failure={call.error} tone={call.status === "unknown" ? "odd" : "bad"} />;
+  if (call.error) {
+    const tone = call.status === "unknown" ? "odd" : howStopped(call.error.code) ? "plain" : "bad";
+    return <FailureNotice failure={call.error} tone={tone} />;
+  }
   if (call.outputError) return <FailureNotice failure={call.outputError} tone="warn" />;
   if (call.output === undefined) return null;
   if (call.outputType !== "content") return <JsonCode value={call.output} what="output" />;
@@ -51,5 +68,14 @@ export function Output({ call }: { call: Call }): VNode | null {
       <Blocks blocks={content} />
       {metadata !== undefined && <JsonCode value={metadata} what="metadata" />}
     </>
+  );
+}
+
+export function ProgressBar({ progress, total, message }: Progress): VNode {
+  return (
+    <label class="progress hint">
+      <progress value={total ? progress : undefined} max={total} />
+      {message ?? (total ? `${progress} of ${total}` : progress)}
+    </label>
   );
 }

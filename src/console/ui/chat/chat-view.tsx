@@ -1,14 +1,20 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import type { AgentInfo, TranscriptMessage } from "../../../client/index.ts";
+import { randomId } from "../../../client/transport.ts";
 import { useConsole } from "../context.ts";
+import { Button } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
-import { Await, Badge } from "../parts/states.tsx";
-import { link } from "../route.ts";
+import { Await, Badge, Empty, Problem } from "../parts/states.tsx";
+import { link, type Route } from "../route.ts";
+import { type LiveSession, useSession } from "../sessions/reads.ts";
+import { useAction } from "../store/actions.ts";
+import { useDraft } from "../store/drafts.ts";
+import { useRead } from "../store/reads.ts";
+import { plural } from "../text.ts";
 import { Composer } from "./composer.tsx";
-import { isLive } from "./conversation.ts";
-import { Transcript } from "./transcript.tsx";
-import { useConversation } from "./use-conversation.ts";
+import { AwaitSession, Transcript } from "./transcript.tsx";
 
 /** Keeps its end in view as it grows, unless the reader has scrolled up. A new run returns to it. */
 function Scroller({ runId, children }: { runId?: string; children: ComponentChildren }): VNode {
@@ -16,13 +22,14 @@ function Scroller({ runId, children }: { runId?: string; children: ComponentChil
   useEffect(() => {
     const scroller = content.current?.parentElement;
     if (!scroller || !content.current) return;
-    let height = 0;
+    let end = 0;
     const observer = new ResizeObserver(() => {
-      const wasAtEnd = scroller.scrollTop + scroller.clientHeight >= height - 80;
-      height = scroller.scrollHeight;
-      if (wasAtEnd) scroller.scrollTop = height;
+      const wasAtEnd = scroller.scrollTop >= end - 80;
+      end = scroller.scrollHeight - scroller.clientHeight;
+      if (wasAtEnd) scroller.scrollTop = end;
     });
     observer.observe(content.current);
+    observer.observe(scroller);
     return () => observer.disconnect();
   }, [runId]);
   return (
@@ -35,35 +42,146 @@ function Scroller({ runId, children }: { runId?: string; children: ComponentChil
   );
 }
 
-export function ChatView({ id }: { id: string }): VNode {
-  const session = useConsole().client.session(id);
-  const conversation = useConversation(session);
-  const run = conversation.value?.run;
+function AgentPicker(props: {
+  agents: AgentInfo[];
+  picked?: string;
+  onPick(name: string): void;
+}): VNode {
+  if (props.agents.length === 0) {
+    return (
+      <Empty icon="chat" title="No agents">
+        Add one to <code>agents/index.ts</code>, or ask for a key with a <code>run:</code> grant.
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <Empty icon="chat" title="Chat with an agent">
+        Its tool calls are real, and show as they happen. Earlier chats are in{" "}
+        <a href={link("sessions")}>your sessions</a>.
+      </Empty>
+      <div class="agents" role="radiogroup" aria-label="Agent">
+        {props.agents.map(({ name, description, tools }) => (
+          <label key={name} class="card">
+            <input
+              type="radio"
+              class="cover"
+              name="agent"
+              checked={name === props.picked}
+              onChange={() => props.onPick(name)}
+            />
+            <b>{name}</b>
+            {description && <span class="muted">{description}</span>}
+            <span class="hint">{plural(tools.length, "tool")}</span>
+          </label>
+        ))}
+      </div>
+    </>
+  );
+}
+
+/** Asking again for what a failed run has partly done could have it done twice, so that run goes on. */
+function Retry({
+  session,
+  agent,
+  failed,
+}: {
+  session: LiveSession;
+  agent: string;
+  failed: TranscriptMessage[];
+}): VNode {
+  const { busy, error, run } = useAction();
+  const runId = useRef(randomId()).current;
+  const hasCalled = failed.some(({ role }) => role === "tool");
+  const asked = failed.findLast((message) => message.role === "user" && !message.automatic);
+  const input = (!hasCalled && asked?.content) || "Please go on.";
+  return (
+    <>
+      <div>
+        <Button
+          icon="refresh"
+          busy={busy}
+          onClick={() => run(() => session.client.start({ agent, input, runId }))}
+        >
+          Retry
+        </Button>
+      </div>
+      <Problem error={error} />
+    </>
+  );
+}
+
+function Chat({ id, onBegun }: { id: string; onBegun?(): void }): VNode {
+  const { client } = useConsole();
+  const session = useSession(id, { isNew: onBegun !== undefined });
+  const agents = useRead(["agents"], client.agents);
+  const picked = useDraft<string | undefined>("agent", undefined);
+  const { active, info } = session;
+  const known = active?.agent ?? info.value?.agent;
+  const offered = agents.value?.agents ?? [];
+  const agent = known ?? (offered.find(({ name }) => name === picked.value) ?? offered[0])?.name;
+  const status = active?.status ?? info.value?.status;
+  const messages = session.messages.value ?? [];
+  const last = messages.at(-1);
+  const picker = (
+    <Await loaded={agents}>
+      {() => (
+        <AgentPicker agents={offered} picked={agent} onPick={(name) => (picked.value = name)} />
+      )}
+    </Await>
+  );
   return (
     <div class="chat">
-      <Header title={run?.agent ?? "Chat"} tags={run && <Badge value={run.status} />}>
-        <a class="button" href={link("sessions", id)}>
-          Details
-        </a>
-        <a class="button" href={link("chat")}>
-          <Icon name="plus" />
-          New chat
-        </a>
+      <Header
+        title={onBegun ? "New chat" : (known ?? "Chat")}
+        tags={status && <Badge value={status} />}
+      >
+        {!onBegun && (
+          <>
+            <a class="button" href={link("sessions", id)}>
+              Details
+            </a>
+            <a class="button" href={link("chat")} aria-label="New chat">
+              <Icon name="plus" />
+              <span class="wide">New chat</span>
+            </a>
+          </>
+        )}
       </Header>
-      <Scroller runId={run?.runId}>
-        <Await loaded={conversation}>
-          {(value) => <Transcript conversation={value} onDecided={conversation.resume} />}
-        </Await>
+      <Scroller runId={last?.runId}>
+        {onBegun ? (
+          picker
+        ) : (
+          <AwaitSession session={session}>
+            <Transcript session={session} />
+            {!known && picker}
+            {agent && !active && last?.runStatus === "failed" && (
+              <Retry
+                key={last.runId}
+                session={session}
+                agent={agent}
+                failed={messages.filter(({ runId }) => runId === last.runId)}
+              />
+            )}
+          </AwaitSession>
+        )}
       </Scroller>
-      {run && (
-        <Composer
-          session={session}
-          agent={run.agent}
-          live={isLive(run) ? run : undefined}
-          onStarted={conversation.add}
-          onCancelled={conversation.resume}
-        />
+      {agent && (onBegun || info.value) && (
+        <Composer session={session} agent={agent} onSent={onBegun} />
       )}
     </div>
   );
+}
+
+export function View({ id }: Route): VNode {
+  // It is kept, so that a first message whose answer was lost is sent again to the same session.
+  const next = useDraft<string | undefined>("next session", undefined);
+  if (id) return <Chat key={id} id={id} />;
+  const fresh = next.peek() ?? randomId();
+  next.value = fresh;
+  function begun(): void {
+    next.value = randomId();
+    location.assign(link("chat", fresh));
+  }
+  return <Chat key={`new ${fresh}`} id={fresh} onBegun={begun} />;
 }

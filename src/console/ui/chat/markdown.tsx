@@ -1,22 +1,10 @@
+import { decodeHTMLStrict } from "entities/decode";
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChildren, h, type VNode } from "preact";
 import { useErrorBoundary, useMemo } from "preact/hooks";
 import { Code } from "../parts/code.tsx";
 
 // Tokens become elements one by one. No text is ever parsed as HTML, so there is none to sanitise.
-
-const ENTITIES: Record<string, string> = {
-  "&amp;": "&",
-  "&lt;": "<",
-  "&gt;": ">",
-  "&quot;": '"',
-  "&apos;": "'",
-  "&nbsp;": "\u00a0",
-};
-
-function decodeEntities(text: string): string {
-  return text.replace(/&\w+;/g, (entity) => ENTITIES[entity] ?? entity);
-}
 
 function linkTo(href: string, label: ComponentChildren): ComponentChildren {
   if (!/^(https?:\/\/|mailto:)/i.test(href)) return label;
@@ -73,12 +61,15 @@ function node(token: MarkedToken): ComponentChildren {
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
-      return linkTo(token.autolink ? token.href : decodeEntities(token.href), nodes(token.tokens));
+      return linkTo(
+        token.autolink ? token.href : decodeHTMLStrict(token.href),
+        nodes(token.tokens),
+      );
     case "image":
       // Loading it would let a model send what it has read to any host.
       return linkTo(token.href, `[Image: ${token.text || "not loaded"}]`);
     case "text":
-      return token.tokens ? nodes(token.tokens) : decodeEntities(token.text);
+      return token.tokens ? nodes(token.tokens) : decodeHTMLStrict(token.text);
     case "html":
       return token.block ? <p class="verbatim">{token.text}</p> : token.text;
     case "escape":

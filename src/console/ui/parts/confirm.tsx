@@ -1,42 +1,49 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useRef } from "preact/hooks";
-import { useAction } from "../hooks.ts";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useAction } from "../store/actions.ts";
 import { Button } from "./controls.tsx";
+import { Form, type Values } from "./form.tsx";
 import { Problem } from "./states.tsx";
 
-interface ConfirmProps {
+interface Props {
   verb: string;
   question: string;
-  onConfirm(): Promise<void>;
+  fields?: ComponentChildren;
+  onConfirm(values: Values): Promise<unknown>;
   children: ComponentChildren;
 }
 
-/** A button that asks before it does something that cannot be undone. */
-export function Confirm({ verb, question, onConfirm, children }: ConfirmProps): VNode {
+export function Dialog({ onClose, ...props }: Props & { onClose(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const title = useId();
-  const action = useAction();
+  const { busy, error, run, clear } = useAction();
   const close = () => dialog.current?.close();
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-labelledby={title} onClose={onClose}>
+      <Form onInput={clear} onSubmit={(values) => run(() => props.onConfirm(values).then(close))}>
+        <h2 id={title}>{props.question}</h2>
+        <p class="muted">{props.children}</p>
+        {props.fields}
+        <Problem error={error} />
+        <div class="row end">
+          <Button onClick={close}>Go back</Button>
+          <Button kind="danger" busy={busy}>
+            {props.verb}
+          </Button>
+        </div>
+      </Form>
+    </dialog>
+  );
+}
+
+/** A button that asks before it does something that cannot be undone. */
+export function Confirm(props: Props): VNode {
+  const [isOpen, setIsOpen] = useState(false);
   return (
     <>
-      <Button onClick={() => dialog.current?.showModal()}>{verb}</Button>
-      <dialog ref={dialog} aria-labelledby={title}>
-        <div class="stack">
-          <h2 id={title}>{question}</h2>
-          <p class="muted">{children}</p>
-          <Problem error={action.error} />
-          <div class="row end">
-            <Button onClick={close}>Keep it</Button>
-            <Button
-              kind="danger"
-              busy={action.busy}
-              onClick={() => action.run(() => onConfirm().then(close))}
-            >
-              {verb}
-            </Button>
-          </div>
-        </div>
-      </dialog>
+      <Button onClick={() => setIsOpen(true)}>{props.verb}</Button>
+      {isOpen && <Dialog {...props} onClose={() => setIsOpen(false)} />}
     </>
   );
 }

@@ -29,6 +29,19 @@ export function Button({ kind, icon, busy, onClick, children }: ButtonProps): VN
   );
 }
 
+export function IconButton(props: { icon: IconName; label: string; onClick(): void }): VNode {
+  const { icon, label, onClick } = props;
+  return (
+    <button type="button" class="icon-button" aria-label={label} title={label} onClick={onClick}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+export function TextButton(props: { onClick(): void; children: ComponentChildren }): VNode {
+  return <button type="button" class="text-button" {...props} />;
+}
+
 export function More({ onClick }: { onClick: (() => void) | undefined }): VNode | null {
   if (!onClick) return null;
   return (

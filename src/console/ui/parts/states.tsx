@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
-import { messageOf } from "../../../api/errors.ts";
-import type { CallStatus, Effect, RunStatus } from "../../../api/types.ts";
-import type { Loaded } from "../hooks.ts";
+import type { CallStatus, Effect, Failure, RunStatus } from "../../../api/types.ts";
+import { inPlainWords } from "../store/failures.ts";
+import type { Loaded } from "../store/reads.ts";
+import { TextButton } from "./controls.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 
 type Children = { children: ComponentChildren };
@@ -37,12 +38,7 @@ export function Problem({ error, retry }: { error: unknown; retry?(): void }): V
   if (error === undefined) return null;
   return (
     <Notice tone="bad">
-      {messageOf(error)}{" "}
-      {retry && (
-        <button type="button" class="text-button" onClick={retry}>
-          Try again
-        </button>
-      )}
+      {inPlainWords(error)} {retry && <TextButton onClick={retry}>Try again</TextButton>}
     </Notice>
   );
 }
@@ -52,16 +48,23 @@ export function Await<T>(props: {
   loaded: Loaded<T>;
   children(value: T): ComponentChildren;
 }): VNode {
-  const { value, error, reload } = props.loaded;
+  const { value, error } = props.loaded;
   return (
     <>
-      <Problem error={error} retry={reload} />
+      <Problem error={error} />
       {value !== undefined ? props.children(value) : error === undefined && <Loading />}
     </>
   );
 }
 
-type Value = CallStatus | RunStatus | Effect;
+/** Calls that end with these codes were stopped before they ran. No tool failed. */
+const STOPPED = ["rejected", "cancelled", "expired"] as const;
+
+type Value = CallStatus | RunStatus | Effect | (typeof STOPPED)[number];
+
+export function howStopped(code: unknown): Value | undefined {
+  return STOPPED.find((stopped) => stopped === code);
+}
 
 const TONES: Record<Value, string> = {
   ok: "good",
@@ -76,30 +79,35 @@ const TONES: Record<Value, string> = {
   error: "bad",
   failed: "bad",
   cancelled: "plain",
+  rejected: "plain",
+  expired: "plain",
   read: "plain",
   idempotent: "info",
   write: "warn",
 };
 
-/** A status or an effect, in the API's own word. */
+/** A status or an effect, in the API's own words. */
 export function Badge({ value }: { value: Value }): VNode {
-  return <span class={`badge ${TONES[value]}`}>{value}</span>;
+  return <span class={`badge ${TONES[value]}`}>{value.replace("_", " ")}</span>;
 }
 
-const UNITS = [
-  ["day", 86_400_000],
-  ["hour", 3_600_000],
-  ["minute", 60_000],
-] as const;
+export function CallBadge({
+  call,
+}: {
+  call: { status: CallStatus; error?: Partial<Failure> };
+}): VNode {
+  const { status, error } = call;
+  const stopped = status === "error" && !error?.source && howStopped(error?.code);
+  return <Badge value={stopped || status} />;
+}
 
-const relative = new Intl.RelativeTimeFormat("en");
+const SHORT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const LONG = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeStyle: "long" });
 
 export function Time({ at }: { at: string }): VNode {
-  const ahead = Date.parse(at) - Date.now();
-  const unit = UNITS.find(([, ms]) => Math.abs(ahead) >= ms);
   return (
-    <time dateTime={at} title={new Date(at).toLocaleString()}>
-      {unit ? relative.format(Math.round(ahead / unit[1]), unit[0]) : "just now"}
+    <time dateTime={at} title={LONG.format(new Date(at))}>
+      {SHORT.format(new Date(at))}
     </time>
   );
 }

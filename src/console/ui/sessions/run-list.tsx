@@ -1,13 +1,14 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Run, SessionClient, Usage } from "../../../client/index.ts";
+import type { Run, Usage } from "../../../client/index.ts";
 import { FailureNotice } from "../calls/output.tsx";
-import { type Paged, useLoad } from "../hooks.ts";
 import { JsonCode } from "../parts/code.tsx";
 import { Id, More } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Facts } from "../parts/layout.tsx";
 import { Await, Badge, Empty, Time } from "../parts/states.tsx";
+import { type Paged, useRead } from "../store/reads.ts";
+import type { SessionHandle } from "./reads.ts";
 import { Waterfall } from "./waterfall.tsx";
 
 export function usageFacts(runs: Run[], note = ""): Record<string, string> {
@@ -20,10 +21,12 @@ export function usageFacts(runs: Run[], note = ""): Record<string, string> {
   };
 }
 
-type RunProps = { session: SessionClient; run: Run };
+type RunProps = { session: SessionHandle; run: Run };
 
 function RunDetails({ session, run }: RunProps): VNode {
-  const trace = useLoad(() => session.trace(run.runId), [run.status]);
+  const trace = useRead([...session.key, "trace", run.runId], () =>
+    session.client.trace(run.runId),
+  );
   return (
     <div class="stack">
       <Facts
@@ -59,7 +62,7 @@ function RunCard({ latest, ...props }: RunProps & { latest: boolean }): VNode {
   );
 }
 
-export function RunList({ session, runs }: { session: SessionClient; runs: Paged<Run> }): VNode {
+export function RunList({ session, runs }: { session: SessionHandle; runs: Paged<Run> }): VNode {
   return (
     <Await loaded={runs}>
       {(items) => (

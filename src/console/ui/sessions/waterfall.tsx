@@ -2,10 +2,16 @@ import type { VNode } from "preact";
 import type { Span } from "../../../api/types.ts";
 import { Id } from "../parts/controls.tsx";
 import { Facts } from "../parts/layout.tsx";
+import { howStopped } from "../parts/states.tsx";
 import { link } from "../route.ts";
 import { formatDuration } from "../text.ts";
 
 const CALL_ID = "gen_ai.tool.call.id";
+
+/** A call that was rejected, or never decided, only waited. Its span is that wait. */
+function outcomeOf({ status, attributes }: Span): string {
+  return howStopped(attributes["error.type"]) ?? (status === "error" ? "failed" : status);
+}
 
 function SpanFacts({ span }: { span: Span }): VNode {
   const { [CALL_ID]: callId, ...attributes } = span.attributes;
@@ -16,7 +22,7 @@ function SpanFacts({ span }: { span: Span }): VNode {
         "Call ID": callId && (
           <Id value={`${callId}`} what="call ID" href={link("calls", `${callId}`)} />
         ),
-        Status: span.status,
+        Outcome: outcomeOf(span),
         ...attributes,
       }}
     />
@@ -41,7 +47,7 @@ export function Waterfall({ spans }: { spans: Span[] }): VNode {
               </span>
               <span class="track">
                 <span
-                  class={`bar ${span.kind} ${span.status}`}
+                  class={`bar ${span.kind} ${outcomeOf(span)}`}
                   style={{
                     left: percent(span.start - first),
                     width: percent(endOf(span) - span.start),
@@ -49,7 +55,7 @@ export function Waterfall({ spans }: { spans: Span[] }): VNode {
                 />
               </span>
               <span class="hint">
-                {span.status === "error" && "failed, "}
+                {span.status === "error" && `${outcomeOf(span)}, `}
                 {span.end === undefined ? "open" : formatDuration(span.end - span.start)}
               </span>
             </summary>

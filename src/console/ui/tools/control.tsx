@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { JsonInput, submitOnEnter, useParsed } from "../parts/form.tsx";
+import { JsonInput, unfinishedText, useParsed } from "../parts/form.tsx";
 import { parseNumber } from "../text.ts";
 import type { Schema } from "./schema.ts";
 
@@ -13,50 +13,64 @@ interface Props {
   onChange(value: unknown): void;
 }
 
-/** A value from the JSON mode that the usual control could not show is edited as JSON. */
-function kindOf({ type, enum: options }: Schema, value: unknown): string {
-  const absent = value === undefined;
-  if (options) return absent || options.some((option) => option === value) ? "choice" : "json";
-  const kind = type === "integer" ? "number" : String(type);
-  return absent || (typeof value === kind && value !== "") ? kind : "json";
+/** A time as a `datetime-local` box holds it. */
+function localTime(iso: string): string {
+  const time = new Date(iso);
+  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 19) ?? "";
 }
 
 /** The control for one value. Left empty, it reports `undefined`. */
 export function Control({ schema, value, onChange, ...shared }: Props): VNode {
-  const [{ kind, initial }] = useState({ kind: kindOf(schema, value), initial: value });
-  const options: unknown[] = schema.enum ?? [];
-  const number = useParsed(initial, parseNumber, onChange);
-  switch (kind) {
-    case "choice":
-      return (
-        <select
-          {...shared}
-          onChange={(event) => onChange(options[event.currentTarget.selectedIndex - 1])}
-        >
-          <option value="">{shared.required ? "Choose…" : "Not set"}</option>
-          {options.map((option, index) => (
-            <option key={index} value={index} selected={option === value}>
-              {typeof option === "string" ? option : JSON.stringify(option)}
-            </option>
-          ))}
-        </select>
-      );
-    case "number":
-      // Not `type="number"`, which drops the comma of a typed 12,50 and makes it 1250.
-      return <input {...shared} {...number} autocomplete="off" />;
-    case "string":
-      return (
-        <textarea
-          {...shared}
-          rows={1}
-          autocapitalize="off"
-          spellcheck={false}
-          value={String(value ?? "")}
-          onKeyDown={submitOnEnter}
-          onInput={(event) => onChange(event.currentTarget.value || undefined)}
-        />
-      );
-    default:
-      return <JsonInput {...shared} initial={initial} onChange={onChange} />;
+  const [initial] = useState(value);
+  const number = useParsed<HTMLInputElement>(initial, parseNumber, onChange);
+  const text = unfinishedText(value) ?? String(value ?? "");
+  const { enum: options, type, format } = schema;
+  if (options) {
+    return (
+      <select
+        {...shared}
+        onChange={(event) => onChange(options[event.currentTarget.selectedIndex - 1])}
+      >
+        <option value="">{shared.required ? "Choose…" : "Not set"}</option>
+        {options.map((option, index) => (
+          <option key={index} value={index} selected={option === value}>
+            {typeof option === "string" ? option : JSON.stringify(option)}
+          </option>
+        ))}
+      </select>
+    );
   }
+  // Not `type="number"`, which drops the comma of a typed 12,50 and makes it 1250.
+  if (type === "number" || type === "integer")
+    return <input {...shared} {...number} autocomplete="off" />;
+  if (type !== "string") return <JsonInput {...shared} initial={initial} onChange={onChange} />;
+
+  const onInput = (event: { currentTarget: { value: string } }) =>
+    onChange(event.currentTarget.value || undefined);
+  if (format === "date")
+    return <input {...shared} type="date" defaultValue={text} onInput={onInput} />;
+  if (format !== "date-time") {
+    return (
+      <textarea
+        {...shared}
+        rows={1}
+        autocapitalize="off"
+        spellcheck={false}
+        value={text}
+        onInput={onInput}
+      />
+    );
+  }
+  return (
+    <>
+      <input
+        {...shared}
+        type="datetime-local"
+        step="any"
+        defaultValue={typeof initial === "string" ? localTime(initial) : ""}
+        onInput={(event) => onChange(new Date(event.currentTarget.value).toJSON() ?? undefined)}
+      />
+      <p class="hint">In your time zone{text && `. It is sent as ${text}`}.</p>
+    </>
+  );
 }

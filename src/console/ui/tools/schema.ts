@@ -16,6 +16,9 @@ export interface Schema {
   const?: Json;
   default?: Json;
   format?: string;
+  minLength?: number;
+  /** Set by `simplify`, in place of a `null` in a union. */
+  nullable?: boolean;
   minimum?: number;
   exclusiveMinimum?: number;
 }
@@ -24,7 +27,7 @@ export interface Schema {
 const MAX_DEPTH = 4;
 const MAX_FIELDS = 300;
 
-/** Follows local `$ref`s and drops `null` from unions, which leaves what a form can ask for. */
+/** Follows local `$ref`s and turns `null` in a union into `nullable`, which leaves what a form can ask for. */
 export function simplify(schema: Schema): Schema {
   let fitting = expand(schema, schema, 2);
   for (let depth = 3; depth <= MAX_DEPTH && countFields(fitting) <= MAX_FIELDS; depth++) {
@@ -46,18 +49,26 @@ function expand(schema: Schema, root: Schema, levels: number): Schema {
   const nests = $ref ?? anyOf ?? oneOf ?? own.properties ?? own.items;
   if (levels < 0 && nests) return { description: own.description };
   const members = (anyOf ?? oneOf)?.filter(({ type }) => type !== "null");
+  const types = [own.type ?? []].flat().filter((type) => type !== "null");
+  if ([own, ...(anyOf ?? oneOf ?? [])].some(({ type }) => type?.includes("null")))
+    own.nullable = true;
+  if (types.length > 1 && !members && !own.enum) {
+    const { description, default: fallback, nullable } = own;
+    const each = types.map((type) => expand({ ...own, type, nullable: false }, root, levels));
+    return { description, default: fallback, nullable, anyOf: each };
+  }
   const base = $ref ? lookUp($ref, root) : members?.length === 1 ? members[0] : undefined;
   if (base) return expand({ ...base, ...own }, root, levels - 0.5);
 
   const below = (child: Schema) => expand(child, root, levels - 1);
-  const types = [own.type ?? []].flat().filter((type) => type !== "null");
-  const properties = Object.entries(own.properties ?? {});
+  const is = (type: string) => types.length === 0 || types.includes(type);
+  const properties = Object.entries((is("object") && own.properties) || {});
   return {
     ...own,
     type: types.length === 1 ? types[0] : own.type,
     anyOf: members?.map(below),
     enum: optionsOf({ ...own, anyOf: members }, types),
-    items: isObject(own.items) && !own.prefixItems ? below(own.items) : undefined,
+    items: is("array") && isObject(own.items) && !own.prefixItems ? below(own.items) : undefined,
     properties: properties.length
       ? Object.fromEntries(properties.map(([name, child]) => [name, below(child)]))
       : undefined,
@@ -76,7 +87,9 @@ function lookUp(ref: string, root: Schema): Schema | undefined {
   return steps.reduce<unknown>((at, step) => (isObject(at) ? at[step] : undefined), root) as Schema;
 }
 
-export function typeName({ type, items, anyOf, format, enum: options }: Schema): string {
+export function typeName(schema: Schema): string {
+  const { type, items, anyOf, format, enum: options, nullable } = schema;
+  if (nullable && type !== "null") return `${typeName({ ...schema, nullable: false })} | null`;
   if (options && type !== "boolean")
     return options.map((option) => JSON.stringify(option)).join(" | ");
   if (anyOf) return anyOf.map(typeName).join(" | ");

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { ToolInfo } from "../../../api/types.ts";
 import { More } from "../parts/controls.tsx";
 import { Form } from "../parts/form.tsx";
@@ -7,25 +7,34 @@ import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
 import { Badge, Empty } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { useDraft } from "../store/drafts.ts";
 import { plural } from "../text.ts";
 
 const PAGE = 100;
 
-/** The tools that hold every word, those that hold them in their name first. */
-function search(tools: ToolInfo[], query: string): ToolInfo[] {
-  const words = query.toLowerCase().split(/\s+/);
-  const holds = (text: string) => words.every((word) => text.toLowerCase().includes(word));
-  return tools
-    .filter(({ name, alias, effect, description }) =>
-      holds(`${name} ${alias} ${effect} ${description}`),
-    )
-    .sort((a, b) => Number(holds(b.name)) - Number(holds(a.name)));
+/** Gives the tools that hold every word of a query, those that hold them in their name first. */
+function searchOf(tools: ToolInfo[]): (query: string) => ToolInfo[] {
+  const entries = tools.map((tool) => ({
+    tool,
+    name: tool.name.toLowerCase(),
+    text: [tool.name, tool.alias, tool.effect, tool.description].join(" ").toLowerCase(),
+  }));
+  return (query) => {
+    const words = query.toLowerCase().split(/\s+/);
+    const holds = (text: string) => words.every((word) => text.includes(word));
+    const found = entries.filter(({ text }) => holds(text));
+    const { first = [], rest = [] } = Object.groupBy(found, ({ name }) =>
+      holds(name) ? "first" : "rest",
+    );
+    return [...first, ...rest].map(({ tool }) => tool);
+  };
 }
 
 export function ToolList({ tools, open }: { tools: ToolInfo[]; open?: string }): VNode {
-  const [query, setQuery] = useState("");
+  const typed = useDraft("tool search", "");
+  const query = typed.value;
   const [limit, setLimit] = useState(PAGE);
-  const found = search(tools, query);
+  const found = useMemo(() => searchOf(tools), [tools])(query);
   return (
     <>
       <div class="list-head">
@@ -45,7 +54,7 @@ export function ToolList({ tools, open }: { tools: ToolInfo[]; open?: string }):
             aria-label="Search tools"
             placeholder="Search tools"
             value={query}
-            onInput={(event) => setQuery(event.currentTarget.value)}
+            onInput={(event) => (typed.value = event.currentTarget.value)}
           />
         </Form>
       </div>

@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { ToolInfo } from "../../../client/index.ts";
 import { isObject } from "../../../util/json.ts";
+import { unfinishedText } from "../parts/form.tsx";
 import { Header } from "../parts/layout.tsx";
 import { Badge } from "../parts/states.tsx";
 import { link } from "../route.ts";
+import { useDraft } from "../store/drafts.ts";
 import { SchemaCard, SnippetCard } from "./cards.tsx";
 import { blank } from "./fields.tsx";
 import { EFFECTS } from "./overview.tsx";
@@ -13,9 +15,15 @@ import { TryTool } from "./try-tool.tsx";
 
 const APPROVAL = { never: "", sometimes: "may need approval", always: "needs approval" };
 
+/** Text that is no value yet is shown as a string. */
+function asTyped(input: unknown): unknown {
+  return JSON.parse(JSON.stringify(input, (_, value) => unfinishedText(value) ?? value));
+}
+
 export function ToolPage({ tool }: { tool: ToolInfo }): VNode {
   const schema = useMemo(() => simplify(tool.parameters), [tool]);
-  const [input, setInput] = useState<unknown>(blank(schema) ?? {});
+  const draft = useDraft<unknown>(`input ${tool.name}`, blank(schema) ?? {});
+  const input = draft.value;
   const tags = (
     <>
       <Badge value={tool.effect} />
@@ -30,10 +38,14 @@ export function ToolPage({ tool }: { tool: ToolInfo }): VNode {
         <p class="verbatim">{tool.description}</p>
         <p class="hint">{EFFECTS[tool.effect]}</p>
       </div>
-      <TryTool tool={tool} schema={schema} input={input} onInput={setInput} />
+      <TryTool tool={tool} schema={schema} draft={draft} />
       <SnippetCard
         tool={tool}
-        input={isObject(start) && isObject(input) ? { ...start, ...input } : input}
+        input={asTyped(
+          isObject(start) && isObject(input) && !unfinishedText(input)
+            ? { ...start, ...input }
+            : input,
+        )}
       />
       <div class="columns">
         <SchemaCard title="Parameters" schema={tool.parameters} />

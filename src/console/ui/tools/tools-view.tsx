@@ -1,16 +1,19 @@
 import type { VNode } from "preact";
 import { useConsole } from "../context.ts";
-import { useLoad } from "../hooks.ts";
 import { Header, Split } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
-import { link } from "../route.ts";
+import { link, type Route } from "../route.ts";
+import { useRead } from "../store/reads.ts";
 import { Overview } from "./overview.tsx";
 import { ToolList } from "./tool-list.tsx";
 import { ToolPage } from "./tool-page.tsx";
 
-export function ToolsView({ name }: { name?: string }): VNode {
+export function View({ id: name }: Route): VNode {
   const { client } = useConsole();
-  const loaded = useLoad(async () => Object.values((await client.tools()).tools));
+  // A catalog may be megabytes long, and changes only with a deploy.
+  const loaded = useRead(["tools"], async () => Object.values((await client.tools()).tools), {
+    staleTime: 10_000,
+  });
   return (
     <Await loaded={loaded}>
       {(tools) => {

@@ -1,86 +1,140 @@
+import type { Signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { isWaitingStatus } from "../../../api/waiting.ts";
+import { retryKey } from "../../../client/calls.ts";
 import { type Call, type ToolInfo, ToolpostError } from "../../../client/index.ts";
-import { isObject } from "../../../util/json.ts";
+import { canonicalJson, isObject } from "../../../util/json.ts";
 import { waitOf } from "../calls/decide.tsx";
-import { Output } from "../calls/output.tsx";
+import { Output, ProgressBar } from "../calls/output.tsx";
+import { hasEnded, useCall } from "../calls/reads.ts";
 import { useConsole } from "../context.ts";
-import { useAction } from "../hooks.ts";
-import { Button, Choice, Id } from "../parts/controls.tsx";
-import { Form, JsonInput, type TextBox } from "../parts/form.tsx";
+import { JsonCode } from "../parts/code.tsx";
+import { Dialog } from "../parts/confirm.tsx";
+import { Button, Choice, Id, TextButton } from "../parts/controls.tsx";
+import { Form, JsonInput, type TextBox, unfinishedText } from "../parts/form.tsx";
 import { Card, Facts } from "../parts/layout.tsx";
-import { Badge, Loading, Notice, Problem } from "../parts/states.tsx";
+import { CallBadge, Loading, Notice, Problem, Time } from "../parts/states.tsx";
 import { link } from "../route.ts";
-import { formatDuration, sameJson } from "../text.ts";
+import { useAction } from "../store/actions.ts";
+import { useDraft } from "../store/drafts.ts";
+import { isUnanswered } from "../store/failures.ts";
+import { formatDuration, preview, sameJson } from "../text.ts";
 import { ObjectFields } from "./fields.tsx";
 import type { Schema } from "./schema.ts";
-import { send } from "./send.ts";
 
-interface Props {
-  tool: ToolInfo;
-  schema: Schema;
+interface Result {
+  call: Call;
   input: unknown;
-  onInput(input: unknown): void;
+  at: string;
+  ms: number;
+  /** The Worker said that this is an earlier call, and that it made no other. */
+  isEarlier?: boolean;
 }
 
-function Answer({ call }: { call: Call }): VNode {
+function Answer({ result, call, input }: { result: Result; call: Call; input: unknown }): VNode {
+  const wait = waitOf(call);
+  const made = "input" in call ? call.input : result.input;
   return (
     <>
+      {result.isEarlier && (
+        <Notice tone="plain">This change had been made already, so it was not repeated.</Notice>
+      )}
+      {!sameJson(made, input) && (
+        <>
+          <p class="caption">For this input</p>
+          <JsonCode value={made} what="its input" />
+        </>
+      )}
       <Output call={call} />
-      {isWaitingStatus(call.status) && (
+      {wait && (
         <Notice tone={call.status === "unknown" ? "odd" : "warn"}>
-          {call.status === "unknown" ? "It may or may not have taken effect." : waitOf(call)?.title}{" "}
-          <a href={link("calls", call.callId)}>Open it in the inbox</a>
+          {call.status === "unknown" ? "It may or may not have taken effect." : wait.title}{" "}
+          <a href={link("calls", call.callId)}>Open the call</a>
         </Notice>
       )}
+      {call.progress && <ProgressBar {...call.progress} />}
       <Facts
         of={{
           "Call ID": <Id value={call.callId} what="call ID" />,
           "Trace ID": <Id value={call.traceId} what="trace ID" />,
+          Sent: <Time at={result.at} />,
         }}
       />
     </>
   );
 }
 
-export function TryTool({ tool, schema, input, onInput }: Props): VNode {
-  const access = useConsole();
+export function TryTool(props: { tool: ToolInfo; schema: Schema; draft: Signal<unknown> }): VNode {
+  const { tool, schema, draft } = props;
+  const { client } = useConsole();
+  const input = draft.value;
+  const isChange = tool.effect !== "read";
   const takesNothing = !schema.properties && tool.parameters.additionalProperties === false;
-  const [mode, setMode] = useState(schema.properties || takesNothing ? "Form" : "JSON");
-  const [result, setResult] = useState<{ call: Call; input: unknown; ms: number }>();
-  /** Run was pressed for the change whose success is on the screen. */
-  const [isTwice, setIsTwice] = useState(false);
-  const { busy, error, run } = useAction();
+  const fitsForm = isObject(input) && unfinishedText(input) === undefined;
+  const [mode, setMode] = useState(
+    fitsForm && (schema.properties || takesNothing) ? "Form" : "JSON",
+  );
+  const latest = useDraft<Result | undefined>(`result ${tool.name}`, undefined);
+  /** The idempotency key of each change that has had no answer, by its input. */
+  const unanswered = useDraft<Record<string, string>>(`unanswered ${tool.name}`, {});
+  const [isAsking, setIsAsking] = useState(false);
+  const { busy, error, run, clear } = useAction();
+  const result = latest.value;
+  const isOpen = result !== undefined && !hasEnded(result.call);
+  const current = useCall(result?.call.callId ?? "", { enabled: isOpen, alone: true });
+  // How an open call stood when it was answered may be long out of date.
+  const call = isOpen ? current.value : result?.call;
   const form = useRef<HTMLFormElement>(null);
   const outcome = useRef<HTMLSpanElement>(null);
+  const shown = useRef(result);
   useEffect(() => {
     // Beside or below a long form, the result may be off the screen.
-    if (result || error) outcome.current?.closest("section")?.scrollIntoView({ block: "nearest" });
+    if (error || (result && result !== shown.current))
+      outcome.current?.closest("section")?.scrollIntoView({ block: "nearest" });
   }, [result, error]);
 
-  async function call(): Promise<void> {
-    setResult(undefined);
-    setIsTwice(false);
-    const start = performance.now();
-    const made = await send(access, tool, input);
-    setResult({ call: made, input, ms: performance.now() - start });
-    if (isWaitingStatus(made.status)) access.inbox.notice();
+  async function send(sent: unknown): Promise<void> {
+    const [json, start] = [canonicalJson(sent), Date.now()];
+    const earlierKey = unanswered.value[json];
+    const idempotencyKey = isChange ? (earlierKey ?? retryKey()) : null;
+    const answered = (): void => {
+      const { [json]: _, ...others } = unanswered.value;
+      unanswered.value = others;
+    };
+    const show = (call: Call, isEarlier?: boolean): void => {
+      latest.value = {
+        call,
+        input: sent,
+        at: new Date(start).toJSON(),
+        ms: Date.now() - start,
+        isEarlier,
+      };
+      answered();
+    };
+    latest.value = undefined;
+    if (idempotencyKey) unanswered.value = { ...unanswered.value, [json]: idempotencyKey };
+    try {
+      show(await client.tryCall(tool.name, sent, { idempotencyKey }));
+    } catch (error) {
+      if (!(error instanceof ToolpostError)) throw error;
+      if (error.code === "already_made" && error.call) return show(error.call, true);
+      // A refusal says nothing of an earlier request.
+      if (!earlierKey && !error.retryWith && !isUnanswered(error)) answered();
+      throw error;
+    }
   }
-
-  const isJustMade =
-    tool.effect !== "read" && result?.call.status === "ok" && sameJson(result.input, input);
 
   /** Text that does not parse would be lost in the switch, so it must be put right first. */
   function switchTo(next: string): void {
-    const broken = [...(form.current?.querySelectorAll<TextBox>("input, textarea") ?? [])].find(
-      (box) => box.validity.customError,
-    );
+    const boxes = form.current?.querySelectorAll<TextBox>("input, textarea") ?? [];
+    const isBlankItem = (box: TextBox) =>
+      box.validity.valueMissing && box.closest(".list-field > .field");
+    const broken = [...boxes].find((box) => box.validity.customError || isBlankItem(box));
     if (broken) broken.reportValidity();
     else setMode(next);
   }
 
-  const unanswered = error instanceof ToolpostError && (error.status ?? 500) >= 500;
+  const isJustMade = isChange && call?.status === "ok" && sameJson(result?.input, input);
   return (
     <div class="columns">
       <Card
@@ -89,14 +143,24 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
           <Choice label="Input as" options={["Form", "JSON"]} value={mode} onChange={switchTo} />
         }
       >
-        <Form formRef={form} onSubmit={() => (isJustMade ? setIsTwice(true) : run(call))}>
-          {mode === "Form" && isObject(input) ? (
-            <ObjectFields schema={schema} value={input} required onChange={onInput} />
+        <Form
+          deliberate
+          formRef={form}
+          onInput={clear}
+          onSubmit={() => (isJustMade ? setIsAsking(true) : run(() => send(draft.value)))}
+        >
+          {mode === "Form" && fitsForm ? (
+            <ObjectFields
+              schema={schema}
+              value={input}
+              required
+              onChange={(next) => (draft.value = next)}
+            />
           ) : (
             <JsonInput
               aria-label="Input as JSON"
               initial={input}
-              onChange={(value) => onInput(value ?? {})}
+              onChange={(value) => (draft.value = value ?? {})}
             />
           )}
           {mode === "Form" && !schema.properties && (
@@ -106,41 +170,47 @@ export function TryTool({ tool, schema, input, onInput }: Props): VNode {
                 : "This tool lists no fields. Give its input as JSON."}
             </p>
           )}
-          <div class="submit">
+          <div class="submit row">
             <Button kind="primary" icon="play" busy={busy}>
               Run
             </Button>
+            <span class="hint wide">or Ctrl+Enter</span>
           </div>
         </Form>
+        {isAsking && (
+          <Dialog
+            verb="Make it again"
+            question="Make this change a second time?"
+            onConfirm={async () => void run(() => send(input))}
+            onClose={() => setIsAsking(false)}
+          >
+            It has been made with this same input.
+          </Dialog>
+        )}
       </Card>
       <Card
         title="Result"
         actions={
           <span class="row" role="status" ref={outcome}>
-            {result && <Badge value={result.call.status} />}
-            {result && <span class="hint">{formatDuration(result.ms)}</span>}
+            {call && <CallBadge call={call} />}
+            {result && !isOpen && <span class="hint">{formatDuration(result.ms)}</span>}
           </span>
         }
       >
-        <Problem error={error} />
-        {unanswered && tool.effect !== "read" && (
-          <Notice tone="odd">
-            It may have taken effect. Run it again with the same input to find out: it is not
-            repeated.
-          </Notice>
-        )}
-        {busy && <Loading>Running…</Loading>}
-        {isJustMade && isTwice && (
-          <Notice tone="plain">This change has just been made, so it was not repeated.</Notice>
-        )}
-        {result && <Answer call={result.call} />}
-        {isJustMade && isTwice && (
-          <div>
-            <Button busy={busy} onClick={() => run(call)}>
-              Make this change again
-            </Button>
-          </div>
-        )}
+        <Problem error={error ?? (isOpen ? current.error : undefined)} />
+        {!busy &&
+          Object.keys(unanswered.value).map((json) => (
+            <Notice key={json} tone="odd">
+              This change got no answer, and may have taken effect:{" "}
+              <code>{preview(JSON.parse(json))}</code>{" "}
+              <TextButton onClick={() => run(() => send(JSON.parse(json)))}>
+                Send it again
+              </TextButton>{" "}
+              It is then made only if it was not before.
+            </Notice>
+          ))}
+        {(busy || (isOpen && !call && !current.error)) && <Loading>Running…</Loading>}
+        {result && call && <Answer result={result} call={call} input={input} />}
         {!result && !busy && !error && (
           <p class="muted">Run the tool to see its result here. The call is real.</p>
         )}

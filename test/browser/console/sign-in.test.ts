@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
-import { button, keyOf, region, shows, useSite } from "./harness.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { launchChromium } from "../chromium.ts";
+import { banner, button, field, keyOf, region, shows, useSite } from "../harness.ts";
 
 const sections = (page) => page.getByRole("navigation").getByRole("link").allInnerTexts();
 
@@ -44,35 +45,79 @@ describe("with keys", () => {
     const tab = await page.context().newPage();
     await tab.goto("/");
     await button(tab, "Sign out").click();
-    await page.reload();
     await page.getByLabel("API key").waitFor();
-    expect(await page.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
+    expect(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).not.toContain(
+      "for-tests",
+    );
+  });
+
+  test("signing out drops the keys and drafts of other tabs, even one that is on another site", async () => {
+    const page = await site.open("#/tools/shop.order");
+    await field(page, "customer").fill("Ada");
+    await page.goto(`${site.otherHost}/app`);
+    const tab = await page.context().newPage();
+    await tab.goto(`/#key=${encodeURIComponent(keyOf("caller"))}`);
+    await button(tab, "Sign out").click();
+    await tab.getByLabel("API key").waitFor();
+    await page.goBack();
+    await page.getByLabel("API key").waitFor();
+    expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toMatch(/Ada|for-tests/);
+  });
+
+  test("after a sign-out, Back does not bring a signed-in page out of the back/forward cache", async () => {
+    const browser = await launchChromium({ ignoreDefaultArgs: ["--disable-back-forward-cache"] });
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage({ baseURL: site.worker.url });
+    await page.goto(`/#key=${encodeURIComponent(keyOf("approver"))}`);
+    await page.getByText("Nothing waits").waitFor();
+    await page.evaluate(() => Object.assign(window, { isFirstVisit: true }).name);
+    await page.goto(`${site.otherHost}/app`);
+    await page.goto("/");
+    await button(page, "Sign out").click();
+    await page.getByLabel("API key").waitFor();
+    // Playwright loses track of a page that returns from that cache.
+    const devtools = await page.context().newCDPSession(page);
+    const evaluate = async (expression) =>
+      (await devtools.send("Runtime.evaluate", { expression })).result.value;
+    await evaluate("history.go(-2)");
+    await expect
+      .poll(() => evaluate("window.isFirstVisit && document.body.innerText"))
+      .toContain("API key");
+  });
+
+  test("a stale sign-in link leaves a good key alone", async () => {
+    const page = await site.open("#/inbox", { as: "caller" });
+    await page.goto("/#key=stale");
+    await page.getByText("That sign-in link did not work.").waitFor();
+    await page.reload();
+    await shows(page.getByRole("complementary"), "caller");
   });
 
   test.each([
-    ["admin", ["Tools", "Chat", "Sessions", "Inbox"]],
-    ["caller", ["Tools", "Sessions", "Inbox"]],
-    ["auditor", ["Sessions", "Inbox"]],
-    ["approver", ["Inbox"]],
+    ["admin", ["Tools", "Chat", "Sessions", "Inbox", "History", "Usage", "Connections", "Keys"]],
+    ["caller", ["Tools", "Sessions", "Inbox", "History"]],
+    ["auditor", ["Sessions", "Inbox", "History", "Usage"]],
+    ["approver", ["Inbox", "History"]],
   ])("the %s sees %j", async (as, expected) => {
-    expect(await sections(await site.open("#/", { as }))).toEqual(expected);
+    const page = await site.open("#/inbox", { as });
+    await expect.poll(() => sections(page)).toEqual(expected);
   });
 
-  test("a failed load can be tried again", async () => {
-    const page = await site.open("#/inbox");
-    await page.context().setOffline(true);
-    await page.getByRole("link", { name: "Sessions" }).click();
-    await shows(page.getByRole("alert"), "No answer");
-    await page.context().setOffline(false);
-    await button(page, "Try again").click();
+  test("a page that is offline says so, and catches up by itself", async () => {
+    const page = await site.open("#/sessions");
     await page.getByText("No sessions yet").waitFor();
+    await page.context().setOffline(true);
+    await banner(page).waitFor();
+    await site.client().session().run({ agent: "clerk", input: "Meanwhile" });
+    await page.context().setOffline(false);
+    await page.getByText("Meanwhile").waitFor();
+    await banner(page).waitFor({ state: "detached" });
   });
 
   test("a revoked key signs out, and a Worker with no key says how to set one", async () => {
     const page = await site.open("#/inbox", { as: "caller" });
     await page.getByText("Nothing waits").waitFor();
     await site.worker.redeploy({ vars: { API_KEYS: "[]" } });
-    await button(page, "Refresh").click();
     await shows(page.getByRole("alert"), "no longer accepts");
 
     await site.worker.redeploy({ vars: { API_KEYS: "", ADMIN_KEY: "" } });
@@ -84,7 +129,7 @@ describe("with keys", () => {
 });
 
 describe('with auth: "none" and another base path', () => {
-  const site = useSite("test/browser/open-fixture.ts");
+  const site = useSite("test/browser/console/open-fixture.ts");
 
   test("no key is asked for or shown", async () => {
     const page = await site.open("#/tools/open.ping", { as: null });

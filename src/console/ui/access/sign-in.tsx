@@ -1,25 +1,21 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { useAction } from "./hooks.ts";
-import { Button } from "./parts/controls.tsx";
-import { Form, useFocus } from "./parts/form.tsx";
-import { Brand } from "./parts/icon.tsx";
-import { Header } from "./parts/layout.tsx";
-import { Problem } from "./parts/states.tsx";
+import { Button } from "../parts/controls.tsx";
+import { Form, useFocus } from "../parts/form.tsx";
+import { Brand } from "../parts/icon.tsx";
+import { Header } from "../parts/layout.tsx";
+import { Problem } from "../parts/states.tsx";
+import { useAction } from "../store/actions.ts";
+import { signIn } from "./access.ts";
 import { issuer } from "./stored-key.ts";
 
-interface Props {
-  error: unknown;
-  onKey(key: string, remember: boolean): Promise<void>;
-}
-
-export function SignIn({ error, onKey }: Props): VNode {
+export function SignIn({ error }: { error: unknown }): VNode {
   const [key, setKey] = useState("");
   const [remember, setRemember] = useState(false);
   const action = useAction();
   return (
     <main class="gate">
-      <Form class="card stack" onSubmit={() => action.run(() => onKey(key, remember))}>
+      <Form class="card stack" onSubmit={() => action.run(() => signIn(key, remember))}>
         <Brand />
         <div>
           <Header title="Sign in" />

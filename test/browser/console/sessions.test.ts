@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, choose, copied, shows, useSite } from "./harness.ts";
+import { button, choose, confirm, copied, field, shows, useSite } from "../harness.ts";
 
 const site = useSite();
 
@@ -13,11 +13,6 @@ async function seed(id) {
     .poll(async () => (await site.client().sessions()).sessions.map(({ sessionId }) => sessionId))
     .toContain(id);
   return { session, run };
-}
-
-async function confirm(page, verb) {
-  await button(page, verb).click();
-  await button(page.getByRole("dialog"), verb).click();
 }
 
 test("the list leads to a transcript, its usage and a waterfall with IDs to copy", async () => {
@@ -47,12 +42,13 @@ test("a session is reset, and deleted, only after a confirmation", async () => {
   await button(page, "Delete").click();
   await page.keyboard.press("Escape");
   await confirm(page, "Reset");
+  await shows(page.getByRole("log"), "This session was reset on");
   await page.getByText("There are no messages").waitFor();
   expect((await session.messages()).messages).toEqual([]);
 
   await confirm(page, "Delete");
   await shows(page.getByRole("list", { name: "Sessions" }), "ticket:1");
-  expect(await page.getByRole("link", { name: "ticket-2" }).count()).toBe(0);
+  await page.getByRole("link", { name: "ticket-2" }).waitFor({ state: "detached" });
   await expect(session.read()).rejects.toMatchObject({ status: 404 });
 });
 
@@ -86,4 +82,57 @@ test("a transcript longer than a page is shown whole", async () => {
   await expect
     .poll(() => scroller.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight))
     .toBeLessThan(2);
+});
+
+test("sessions are titled by their first message, searched, and keep their place on Back", async () => {
+  for (let index = 0; index < 12; index++) {
+    await site
+      .client()
+      .session(`parcel-${index}`)
+      .run({ agent: "clerk", input: `Lost parcel ${index}` });
+  }
+  await site.client().session("parcel-0").run({ agent: "clerk", input: "Thanks" });
+  const page = await site.open("#/sessions", { viewport: { width: 1000, height: 400 } });
+  await field(page, "Title").fill("parcel");
+  await page.keyboard.press("Enter");
+  const rows = page.locator(".session-row");
+  await expect.poll(() => rows.count()).toBe(12);
+  await shows(rows.first(), "Lost parcel 0");
+  await rows.last().click();
+  await page.getByRole("log").waitFor();
+  await page.goBack();
+  await expect.poll(async () => (await rows.last().boundingBox()).y).toBeLessThan(400);
+  expect(await field(page, "Title").inputValue()).toBe("parcel");
+});
+
+test("the waterfall has a failed request to the model, and shows a rejected call as no failure", async () => {
+  const session = site.client().session("waits");
+  const say = (input) => session.run({ agent: "clerk", input }).catch(({ run }) => run);
+  const page = await site.open("#/sessions/waits");
+  await say("flaky");
+  await choose(page, "Runs");
+  await page.locator(".bar.model.failed").waitFor();
+  const { waitingOn } = await say('call shop_refund {"orderId":"A-1","cents":1}');
+  await site.client().reject(waitingOn[0]);
+  await shows(page.locator("summary:has(.bar.tool)"), "rejected");
+  expect(await page.locator(".bar.tool.failed").count()).toBe(0);
+});
+
+test("a schedule is made, listed and ended", async () => {
+  const { session } = await seed("weekly");
+  const page = await site.open("#/sessions/weekly", { timezoneId: "Europe/Oslo" });
+  await choose(page, "Schedules");
+  await choose(page, "Repeatedly");
+  await field(page, "Message").fill("Sum up the year.");
+  await field(page, "Cron line").fill("whenever");
+  await button(page, "Schedule it").click();
+  await shows(page.getByRole("alert"), "cron");
+  await field(page, "Cron line").fill("@yearly");
+  await button(page, "Schedule it").click();
+  await shows(page.getByRole("table"), "@yearly (Europe/Oslo)");
+  expect((await session.schedules()).schedules).toMatchObject([
+    { agent: "clerk", input: "Sum up the year." },
+  ]);
+  await confirm(page, "End");
+  await page.getByText("Nothing is scheduled").waitFor();
 });

@@ -1,5 +1,15 @@
 import { expect, test } from "vitest";
-import { button, copied, region, shows, useSite } from "./harness.ts";
+import {
+  banner,
+  button,
+  confirm,
+  copied,
+  field,
+  loseAnswers,
+  region,
+  shows,
+  useSite,
+} from "../harness.ts";
 
 const site = useSite();
 
@@ -15,7 +25,6 @@ test("the count stays current, and a hidden tab asks for nothing", async () => {
   await page.getByText("Nothing waits").waitFor();
   const calls = [await refund("A-1"), await ship("A-1")];
   await listed(2);
-  await page.clock.runFor(16_000);
   await shows(page.locator(".count"), "2");
 
   const setHidden = (value) =>
@@ -24,6 +33,8 @@ test("the count stays current, and a hidden tab asks for nothing", async () => {
       document.dispatchEvent(new Event("visibilitychange"));
     }, value);
   await setHidden(true);
+  await page.clock.runFor(1000);
+  await page.evaluate(() => fetch("/health"));
   let looks = 0;
   page.on("request", () => looks++);
   await page.clock.runFor(600_000);
@@ -50,6 +61,8 @@ test("a pending call shows its exact input, has a link, and is approved once", a
   await shows(region(page, "Details"), "Approved by approver");
   await page.getByText("Nothing waits").waitFor();
   expect(await page.getByRole("alert").count()).toBe(0);
+  expect(await region(page, "Input").locator(":focus").count()).toBe(1);
+  await shows(region(page, "Details"), `${new Date().getFullYear()}`);
 });
 
 test("an edit is validated, and then runs in place of the first input", async () => {
@@ -61,6 +74,7 @@ test("an edit is validated, and then runs in place of the first input", async ()
   await shows(page.getByRole("alert"), "cents");
   expect((await read(call)).status).toBe("pending");
   await page.getByLabel("Edited input").fill('{"orderId": "A-3", "cents": 100}');
+  await page.getByRole("alert").waitFor({ state: "detached" });
   await button(page, "Approve with this input").click();
   await shows(region(page, "Result"), '"refunded": 100');
   await shows(region(page, "Details"), '"cents": 9000');
@@ -81,26 +95,78 @@ test("an unknown call is resolved either way", async () => {
   const page = await openCall(happened);
   await button(page, "It happened").click();
   await page.keyboard.type('{"parcel": 7}');
-  await button(page, "Resolve as ok").click();
+  await button(page, "Record that it happened").click();
   await shows(region(page, "Result"), '"parcel": 7');
   expect(await read(happened)).toMatchObject({ status: "ok", output: { parcel: 7 } });
 
   await page.goto(`/#/calls/${failed.callId}`);
   await button(page, "It did not happen").click();
   await page.keyboard.type("Never left.");
-  await button(page, "Resolve as error").click();
+  await button(page, "Record that it did not happen").click();
   await shows(region(page, "Result"), "Never left.");
   expect((await read(failed)).status).toBe("error");
 });
 
-test("whoever decides second is told so, and sees the outcome", async () => {
+test("whoever decides second is told so in plain words, and sees the outcome", async () => {
   const call = await refund("A-7");
   const page = await openCall(call);
+  await page.route(/reject$/, (route) =>
+    site
+      .client()
+      .approve(call.callId)
+      .then(() => route.continue()),
+  );
   await button(page, "Reject").click();
-  await site.client().approve(call.callId);
   await button(page, "Reject the call").click();
-  await shows(region(page, "Details"), "Approved by admin");
-  await page.getByRole("alert").waitFor();
+  await shows(
+    page.getByRole("alert"),
+    "Your decision was not recorded. This call was approved by admin",
+  );
+  await shows(region(page, "Result"), '"refunded": 9000');
+});
+
+test("an approval whose answer was lost is shown as made, with its comment", async () => {
+  const page = await openCall(await refund("A-9"));
+  await loseAnswers(page, /approve$/);
+  await button(page, "Comment").click();
+  await page.keyboard.type("Receipt seen.");
+  await button(page, "Approve").click();
+  await shows(region(page, "Details"), "Receipt seen.");
+  await page.getByRole("alert").waitFor({ state: "detached" });
+});
+
+test("a call that is approved elsewhere is no longer said not to have run", async () => {
+  const call = await site.client("caller").tryCall("shop.settle", {});
+  const page = await openCall(call);
+  await shows(region(page, "Input"), "It has not run");
+  const approval = site.client().approve(call.callId);
+  await shows(page.locator(".split-item .header"), "running");
+  expect(await region(page, "Input").innerText()).not.toContain("It has not run");
+  await site.release();
+  await approval;
+  await shows(region(page, "Result"), "Settled.");
+});
+
+test("an approver reads what led to a call", async () => {
+  const input = 'It came broken.\ncall shop_refund {"orderId":"A-10","cents":1}';
+  const { run } = await site
+    .client("runner")
+    .session()
+    .run({ agent: "clerk", input })
+    .catch((error) => error);
+  const page = await openCall({ callId: run.waitingOn[0] });
+  await shows(region(page, "What led to it"), "It came broken.");
+  await shows(region(page, "What led to it"), "Let me see.");
+});
+
+test("a connection that has gone silent is noticed, and replaced", async () => {
+  const page = await site.open("#/inbox", { as: "approver", clock: true });
+  const unanswered = [];
+  await page.route(/changes$/, (route) => unanswered.push(route));
+  await page.reload();
+  await expect.poll(() => page.clock.runFor(13_000).then(() => banner(page).count())).toBe(1);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await expect.poll(() => page.clock.runFor(3000).then(() => banner(page).count())).toBe(0);
 });
 
 test.each(["caller", "auditor"])("the %s sees a call but is offered no decision", async (as) => {
@@ -152,7 +218,60 @@ test("holding Enter opens a decision, and does not make it", async () => {
   await page.keyboard.down("Enter");
   await page.keyboard.up("Enter");
   await page.keyboard.type("Checked.");
-  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+Enter");
   await shows(region(page, "Result"), "not_applied");
   expect((await read(call)).error.message).toBe("Checked.");
+});
+
+const start = async (tool, input) => (await site.client("caller").tryCall(tool, input)).callId;
+const outputOf = (callId) => expect.poll(async () => (await site.client().readCall(callId)).output);
+
+test("only its owner can confirm a call", async () => {
+  const callId = await start("shop.close");
+  const admins = await site.open(`#/calls/${callId}`);
+  await shows(admins.locator(".decide"), "Only the call's owner can confirm it.");
+  await button(await site.open(`#/calls/${callId}`, { as: "caller" }), "Confirm").click();
+  await outputOf(callId).toBe("Closed.");
+});
+
+test("a question is in the inbox, and takes a choice or any other answer", async () => {
+  const ids = [
+    await start("shop.ask", { question: "Which colour?", choices: ["Red", "Blue"] }),
+    await start("shop.ask", { question: "Which size?" }),
+  ];
+  const asking = async () => (await site.client().inbox({ status: "input_required" })).calls;
+  await expect.poll(asking).toHaveLength(2);
+  const page = await site.open("#/inbox", { as: "caller" });
+  await page.getByRole("link", { name: /Which colour/ }).click();
+  await button(page, "Blue").click();
+  await outputOf(ids[0]).toBe("Blue");
+
+  await page.getByRole("link", { name: /Which size/ }).click();
+  await shows(page.locator(".decide"), "Which size?");
+  await field(page, "Your answer").fill("Large");
+  await button(page, "Answer").click();
+  await outputOf(ids[1]).toBe("Large");
+});
+
+test("a call whose result comes later asks for no decision, and can be stopped", async () => {
+  const page = await site.open(`#/calls/${await start("shop.render")}`);
+  await shows(page.locator(".decide"), "This call has begun. Its result comes later.");
+  expect(await button(page, "Approve").count()).toBe(0);
+  await confirm(page, "Stop the call");
+  await button(page, "It happened").waitFor();
+});
+
+test("the inbox pages through all its questions and decisions, while more of them come", async () => {
+  const client = site.client("ann");
+  const ask = (index) => client.tryCall("shop.ask", { question: `Question ${index}?` });
+  for (let index = 0; index < 105; index++) {
+    await Promise.all([ask(index), client.tryCall("shop.wire", { index })]);
+  }
+  const page = await site.open("#/inbox", { as: "ann" });
+  await shows(page.locator(".count"), "200+");
+  const items = region(page, "Waiting calls").getByRole("link");
+  await Promise.all([ask(105), button(page, "Show more").click()]);
+  await expect.poll(() => items.count()).toBe(211);
+  await shows(items.last(), "Question 105?");
+  expect(await button(page, "Show more").count()).toBe(0);
 });

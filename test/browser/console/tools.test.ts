@@ -2,25 +2,25 @@ import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import { createClient } from "toolpost/client";
 import { expect, test } from "vitest";
-import { button, choose, copied, field, keyOf, region, shows, useSite } from "./harness.ts";
+import { button, choose, copied, field, keyOf, region, shows, useSite } from "../harness.ts";
 
 const site = useSite();
 
 const output = async (page) => JSON.parse(await region(page, "Result").locator("pre").innerText());
 
-test("500 tools are drawn a page at a time, and searched as a whole by keyboard", async () => {
+test("1,234 tools are drawn a page at a time, and searched as a whole by keyboard", async () => {
   const page = await site.open("#/tools");
   const list = region(page, "Tools");
-  await shows(list, "500 tools");
+  await shows(list, "1,234 tools");
   expect(await list.getByRole("link").count()).toBe(100);
   await button(page, "Show more").click();
   await expect.poll(() => list.getByRole("link").count()).toBe(200);
   await page.getByLabel("Search tools").fill("nothing like it");
   await shows(list, "No tool matches");
-  await page.getByLabel("Search tools").fill("REGION 489");
-  await shows(list, "1 of 500 tools");
+  await page.getByLabel("Search tools").fill("REGION 1216");
+  await shows(list, "1 of 1,234 tools");
   await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "bulk.report489" }).waitFor();
+  await page.getByRole("heading", { name: "bulk.report1216" }).waitFor();
 });
 
 test("a tool shows its description, effect and schemas, if the caller may use it", async () => {
@@ -39,7 +39,7 @@ test("the form sends each kind of field with its type, and leaves out the empty 
   const page = await site.open("#/tools/shop.order");
   await field(page, "customer").fill("007");
   await field(page, "count").fill("3");
-  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+Enter");
   expect(await output(page)).toEqual({ customer: "007", count: 3, speed: "standard" });
   expect(await region(page, "Result").getByRole("status").first().innerText()).toMatch(
     /^ok\s+[\d.]+ m?s$/,

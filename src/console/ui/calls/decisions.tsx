@@ -3,7 +3,12 @@ import type { CallDetail } from "../../../client/index.ts";
 import { JsonCode } from "../parts/code.tsx";
 import { Time } from "../parts/states.tsx";
 
-const VERBS = { approve: "Approved", reject: "Rejected", resolve: "Resolved", answer: "Answered" };
+export const VERBS = {
+  approve: "Approved",
+  reject: "Rejected",
+  resolve: "Resolved",
+  answer: "Answered",
+};
 const SOURCES = {
   late_result: "A late result",
   reconcile: "The tool's own check",
@@ -15,22 +20,28 @@ const SOURCES = {
 };
 
 /** Who decided what on a call, and what was learned of it afterwards. */
-export function History({ call: { decisions = [], evidence = [] } }: { call: CallDetail }): VNode {
+export function Decisions({
+  call: { decisions = [], evidence = [] },
+}: {
+  call: CallDetail;
+}): VNode {
   return (
     <>
-      {decisions.map(({ action, by, at, reason, originalInput }) => (
+      {decisions.map(({ action, by, at, reason, comment, originalInput }) => (
         <div class="stack" key={action + at}>
           <p class="hint">
-            {VERBS[action]} by <b>{by}</b> <Time at={at} />
+            {VERBS[action]} by <b>{by}</b>
+            {originalInput !== undefined && ", with an edit,"} on <Time at={at} />
             {reason && `: ${reason}`}
-            {originalInput !== undefined && ", with an edit. The input was at first:"}
           </p>
+          {comment && <p class="verbatim">“{comment}”</p>}
+          {originalInput !== undefined && <p class="caption">The input before that edit</p>}
           {originalInput !== undefined && <JsonCode value={originalInput} what="first input" />}
         </div>
       ))}
       {evidence.map(({ source, status, at }) => (
         <p class="hint" key={source + at}>
-          {SOURCES[source]} reported <b>{status}</b> <Time at={at} />
+          {SOURCES[source]} reported <b>{status}</b> on <Time at={at} />
         </p>
       ))}
     </>
