@@ -28,12 +28,14 @@ export function createDraftWriter(job: RunJob): DraftWriter {
   let held = "";
   let thoughts = "";
   let thoughtAt = 0;
+  let hasSentThoughts = false;
 
   function sendThoughts(): void {
     if (!thoughts || run.ending) return;
     job.append({ type: "reasoning", text: thoughts });
     thoughts = "";
     thoughtAt = Date.now();
+    hasSentThoughts = true;
   }
 
   function restartWith(text: string): void {
@@ -54,7 +56,10 @@ export function createDraftWriter(job: RunJob): DraftWriter {
       position = 0;
       held = thoughts = "";
       // A failed run keeps its draft as a message, and later runs would pay to read a runaway.
-      if (run.draft.length > job.runtime.limits.resultChars) restartWith("");
+      const isRunaway = run.draft.length > job.runtime.limits.resultChars;
+      // The next attempt reasons afresh.
+      if (isRunaway || hasSentThoughts) restartWith("");
+      hasSentThoughts = false;
     },
     think(delta) {
       thoughts += delta;

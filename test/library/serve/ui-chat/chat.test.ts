@@ -142,6 +142,19 @@ describe("a message", () => {
     await expectShown(worker, page, ["user: Hi", "assistant: Right."]);
   });
 
+  test("has the reasoning of the attempt that answered, and of no other", async () => {
+    let attempts = 0;
+    const script = ({ onText, onReasoning }) => {
+      onReasoning(`Thought ${++attempts}`);
+      onText("Well");
+      if (attempts === 1) throw new ModelError("transient", "Cut.");
+      return "Well, yes.";
+    };
+    const { worker, page } = await serve(script, { showReasoning: true });
+    await page.say("Hi");
+    await expectShown(worker, page, ["user: Hi", "assistant: [Thought 2] | Well, yes."]);
+  });
+
   test("whose run fails is an error on the page, and in its history", async () => {
     const { worker, page } = await serve(() => Promise.reject(new ModelError("fatal", "Down.")));
     await page.say("Hi");
