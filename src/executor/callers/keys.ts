@@ -16,7 +16,7 @@ import { dropCredentials } from "../../upstream/connections/access.ts";
 import { digestOf, sha256 } from "../../util/hash.ts";
 import { isoTime } from "../../util/time.ts";
 import { demand, reachesOwner } from "../access.ts";
-import type { KeyCache } from "./stored-keys.ts";
+import { isPast, type KeyCache } from "./stored-keys.ts";
 
 /** Each isolate keeps the keys that it has seen in memory. */
 const MAX_GRANT_CHARS = 8192;
@@ -35,11 +35,12 @@ export class KeyManager {
     this.#cache = cache;
   }
 
-  /** A tenant, attributes or an expiry that are left out are the maker's own. */
+  /** A tenant or an expiry that is left out is the maker's own. So are attributes, within its tenant. */
   async create(scope: Scope, request: KeyRequest): Promise<NewKey> {
     const { caller: maker, env } = demandKeyManager(scope);
     checkRequest(request);
-    const { id, grants, tenant = maker.tenant, attributes = maker.attributes } = request;
+    const { id, grants, tenant = maker.tenant } = request;
+    const { attributes = tenant === maker.tenant ? maker.attributes : undefined } = request;
     const details = detailsOf({ tenant, attributes }, (problem) => invalid(`The key ${problem}.`));
     const expiresAt = request.expiresAt ?? (await expiryOf(scope));
     const info = {
@@ -84,7 +85,10 @@ export class KeyManager {
     if (!stored) throw noSuchKey();
     // Whoever rotates a key gets its new value.
     await demandNoMore(scope, stored.info);
-    // So they must not get its holder's accounts at other services with it.
+    if (isPast(stored.info.expiresAt)) {
+      throw new ApiError("conflict", "The key has expired. Make one with a new ID.");
+    }
+    // Someone else must not get its holder's accounts at other services with it.
     if (scope.caller.id !== caller) await dropCredentials(env, caller);
     const key = await this.#cache.newValue(caller, env);
     const overlapMs = (rotation.overlapSeconds ?? 0) * 1000;
@@ -116,7 +120,7 @@ function checkRequest({ id, grants, expiresAt }: KeyRequest): void {
   if (grants.join().length > MAX_GRANT_CHARS) {
     throw invalid(`grants may have ${MAX_GRANT_CHARS} characters in all.`);
   }
-  if (expiresAt && Date.parse(expiresAt) <= Date.now()) throw invalid("expiresAt has passed.");
+  if (isPast(expiresAt)) throw invalid("expiresAt has passed.");
 }
 
 /** Throws if the key would let its holder do more than the caller, who has `*`. */

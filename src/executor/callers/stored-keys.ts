@@ -74,9 +74,12 @@ function valuesOf(key: StoredKey | undefined): Keyring {
   if (!key) return new Map();
   const { info, hash, formerHash } = key;
   const { caller: id, grants, tenant, attributes, expiresAt, overlapsUntil } = info;
-  const isPast = (time?: string): boolean => time !== undefined && Date.parse(time) <= Date.now();
   if (isPast(expiresAt)) return new Map();
   const caller = { id, grants, source: "key", tenant, attributes } as Caller;
   const hashes = formerHash && !isPast(overlapsUntil) ? [hash, formerHash] : [hash];
   return new Map(hashes.map((one) => [one, caller]));
+}
+
+export function isPast(time: string | undefined): boolean {
+  return time !== undefined && Date.parse(time) <= Date.now();
 }

@@ -95,6 +95,7 @@ test("a rotation can overlap and keeps the key's work, and an expiry stops both"
 
   wait(2 * HOUR);
   expect(await statusOf(third)).toBe(401);
+  await expect(keys.rotate("ci")).rejects.toThrow("has expired");
   expect((await worker.client.approve(late.callId)).error.code).toBe("binding_changed");
   expect(paid).toEqual([{ cents: 1, by: "key:ci" }]);
 });
@@ -134,6 +135,10 @@ test("a key cannot give more than its maker has, by making or by rotating", asyn
     const request = { id: "b", grants: USER, tenant: "beta" };
     await expect(maker.create(request)).rejects.toMatchObject({ status: 403 });
   }
+  const staff = { id: "staff", grants: ["*", "operator"], attributes: { plan: "staff" } };
+  const operator = (await worker.as(staff)).client.keys;
+  const forCustomer = await operator.create({ id: "d", grants: USER, tenant: "acme" });
+  expect(forCustomer).not.toHaveProperty("attributes");
   const both = { id: "c", grants: ["operator"], tenant: "acme" };
   await expect(keys.create(both)).rejects.toThrow("no tenant");
 });
