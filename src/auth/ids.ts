@@ -27,6 +27,12 @@ export function partsOf(id: string): { subject: string; tenant?: string } {
   return { subject: querystring.unescape(subject), tenant: querystring.unescape(tenant) };
 }
 
+/** Whether it reads as an ID in which `callerId` has escaped something. */
+export function hasEscapes(id: string): boolean {
+  const [, , tenant = "", subject = ""] = WITH_TENANT.exec(id) ?? [];
+  return tenant.includes("%") || /%25|%2F/.test(subject);
+}
+
 /** What a caller's objects are named for. Those of format 1 keep their names. */
 export function storedName(id: string): string | string[] {
   return WITH_TENANT.test(id) ? ["tenant", id] : id.replace(/^([a-z]+\d*)-:/, "$1:");

@@ -1,3 +1,4 @@
+import { ApiError } from "../api/errors.ts";
 import type { PageRequest } from "../api/paging.ts";
 import type { Answers, HistoryEntry, Page, UsageGrouping } from "../api/types.ts";
 import { type Caller, may } from "../auth/grants.ts";
@@ -7,6 +8,8 @@ import type { HistoryFilter, TimeRange } from "../directory/history.ts";
 import { listHistory, listUsage } from "../directory/lists.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { demand, isForToolsOnly, ownerToList, visibleCalls } from "./access.ts";
+
+const TOOL_FILTER = /^[\w.-]*\*?$/;
 
 /** As in `reachOf`. */
 interface ForTenant {
@@ -26,6 +29,10 @@ export class History {
     { tenant, ...filter }: HistoryFilter & ForTenant,
     page: PageRequest,
   ): Promise<Page<"calls", HistoryEntry>> {
+    if (!TOOL_FILTER.test(filter.tool ?? "")) {
+      const message = "tool must be one name, or the start of one and *, such as orders.*";
+      throw new ApiError("invalid_request", message);
+    }
     // A tool that has been removed still has its history, so any name will do.
     const tool = filter.tool && (this.#runtime.catalog.find(filter.tool)?.name ?? filter.tool);
     return listHistory(scope.env, { ...filter, tool, visible: visibleCalls(scope, tenant) }, page);

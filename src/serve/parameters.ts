@@ -7,6 +7,7 @@ import type { PageRequest } from "../api/paging.ts";
 import { ID_SCHEMA, MAX_QUERY_CHARS } from "../api/requests.ts";
 import type { JsonSchema } from "../api/types.ts";
 import { WAITING_STATUSES } from "../api/waiting.ts";
+import { hasEscapes } from "../auth/ids.ts";
 import type { SessionAddress } from "../executor/sessions.ts";
 import { adviceOn } from "../util/options.ts";
 import { DAY_MS } from "../util/time.ts";
@@ -29,6 +30,8 @@ const DAY_OR_TIME = { anyOf: [{ format: "date" }, { format: "date-time" }] };
 
 /** A `+` that was not escaped arrives as a space. */
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[-+ ]\d\d:?\d\d)?)?$/i;
+
+const CALLER_IN_QUERY = /[?&](owner|decidedBy)=([^&]*)/g;
 
 function query(description: string, schema: JsonSchema = {}): JsonSchema {
   return { in: "query", description, schema: { type: "string", ...schema } };
@@ -106,6 +109,14 @@ export function checkQuery({ req }: Context, taken: Parameter[] = [], isOpen = f
         : `This route has no query parameter "${name}" (${adviceOn(name, known)}).`;
     throw new ApiError("invalid_request", message);
   }
+  for (const [, name, id] of req.url.matchAll(CALLER_IN_QUERY)) checkEncoded(`${name}`, `${id}`);
+}
+
+/** Decoding an ID that was pasted into a URL with its own `%` would name another caller. */
+export function checkEncoded(name: string, asSent: string): void {
+  if (!hasEscapes(asSent)) return;
+  const message = `${name} has a %, so percent-encode all of the ID, its : and / too.`;
+  throw new ApiError("invalid_request", message);
 }
 
 export function pageOf(c: Context, usualLimit = DEFAULT_PAGE): PageRequest {
@@ -146,8 +157,8 @@ export function textsOf<Name extends Parameter>(
 /** `since` and `until`, as the first and the last millisecond that they include. */
 export function rangeOf(c: Context): { since?: number; until?: number } {
   const [since, end] = [timeOf(c, "since"), timeOf(c, "until")];
-  if ((since ?? -Infinity) > (end ?? Infinity)) {
-    throw new ApiError("invalid_request", "since must not be later than until.");
+  if ((since ?? -Infinity) >= (end ?? Infinity)) {
+    throw new ApiError("invalid_request", "since must be before the end of until.");
   }
   return { since, until: end === undefined ? undefined : end - 1 };
 }

@@ -1,3 +1,4 @@
+import { checkEncoded } from "../parameters.ts";
 import { json } from "../responses.ts";
 import type { RouteTable } from "../route.ts";
 
@@ -22,6 +23,7 @@ export const erasureRoutes: RouteTable = ({ erase }) => [
     summary: "Erase all that is stored of a caller, and say what had to be left",
     answer: "Erasure",
     async handle(c, scope) {
+      checkEncoded("The owner", new URL(c.req.url).pathname.replace(/^.*?\/owners\//, ""));
       const erasure = await erase.owner(scope, c.req.param("ownerId") as string);
       return json(erasure, erasure.status === "erasing" ? 202 : 200);
     },

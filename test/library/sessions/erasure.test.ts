@@ -175,6 +175,15 @@ test("an owner with more than fits in one step is erased whole, by an ID with it
   expect([body.erased, await remains(worker)]).toMatchObject([{ calls: 202, sessions: 45 }, []]);
 });
 
+test("an ID that is pasted with its own % is refused, not taken for another's", async () => {
+  const worker = await testWorker(options());
+  const who = await worker.as({ id: MARK, grants: USER, tenant: "Acme Inc" });
+  await who.api("tools/s.pay", { note: MARK });
+  const { id } = (await who.api("me")).body;
+  expect((await erase(worker, id)).body.error.message).toContain("percent-encode all of the ID");
+  expect((await worker.client.eraseOwner(id)).erased.calls).toBe(1);
+});
+
 test("erasure goes on by itself after a crash at any of its writes", async () => {
   for (let write = 1; ; write++) {
     const worker = await testWorker(options());
