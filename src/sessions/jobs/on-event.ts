@@ -3,6 +3,7 @@
 
 import type { CallRuntime } from "../../calls/invocation.ts";
 import type { JobState } from "../../calls/job.ts";
+import { unheardUntil } from "../../calls/repeats.ts";
 import { type CallRecord, detailCall, haltsCall, isWaiting } from "../../calls/state.ts";
 import type { WorkerEvent } from "../../catalog/hooks.ts";
 import { isRun, viewRun } from "../../runs/state.ts";
@@ -33,7 +34,7 @@ export async function fireEvents(job: EventSource): Promise<void> {
   const { state, events, runtime } = job;
   const { hooks, limits } = runtime;
   if (!hooks.onEvent) return;
-  const noted = events.findLast((event) => event.type === "events.sent")?.count ?? 0;
+  const noted = notedIn(events);
   // Noting how far it got costs a row, which a job that has nothing more to come is spared.
   let mayComeBack = true;
   try {
@@ -41,11 +42,24 @@ export async function fireEvents(job: EventSource): Promise<void> {
       await within(limits.toolTimeoutMs, hooks.onEvent(event, job.env));
       sent.set(state, index + 1);
     }
-    mayComeBack = state.open.values().some(isWaiting);
+    mayComeBack = state.open.values().some(isWaiting) || hasUnheard(state);
   } finally {
     const count = sent.get(state) ?? 0;
     if (mayComeBack && count > noted) job.append({ type: "events.sent", count });
   }
+}
+
+/** For a job that is on the agenda. Only one that stays there for its claims can owe the hook nothing. */
+export function mayOweEvents(events: Readonly<JobEvents>): boolean {
+  return !hasUnheard(stateOf([...events])) || !eventsFrom(events, notedIn(events)).next().done;
+}
+
+function hasUnheard({ calls }: JobState): boolean {
+  return calls.values().some((call) => unheardUntil(call) > Date.now());
+}
+
+function notedIn(events: Readonly<JobEvents>): number {
+  return events.findLast((event) => event.type === "events.sent")?.count ?? 0;
 }
 
 /** Each with the index of the stored event that it comes from. */

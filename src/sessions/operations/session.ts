@@ -4,13 +4,13 @@ import { ApiError } from "../../api/errors.ts";
 import { createPager, decodeCursor, type PageRequest, type Pager } from "../../api/paging.ts";
 import type { CallDetail, Page, Run, Session, TranscriptMessage } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
-import { unheardUntil } from "../../calls/repeats.ts";
 import { detailCall, statusOfCall } from "../../calls/state.ts";
 import { noSuchSession } from "../../objects/addresses.ts";
 import { transcriptOf } from "../../runs/history/transcript.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
 import { eraseChildren } from "../children/messages.ts";
+import { mayOweEvents } from "../jobs/on-event.ts";
 import { describeSession, isRepeat, titleOf } from "../jobs/report.ts";
 import { onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -101,7 +101,7 @@ export const sessionOperations = {
         "The run's parent has not yet heard of its end. Try again shortly.",
       );
     }
-    if (log.runtime.hooks.onEvent) demandHeard(log, log.agenda.jobs());
+    demandHeard(log, log.agenda.jobs());
     await log.erase();
   },
 };
@@ -148,15 +148,13 @@ function newestFirst<Item>(
   return pager;
 }
 
-/** Else an owner could keep its work from `onEvent`. A job may also stay on the agenda for a claim. */
+/** Else an owner could keep its work from `onEvent`. */
 export function demandHeard(log: Log, jobs: number[]): void {
-  const owesEvents = (job: number): boolean =>
-    log.agenda.entry(job) !== undefined &&
-    !log
-      .peek(job)
-      ?.calls.values()
-      .some((call) => unheardUntil(call) > Date.now());
-  if (jobs.some(owesEvents)) {
+  const owesEvents = (job: number): boolean => {
+    const events = log.agenda.entry(job) && log.eventsOf(job);
+    return events !== undefined && mayOweEvents(events);
+  };
+  if (log.runtime.hooks.onEvent && jobs.some(owesEvents)) {
     throw new ApiError("conflict", "A hook has not yet heard of this work. Try again later.");
   }
 }

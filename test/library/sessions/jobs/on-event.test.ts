@@ -1,6 +1,7 @@
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, test } from "vitest";
 import { as, shop } from "../../directory/support.ts";
+import { crash, gateOfTest, withTools } from "../../support.ts";
 
 const model = () => scriptedModel([[["s.refund", { cents: 5 }]], "Done."]);
 const story = (events) => events.map(({ type, call, run }) => `${type} ${(call ?? run).status}`);
@@ -70,5 +71,31 @@ test("a session is not deleted until the hook has heard of it", async () => {
   await expect(worker.client.session("s").delete()).rejects.toThrow("has not yet heard");
   await worker.redeploy({ hooks: { onEvent: (event) => events.push(event) } });
   await worker.client.session("s").delete();
+  expect(story(events)).toEqual(["call.ended ok"]);
+});
+
+test("nor is a write whose caller hung up, which stays on the agenda for its claims too", async () => {
+  const gate = gateOfTest();
+  const limits = { retryDelayMs: 600_000, recoveryMs: 600_000 };
+  const hooks = { onEvent: crash };
+  const worker = await testWorker(
+    withTools({ pay: { effect: "write", run: gate.pass } }, { hooks, limits }),
+  );
+  const connection = new AbortController();
+  const answer = worker.fetch("/agents/api/v1/tools/s.pay", {
+    method: "POST",
+    headers: { authorization: `Bearer ${worker.key}` },
+    signal: connection.signal,
+  });
+  await gate.reached();
+  connection.abort();
+  await expect.poll(async () => (await worker.rawStorage()).join()).toContain("call.left");
+  gate.open();
+  const { callId } = await (await answer).json();
+  await expect(worker.client.deleteCall(callId)).rejects.toThrow("has not yet heard");
+
+  const events = [];
+  await worker.redeploy({ hooks: { onEvent: (event) => events.push(event) } });
+  await worker.client.deleteCall(callId);
   expect(story(events)).toEqual(["call.ended ok"]);
 });
