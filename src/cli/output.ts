@@ -39,15 +39,18 @@ export function table(rows: string[][]): string {
   return cells.map((row) => row.map(padded).join("  ")).join("\n");
 }
 
-/** Text that a spreadsheet would run as a formula, or change by reading it as a number. */
-const NOT_READ_AS_TEXT = /^\s*[=+\-@＝＋－＠]|^[\t\n]|^(0\d+|\d{16,}|[\d.]+e\d+)$/i;
+/** Text that a spreadsheet would run as a formula, or change by reading it as a number or a date. */
+const NOT_READ_AS_TEXT = /^\s*[=+\-@＝＋－＠]|^[\t\n]|^[\s($.]*\d[\d\s.,:/%)e+-]*$/i;
+
+/** A whole number that it shows as it is, and a day, which it is meant to read as one. */
+const SURVIVES = /^(0|[1-9]\d{0,10}|\d{4}-\d\d-\d\d)$/;
 
 /** One record of CSV. Text is quoted, and gets a `'` in front if it would not stay text otherwise. */
 export function csvLine(cells: (string | number | undefined)[]): string {
   const field = (cell: string | number | undefined): string => {
     if (typeof cell !== "string") return String(cell ?? "");
     const text = printable(cell).replaceAll('"', '""');
-    return `"${NOT_READ_AS_TEXT.test(text) ? "'" : ""}${text}"`;
+    return `"${NOT_READ_AS_TEXT.test(text) && !SURVIVES.test(text) ? "'" : ""}${text}"`;
   };
   return cells.map(field).join(",");
 }

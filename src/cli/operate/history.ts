@@ -18,6 +18,7 @@ const HISTORY = {
   error: (entry) => entry.error?.code,
   tenant: (entry) => entry.tenant,
   owner: (entry) => entry.owner,
+  approvedBy: (entry) => entry.decisions?.findLast(({ action }) => action === "approve")?.by,
   decision: (entry) => entry.decision?.action,
   decidedBy: (entry) => entry.decision?.by,
   decidedAt: (entry) => entry.decision?.at,

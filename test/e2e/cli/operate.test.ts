@@ -183,11 +183,37 @@ test("history and usage print a table, JSON, or CSV in which text stays text", a
   });
   const [{ callId: closing }] = (await worker.api("history")).body.calls;
   await worker.api(`calls/${closing}/cancel`, {});
+
+  const approved = (await worker.api("tools/bank.pay", { cents: 78 })).body.callId;
+  await worker.api(`calls/${approved}/approve`, {});
+  await expect
+    .poll(async () => (await worker.api("history")).body.calls[0])
+    .toMatchObject({ callId: approved, status: "ok" });
+  expect((await cli("history", "--limit", "1", "--csv")).stdout).toMatch(
+    /"owner","approvedBy","decision",.*"admin","admin","approve",/s,
+  );
 });
 
-test.each(["=A1", "+1", "-1", "@A", " =A1", "\t1", "＝A1", "007", "1e5", "1234567890123456"])(
-  "%j stays text in a CSV",
-  (text) => expect(csvLine([text, "12", 1.5, undefined])).toBe(`"'${text}","12",1.5,`),
+test.each([
+  "=A1",
+  "+1",
+  "-1",
+  "@A",
+  " =A1",
+  "\t1",
+  "＝A1",
+  "007",
+  "1e5",
+  "123456789012",
+  "1.50",
+  "1-2",
+  "3/4",
+  "12:30",
+  "5%",
+])("%j stays text in a CSV", (text) =>
+  expect(csvLine([text, "12", "2091-03-01", 1.5, undefined])).toBe(
+    `"'${text}","12","2091-03-01",1.5,`,
+  ),
 );
 
 test("keys --url makes, lists, rotates and removes the keys of a running Worker", async () => {
