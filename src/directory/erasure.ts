@@ -106,12 +106,12 @@ export function eraseOwner(storage: DurableObjectStorage, owner: string): boolea
 }
 
 /** What a row that has been deleted counted for. */
-interface Spent extends Required<Owned> {
+interface Taken extends Required<Owned> {
   at: number;
   tallies: Tally[];
 }
 
-function takeHistory(sql: SqlStorage, [condition, ...values]: Condition): Spent[] {
+function takeHistory(sql: SqlStorage, [condition, ...values]: Condition): Taken[] {
   const statement = `DELETE FROM history WHERE ${condition} RETURNING tenant, owner, at, tool, status, ms`;
   return sql
     .exec<HistoryRow & Required<Owned>>(statement, ...values)
@@ -119,7 +119,7 @@ function takeHistory(sql: SqlStorage, [condition, ...values]: Condition): Spent[
     .map((row) => ({ ...row, tallies: [tallyOfCall(row.tool, row.status, row.ms)] }));
 }
 
-function takeUsage(sql: SqlStorage, [condition, ...values]: Condition): Spent[] {
+function takeUsage(sql: SqlStorage, [condition, ...values]: Condition): Taken[] {
   const statement = `DELETE FROM usage WHERE ${condition} RETURNING tenant, owner, at, json`;
   return sql
     .exec<{ tenant: string; owner: string; at: number; json: string }>(statement, ...values)
@@ -128,7 +128,7 @@ function takeUsage(sql: SqlStorage, [condition, ...values]: Condition): Spent[] 
 }
 
 /** A total counts as spent at the earliest time of all that it holds. */
-function addToTotals(sql: SqlStorage, spent: Spent[]): void {
+function addToTotals(sql: SqlStorage, spent: Taken[]): void {
   const days = Map.groupBy(spent, ({ tenant, at, owner }) =>
     JSON.stringify([tenant, dayOf(at), owner, TOTAL]),
   );

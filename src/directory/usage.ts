@@ -2,18 +2,19 @@
 // report replaces those rows, so nothing is counted twice. A call that has an entry in history is
 // counted from that, and costs no row here. Totals are added up when they are asked for.
 
+import { ApiError } from "../api/errors.ts";
 import type { CallStatus, UsageGrouping } from "../api/types.ts";
 import type { Owned } from "../auth/tenants.ts";
 import { costOf, type Prices } from "../runs/spending.ts";
 import { dayOf, isoTime } from "../util/time.ts";
-import { type Condition, eachValue, reachIn, type Tenants, where } from "./filing.ts";
+import { type Condition, eachValue, reachIn, type Tenants, tenantToFile, where } from "./filing.ts";
 import type { TimeRange } from "./history.ts";
 
 /** The most rows of one answer. */
 export const MAX_USAGE_ROWS = 10_000;
 
-/** How many of a shard's newest rows a new budget takes over one by one. Their runs may go on. */
-const RECENT_ROWS = 100;
+/** The most rows that a shard adds up for one answer, since it serves nobody else meanwhile. */
+const MAX_ROWS_READ = 250_000;
 
 /** The `id` of the row that holds an owner's day, as far as its jobs have been erased. */
 export const TOTAL = "total";
@@ -64,15 +65,15 @@ export interface UsageQuery extends TimeRange {
 /** An owner in its tenant, or a whole tenant. */
 export type Spender = Partial<Owned>;
 
-/** What a run spent on a day, or without an `id`, several runs. */
+/** What a run spent at a time or on that day, or without an `id`, several runs. */
 export interface Spent {
   id?: string;
-  day: number;
+  at: number;
   tokens: number;
   usd: number;
 }
 
-type Row = Required<Owned> & { id: string; day: number; at: number; json: string };
+type Row = Required<Owned> & Omit<UsageRow, "tallies"> & { json: string };
 
 export function tallyOfCall(tool: string, status: CallStatus, ms: number | null): Tally {
   return {
@@ -119,7 +120,8 @@ export function sumUsage(
   { sql }: DurableObjectStorage,
   query: UsageQuery & { from: string },
 ): [key: string, Partial<Counts>][] {
-  const { by, prices, from } = query;
+  const { by, prices, from, owner } = query;
+  let rowsRead = 0;
   let sums = new Map<string, Partial<Counts>>();
   let last: string | undefined;
   const first = (): [string, Partial<Counts>][] =>
@@ -134,7 +136,17 @@ export function sumUsage(
     last = [...sums.keys()].at(-1);
   }
 
-  for (const row of usageRows(sql, query)) {
+  function* wanted<Read extends { owner: string }>(rows: Iterable<Read>): Generator<Read> {
+    for (const row of rows) {
+      if (++rowsRead > MAX_ROWS_READ) {
+        const message = "That is too much usage to add up at once. Narrow since, until or tenant.";
+        throw new ApiError("invalid_request", message);
+      }
+      if (!owner || row.owner === owner) yield row;
+    }
+  }
+
+  for (const row of wanted(usageRows(sql, query))) {
     const keys = { ...row, day: by === "day" ? isoTime(row.at).slice(0, 10) : "" };
     for (const tally of JSON.parse(row.json) as Tally[]) {
       if (by === "tool") add(tally.tool, tally);
@@ -145,7 +157,8 @@ export function sumUsage(
       }
     }
   }
-  if (by === "tool") for (const tally of listedCalls(sql, query)) add(tally.tool, tally);
+  if (by === "tool")
+    for (const { tally } of wanted(listedCalls(sql, query))) add(tally.tool, tally);
   return first();
 }
 
@@ -165,65 +178,59 @@ export function spentIn({ id, at, tallies }: Omit<UsageRow, "changed">, prices: 
   const all = tallies.reduce<Counts>((sum, one) => addCounts(sum, priced(one, prices)), {
     ...NO_COUNTS,
   });
-  return { id, day: dayOf(at), tokens: all.inputTokens + all.outputTokens, usd: all.usd };
+  return { id, at, tokens: all.inputTokens + all.outputTokens, usd: all.usd };
 }
 
-/** What a budget starts from. */
+/** What a budget starts from: a sum for each day, and one by one the rows that changed after `cutoff`. */
 export function spendingSince(
-  { sql }: DurableObjectStorage,
-  { owner, tenant, since, prices }: Spender & { since: number; prices: Prices },
+  { sql, kv }: DurableObjectStorage,
+  query: Spender & { since: number; cutoff: number; prices: Prices },
 ): Spent[] {
-  const query = { reach: { tenant }, owner, since };
-  const spentOf = (row: Row): Spent => spentIn({ ...row, tallies: JSON.parse(row.json) }, prices);
-  const newest = usageRows(
-    sql,
-    query,
-    `AND id != '${TOTAL}' ORDER BY at DESC LIMIT ${RECENT_ROWS}`,
-  );
-  const recent = Array.from(newest, spentOf);
-  const isRecent = new Set(recent.map(({ day, id }) => `${day} ${id}`));
+  const { owner, since, cutoff, prices } = query;
+  const tenant = owner ? tenantToFile(kv, owner, query.tenant) : query.tenant;
+  const recent: Spent[] = [];
   const days = new Map<number, Spent>();
-  for (const row of usageRows(sql, query)) {
-    if (isRecent.has(`${row.day} ${row.id}`)) continue;
-    const { day, tokens, usd } = spentOf(row);
-    const sum = days.getOrInsert(day, { day, tokens: 0, usd: 0 });
-    sum.tokens += tokens;
-    sum.usd += usd;
+  for (const row of usageRows(sql, { reach: { tenant }, owner, since })) {
+    const spent = spentIn({ ...row, tallies: JSON.parse(row.json) }, prices);
+    if (row.changed > cutoff) {
+      recent.push(spent);
+      continue;
+    }
+    const sum = days.getOrInsert(dayOf(row.at), { at: row.at, tokens: 0, usd: 0 });
+    sum.tokens += spent.tokens;
+    sum.usd += spent.usd;
   }
   return [...recent, ...days.values()];
 }
 
-function usageRows(
-  sql: SqlStorage,
-  query: Omit<UsageQuery, "by" | "prices">,
-  more = "",
-): Iterable<Row> {
-  const { reach, owner, since = 0, until = Number.MAX_SAFE_INTEGER } = query;
+type Span = Omit<UsageQuery, "by" | "prices">;
+
+/** Only within one tenant does `owner` narrow these. */
+function usageRows(sql: SqlStorage, span: Span): Iterable<Row> {
+  const { reach, owner, since = 0, until = Number.MAX_SAFE_INTEGER } = span;
   const days: Condition = ["day BETWEEN ? AND ?", dayOf(since), dayOf(until)];
   // The key is (tenant, day, owner), so one owner's rows are found without reading the others'.
   const [condition, ...values] = where(
+    conditionOf("usage", span),
     owner && reach !== "all"
-      ? eachValue("usage", "day", where(reachIn("usage", reach), days))
+      ? where(eachValue("usage", "day", where(reachIn("usage", reach), days)), ["owner = ?", owner])
       : days,
-    conditionOf("usage", query),
   );
-  return sql.exec<Row>(`SELECT * FROM usage WHERE ${condition} ${more}`, ...values);
+  return sql.exec<Row>(`SELECT * FROM usage WHERE ${condition}`, ...values);
 }
 
-/** `GROUP BY` would hold them all in memory, to sort them. */
-function* listedCalls(sql: SqlStorage, query: UsageQuery): Generator<Tally> {
-  const [condition, ...values] = conditionOf("history", query);
-  const rows = sql.exec(`SELECT tool, status, ms FROM history WHERE ${condition}`, ...values);
-  for (const row of rows.raw<[string, CallStatus, number | null]>()) yield tallyOfCall(...row);
+/** Of every owner. `GROUP BY` would hold them all in memory, to sort them. */
+function* listedCalls(sql: SqlStorage, span: Span): Generator<{ owner: string; tally: Tally }> {
+  const [condition, ...values] = conditionOf("history", span);
+  const statement = `SELECT owner, tool, status, ms FROM history WHERE ${condition}`;
+  const rows = sql.exec(statement, ...values).raw<[string, string, CallStatus, number | null]>();
+  for (const [owner, tool, status, ms] of rows)
+    yield { owner, tally: tallyOfCall(tool, status, ms) };
 }
 
 function conditionOf(
   table: "usage" | "history",
-  { reach, owner, since = 0, until = Number.MAX_SAFE_INTEGER }: Omit<UsageQuery, "by" | "prices">,
+  { reach, since = 0, until = Number.MAX_SAFE_INTEGER }: Span,
 ): Condition {
-  return where(reachIn(table, reach), owner && ["owner = ?", owner], [
-    "at BETWEEN ? AND ?",
-    since,
-    until,
-  ]);
+  return where(reachIn(table, reach), ["at BETWEEN ? AND ?", since, until]);
 }

@@ -14,15 +14,18 @@ import {
   BudgetSpent,
   type Budgets,
   costOf,
+  modelWorkOf,
   type Prices,
   problemOfBudget,
   roundUsd,
+  unfit,
 } from "../runs/spending.ts";
 import type { RunState } from "../runs/state.ts";
-import { usageRowsOf } from "../sessions/jobs/report.ts";
+import { usageIdOf } from "../sessions/jobs/report.ts";
 import { askLog } from "../sessions/object.ts";
 import { logException } from "../telemetry/log.ts";
 import type { Env } from "../util/env.ts";
+import { isObject } from "../util/json.ts";
 import { isoTime, periodAround, within } from "../util/time.ts";
 
 const HOLDERS = ["owner", "tenant"] as const;
@@ -35,11 +38,12 @@ export function keeperOf(
   prices: Prices,
   limits: Limits,
 ): Keeper | undefined {
+  if (!isObject(budgets)) throw unfit("budgets must be an object, with owner or tenant");
   const holders = HOLDERS.filter((holder) => budgets[holder] !== undefined);
   for (const holder of holders) {
     const rule = budgets[holder] as Budget;
     const problem = typeof rule !== "function" && problemOfBudget(rule, `budgets.${holder}`);
-    if (problem) throw new Error(`Toolpost: createWorker cannot work: ${problem}.`);
+    if (problem) throw unfit(problem);
   }
   return holders.length > 0 ? new Keeper(budgets, prices, limits) : undefined;
 }
@@ -85,9 +89,13 @@ class Keeper implements BudgetKeeper {
     }
   }
 
+  /** One for each answer. */
   #spentBy(run: RunState): Spent[] {
-    return usageRowsOf(run)
-      .map((row) => spentIn(row, this.#prices))
+    const id = usageIdOf(run);
+    return modelWorkOf(run)
+      .map(({ at, model, usage, usd }) =>
+        spentIn({ id, at, tallies: [{ model, ...usage, usd }] }, this.#prices),
+      )
       .filter(({ tokens }) => tokens > 0);
   }
 

@@ -70,21 +70,25 @@ const BUDGET: OptionNames<Budget> = { tokens: true, usd: true, per: true };
 
 /** The same prices, by the names that are stored. Throws if one is unfit. */
 export function readPrices(given: Prices = {}): Prices {
-  if (!isObject(given)) throw new Error("prices must be an object, with a price for each model.");
+  if (!isObject(given)) throw unfit("prices must be an object, with a price for each model");
   const prices: Prices = {};
   for (const [model, price] of Object.entries(given)) {
     const path = `prices["${model}"]`;
     const unknown = unknownOption(price, PRICE, path);
-    if (unknown) throw new Error(`Toolpost: createWorker cannot work: ${unknown}.`);
+    if (unknown) throw unfit(unknown);
     const { input, cachedInput = input, output } = price;
     for (const [name, value] of Object.entries({ input, cachedInput, output })) {
       if (isAmount(value)) continue;
-      throw new Error(`${path}.${name} must be a number of dollars a million tokens, 0 or more.`);
+      throw unfit(`${path}.${name} must be a number of dollars a million tokens, 0 or more`);
     }
-    if (prices[fullModelName(model)]) throw new Error(`${path} names a model that has a price.`);
+    if (prices[fullModelName(model)]) throw unfit(`${path} names a model that has a price`);
     prices[fullModelName(model)] = price;
   }
   return prices;
+}
+
+export function unfit(problem: string): Error {
+  return new Error(`Toolpost: createWorker cannot work: ${problem}.`);
 }
 
 /** What is wrong with a budget, if anything. `path` names it. */

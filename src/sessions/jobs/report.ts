@@ -180,7 +180,7 @@ function durationOf({ outcome, startedAt, changedAt, whyUnknown }: CallRecord): 
 }
 
 /** A row for each day. `calls` are those that history does not count. */
-export function usageRowsOf(state: JobState, calls: CallRecord[] = []): UsageRow[] {
+function usageRowsOf(state: JobState, calls: CallRecord[]): UsageRow[] {
   const spent: [at: number, Tally][] = calls.map((call) => [
     call.createdAt,
     tallyOfCall(call.tool, statusOfCall(call), durationOf(call)),
@@ -196,9 +196,7 @@ export function usageRowsOf(state: JobState, calls: CallRecord[] = []): UsageRow
     }
   }
   if (spent.length === 0) return [];
-  const { log, runId = calls[0]?.callId } = state.origin;
-  // A deleted session's name and its runs' IDs may be used again.
-  const id = digestOf([log, runId, state.createdAt]);
+  const id = usageIdOf(state);
   const days = Map.groupBy(
     spent.sort(([a], [b]) => a - b),
     ([at]) => dayOf(at),
@@ -209,6 +207,11 @@ export function usageRowsOf(state: JobState, calls: CallRecord[] = []): UsageRow
     changed: state.updatedAt,
     tallies: mergeTallies(day.map(([, tally]) => tally)),
   }));
+}
+
+/** It has the job's time, since a deleted session's name and its runs' IDs may be used again. */
+export function usageIdOf({ origin, calls, createdAt }: JobState): string {
+  return digestOf([origin.log, origin.runId ?? calls.keys().next().value, createdAt]);
 }
 
 function startOf(text: string, chars: number): string {

@@ -123,6 +123,23 @@ test("an answer has 10,000 rows at most, and says where it goes on", async () =>
   expect([rows.length, rows.reduce((sum, { runs }) => sum + runs, 0)]).toEqual([25_000, 25_015]);
 });
 
+test("a shard adds up 250,000 rows at most, and a shorter time gets an answer", async () => {
+  const worker = await testWorker(shop());
+  await as(worker).history();
+  await inShards(({ sql }, shard) =>
+    sql
+      .exec(
+        `WITH RECURSIVE n (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM n WHERE n < ?)
+       INSERT INTO history SELECT '', n, '', 'u', 't', 'ok', 1, 0, '' FROM n`,
+        shard === 0 ? 250_000 : 0,
+      )
+      .toArray(),
+  );
+  await expect(worker.client.usage({ by: "tool" })).rejects.toThrow("Narrow since, until");
+  const { rows } = await worker.client.usage({ by: "tool", until: new Date(10) });
+  expect(rows).toMatchObject([{ key: "t", calls: 10 + 7 }]);
+});
+
 test("past a budget, a run fails before its next request and a new one is refused until it renews", async () => {
   const goTo = clock();
   const model = clerk();
@@ -212,6 +229,43 @@ test("a new budget starts from all earlier spending, whether it is recent, older
   expect(budgets[0].spent.tokens).toBe(8 * 150 * 2);
 });
 
+test("a run that waited while a budget was set counts once, and so does one made while it was lifted", async () => {
+  const goTo = clock();
+  const refund = { text: "", usage: USED, calls: [{ name: "s_refund", input: {} }] };
+  const model = scriptedModel(({ messages }) =>
+    messages.at(-1).content === "Refund." ? refund : { text: "Done.", usage: USED },
+  );
+  let budget;
+  const worker = await testWorker(shop({ model, budgets: { tenant: () => budget } }));
+  const [ann, audra] = [as(worker, "ann"), as(worker, "audra")];
+  const spent = async () => (await audra.send("budgets")).budgets[0].spent.tokens;
+  goTo("2091-03-01T10:00Z");
+  const { waitingOn } = await ann.run("s", "Refund.");
+  await outputOf(audra, "acme").toBe(10);
+  await inShards(({ sql }) =>
+    sql
+      .exec(
+        `WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < 150)
+         INSERT INTO usage SELECT tenant, day, 'amy', n, at + n, changed, '[]' FROM n, usage`,
+      )
+      .toArray(),
+  );
+
+  goTo("2091-03-01T11:00Z");
+  budget = { tokens: 1e6, per: "month" };
+  await worker.client.approve(waitingOn[0]);
+  await outputOf(audra, "acme").toBe(20);
+  expect(await spent()).toBe(220);
+
+  budget = undefined;
+  await ann.run();
+  await outputOf(audra, "acme").toBe(30);
+  goTo("2091-03-01T13:00Z");
+  budget = { tokens: 1e6, per: "month" };
+  await ann.run();
+  expect(await spent()).toBe(440);
+});
+
 test("a child run counts once, as its own agent's, and against the same budget", async () => {
   const options = shop({ budgets: { owner: { tokens: 3 * 110, per: "month" } } });
   const child = agent("child", {
@@ -287,6 +341,7 @@ test.each([
   [{ prices: { m: { input: -1, output: 1 } } }, 'prices["m"].input must be'],
   [{ prices: { m: { input: 1, cached: 1, output: 1 } } }, 'did you mean "cachedInput"'],
   [{ prices: { m: prices["test/model"], "OpenAI/m": prices["test/model"] } }, "that has a price"],
+  [{ budgets: null }, "budgets must be an object"],
   [{ budgets: { user: {} } }, 'no option "budgets.user"'],
   [{ budgets: { owner: 5 } }, "budgets.owner must be an object"],
   [{ budgets: { owner: { tokens: 5 } } }, 'budgets.owner.per must be "day" or "month"'],
