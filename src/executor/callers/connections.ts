@@ -94,20 +94,21 @@ export class Connections {
     return new ApiError("forbidden", message);
   }
 
-  async standing({ caller, env }: Who, name: string): Promise<Standing> {
-    const holder = holderOf(this.#changeable(caller, name), caller);
-    return (await askVault(env, holder, "standings", [name]))[0] as Standing;
+  /** The tool of each call that would go on if the caller connected. */
+  waiting({ caller, env }: Who, name: string): Promise<string[]> {
+    return askVault(env, holderOf(this.#changeable(caller, name), caller), "waiting", name);
   }
 
   /** Where to send the caller's browser, and the ticket that it must come back with. */
   async begin(
-    who: Who,
+    { caller, env }: Who,
     name: string,
     beginning: Beginning,
   ): Promise<{ location: string; ticket: string }> {
-    const { env, caller } = who;
-    const { scopes } = await this.standing(who, name);
-    const options = oauthOf(this.#find(name));
+    const connection = this.#changeable(caller, name);
+    const options = oauthOf(connection);
+    const [standing] = await askVault(env, holderOf(connection, caller), "standings", [name]);
+    const scopes = standing?.scopes;
     const { begin } = await loadOAuth();
     const { location, ...kept } = await begin(name, options, env, { ...beginning, scopes });
     const connecting: Connecting = {

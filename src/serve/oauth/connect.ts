@@ -45,7 +45,7 @@ export function answerConnect(c: Context, executor: Executor): Promise<Response>
       return connectPage(c, executor, { problem, status: statusOf(refusal), isOther: true });
     }
     if (form) return connect(c, executor, caller, form);
-    const { waiting } = await executor.connections.standing(who, name);
+    const waiting = await executor.connections.waiting(who, name);
     return connectPage(c, executor, { caller, waiting });
   });
 }
@@ -120,7 +120,8 @@ function addressesOf(c: Context): { redirectUri: string; clientMetadataUrl?: str
 }
 
 function failure(back: string): Parameters<typeof showingProblems>[1] {
-  const advice = "Any call that was waiting for this connection still waits.";
+  const advice =
+    "An account that was connected before still is, and any call that was waiting still waits.";
   return { title: "The account could not be connected", advice, back };
 }
 

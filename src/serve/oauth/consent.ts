@@ -122,7 +122,8 @@ export function finishConsent(c: Context, consent: Consent, signIn: SignIn): Pro
     const answer = new URL(c.req.url).searchParams;
     const { caller, ...granter } = await signIn.finish("app", answer, checks, (person) => {
       if (mayUse(person, executor, asked)) return;
-      throw new ApiError("forbidden", "You may call no tool here, so the app could do nothing.");
+      const message = `You may call no tool here as ${person.id}, so the app could do nothing. To use another account, first sign out at ${signIn.host}.`;
+      throw new ApiError("forbidden", message);
     });
     return redirect(c, await grant(oauth, asked, caller, granter), headers);
   });

@@ -4,7 +4,7 @@ import type { Context } from "hono";
 import { ApiError } from "../../api/errors.ts";
 import type { Checks } from "../../auth/issuer/oidc.ts";
 import type { SignIn } from "../../auth/issuer/sign-in.ts";
-import { CALLBACK_PATH } from "../../auth/oauth.ts";
+import { CALLBACK_PATH, SIGN_IN_PATH } from "../../auth/oauth.ts";
 import { randomHex } from "../../util/hash.ts";
 import { parseOr } from "../../util/json.ts";
 import {
@@ -55,7 +55,9 @@ export function isBrowsersOwn(c: Context): boolean {
 
 export function finishSignIn(c: Context, signIn: SignIn): Promise<Response> {
   const { checks, next = "/" } = Object(parseOr(endVisit(c) ?? "", {})) as Partial<Visit>;
-  return showingProblems(c, { title: TITLE, back: next }, async () => {
+  // The issuer remembers who was there, and would send back the very account that was refused.
+  const back = `${SIGN_IN_PATH}?${new URLSearchParams({ next, again: "" })}`;
+  return showingProblems(c, { title: TITLE, back }, async () => {
     if (!checks) throw noSuchVisit();
     const { ticket } = await signIn.finish("browser", new URL(c.req.url).searchParams, checks);
     // A console that is still open must not go on as whoever was here before.

@@ -33,6 +33,11 @@ async function vaultOf(log: Log): Promise<Vault> {
     values: store.values,
     commit: (write) => store.commit(write),
     waitMs: runtime.limits.approvalMs,
+    stillWaits: (callId) =>
+      askOther(env, locateCall(callId).log, "whoseCall", callId).then(
+        ({ status }) => status === "input_required" || status === "running",
+        (error) => error.code !== "not_found",
+      ),
     async resumeCall(callId, trust) {
       const { log } = locateCall(callId);
       if (trust) await askOther(env, log, "renewTrust", trust);

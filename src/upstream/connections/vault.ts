@@ -15,6 +15,9 @@ import type { Server, Tokens } from "./oauth.ts";
 const MARGIN_MS = 60_000;
 const NEVER = Number.MAX_SAFE_INTEGER;
 
+/** Calls beyond this many are taken to be waiting still. */
+const MAX_ASKED = 100;
+
 const CREDENTIAL = "credential:";
 const WAITER = "waiter:";
 
@@ -55,8 +58,6 @@ export interface Standing {
   expiresAt?: number;
   /** What to ask for next time: all that was asked for or demanded so far. */
   scopes: string[];
-  /** The tool of each call that waits. */
-  waiting: string[];
 }
 
 export interface VaultHost {
@@ -66,6 +67,7 @@ export interface VaultHost {
   commit(write: () => void): void;
   /** How long a call can wait. */
   waitMs: number;
+  stillWaits(callId: string): Promise<boolean>;
   resumeCall(callId: string, trust: Trust | undefined): Promise<unknown>;
 }
 
@@ -116,7 +118,7 @@ export class Vault {
     const { values, commit, resumeCall } = this.#host;
     const waiters = this.#waiters(name);
     const resumed = await Promise.allSettled(
-      waiters.map(([key]) => resumeCall(key.slice(key.lastIndexOf(":") + 1), trust)),
+      waiters.map(([key]) => resumeCall(callIdIn(key), trust)),
     );
     const reached = waiters.filter((_, index) => resumed[index]?.status === "fulfilled");
     commit(() => {
@@ -164,11 +166,17 @@ export class Vault {
       return {
         ...(works && { connectedAt, expiresAt: refreshToken ? undefined : expiresAt }),
         scopes: [...new Set([...scopes, ...lacking])],
-        waiting: this.#waiters(name).flatMap(([, { tool, until }]) =>
-          until > Date.now() ? tool : [],
-        ),
       };
     });
+  }
+
+  /** The tool of each call that waits. Nobody tells the vault of a cancel, so it asks. */
+  async waiting(name: string): Promise<string[]> {
+    const waiters = this.#waiters(name).filter(([, { until }]) => until > Date.now());
+    const tools = waiters.map(async ([key, { tool }], index) =>
+      index >= MAX_ASKED || (await this.#host.stillWaits(callIdIn(key))) ? [tool] : [],
+    );
+    return (await Promise.all(tools)).flat();
   }
 
   // Renewing
@@ -277,6 +285,10 @@ function keysOf(env: Env): string[] {
     "misconfigured",
     `Connections are encrypted under the secret CONNECTIONS_KEY, which ${problem}. Make one with: openssl rand -hex 32. Locally, npm run dev does; deployed, run: npx wrangler secret put CONNECTIONS_KEY`,
   );
+}
+
+function callIdIn(waiterKey: string): string {
+  return waiterKey.slice(waiterKey.lastIndexOf(":") + 1);
 }
 
 function hasExpired(credential: Credential | undefined): boolean {

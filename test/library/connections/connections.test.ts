@@ -14,16 +14,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { keyOf } from "../auth/fixtures.ts";
 import { historyOf, linesOf, Page } from "../serve/ui-chat/support.ts";
 import { crash, gateOfTest, statusOf } from "../support.ts";
-import {
-  allStorage,
-  browserAt,
-  ENV,
-  ISSUER,
-  notesOn,
-  OAUTH,
-  startNotes,
-  startWorld,
-} from "./world.ts";
+import { allStorage, ENV, ISSUER, notesOn, OAUTH, startNotes, startWorld } from "./world.ts";
 
 const inMs = (ms) => new Date(Date.now() + ms).toISOString();
 const expired = (tokens) => ({ ...tokens, expiresAt: inMs(-1) });
@@ -321,6 +312,8 @@ describe("a revoked token", () => {
 });
 
 test("work that is cancelled while there is no token is told once there is one", async () => {
+  const errors = vi.spyOn(console, "error");
+  onTestFinished(() => errors.mockRestore());
   const cancel = vi.fn(() => ({ status: "never" }));
   const deferred = { poll: () => later(), pollMs: 60_000, cancel };
   const { world, worker, ann } = await startNotes(OAUTH, {
@@ -330,11 +323,7 @@ test("work that is cancelled while there is no token is told once there is one",
   const { callId } = await ann.call("render");
   await ann.drop();
   await ann.api(`calls/${callId}/cancel`, {});
-  const page = browserAt(worker);
-  const headers = { authorization: `Bearer ${keyOf("ann")}` };
-  await expect
-    .poll(async () => (await page("/oauth/connect/notes", undefined, { headers })).text)
-    .toContain("notes.render");
+  await expect.poll(() => errors.mock.calls.join()).toContain("deferred.cancel has no token");
   const tokens = world.tokensFor("ann");
   await ann.put(tokens);
   await statusOf(worker, `calls/${callId}`).toBe("error");

@@ -170,6 +170,17 @@ describe("a browser that signs in", () => {
     });
   });
 
+  test("can try another account after its own was refused", async () => {
+    const { browser } = await start({ more: { tenant: ({ org }) => org } });
+    const open = browser();
+    const { text } = await open.signIn("ann");
+    expect(text).toContain("names no tenant");
+    const { location } = await open(
+      /href="([^"]+)">Try again/.exec(text)[1].replaceAll("&amp;", "&"),
+    );
+    expect(new URL(location).searchParams.get("prompt")).toBe("login");
+  });
+
   test("goes back only to a page of the Worker", async () => {
     const { browser } = await start();
     for (const next of ["https://other.test/", "//other.test", "/\\other.test"]) {
@@ -323,6 +334,15 @@ describe("the connect page", () => {
     await statusOf(worker, call).toBe("ok");
     expect([(await open(answer)).status, world.served]).toEqual([400, ["ann: x"]]);
     expect(await allStorage()).not.toContain("secret-");
+  });
+
+  test("does not list a call that was cancelled", async () => {
+    const { worker, browser, link, call } = await waiting();
+    await worker.api(`${call}/cancel`, {});
+    const open = browser();
+    await open.signIn("ann", link);
+    const { text } = await open(link);
+    expect([text.includes("jwt:ann"), text.includes("notes.add")]).toEqual([true, false]);
   });
 
   test("connects nothing for someone who was sent the link, or the issuer's page", async () => {
