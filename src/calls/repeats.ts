@@ -31,6 +31,15 @@ export interface Claim {
   group: string;
   /** Its place in its batch. */
   position: number;
+  sessionId?: string;
+}
+
+/** What a claimant has learnt of a call ahead of it. */
+export interface Passed {
+  /** Its claim can go. */
+  ended?: string;
+  /** It waits, and has changed nothing. Until it claims again, it concerns only its own session. */
+  idle?: Pick<Claim, "callId" | "sessionId">;
 }
 
 /** An identical call, as its own log reports it. */
@@ -54,8 +63,8 @@ export interface Claims {
   hold(claim: Claim): Promise<void>;
   /** Stores a claim at the end of its queue. Gives the calls ahead of it, in the order to ask. */
   join(claim: Claim): Promise<string[]>;
-  /** The same list, later. `ended` is a call whose claim can go. */
-  ahead(claim: Claim, ended?: string): Promise<string[]>;
+  /** The same list, later. */
+  ahead(claim: Claim, passed: Passed): Promise<string[]>;
   release(claims: Claim[]): Promise<void>;
   /** Waits a few seconds at most for the call to get as far as `until`. Nothing if it is gone. */
   watch(callId: string, asking: Watching): Promise<Rival | null>;
@@ -135,7 +144,7 @@ async function waitForTurn(
     const until = !mustWait ? "now" : mayBeRetry && started !== callId ? "started" : "halted";
     const rival = await claims.watch(callId, { group: claim.group, until });
     const isSameSession = rival?.sessionId === sessionId;
-    let ended: string | undefined;
+    const learnt: Passed = {};
 
     if (rival?.isUnheard) return alreadyMade(callId);
     if (rival?.status === "unknown") return alreadyOpen(callId, rival.status);
@@ -148,10 +157,11 @@ async function waitForTurn(
     } else if (rival && isWaitingStatus(rival.status)) {
       if (isSameSession && call.phase === "new") return alreadyOpen(callId, rival.status);
       passed.add(callId);
+      if (!rival.hasStarted) learnt.idle = { callId, sessionId: rival.sessionId };
     } else {
-      ended = callId;
+      learnt.ended = callId;
     }
-    ahead = await claims.ahead(claim, ended);
+    ahead = await claims.ahead(claim, learnt);
   }
   return CANCELLED;
 }
@@ -227,6 +237,7 @@ export function claimsOf({ origin }: JobState, { callId, claimed }: CallRecord):
     callId,
     group,
     position,
+    sessionId: origin.sessionId,
   }));
 }
 

@@ -1,9 +1,11 @@
 // The storage behind `calls/repeats.ts`. A claim is one row of `keys`, whose value is its place in
-// the queue of its fingerprint.
+// the queue of its fingerprint. The claim of an idle call is set aside, under a key that only its own
+// session reads, so that a question that is open in many sessions costs the next one nothing.
 
 import {
   type Claim,
   type Claims,
+  type Passed,
   type Rival,
   unheardUntil,
   type Watching,
@@ -11,7 +13,9 @@ import {
 import { isRunning, type Origin, statusOfCall } from "../../calls/state.ts";
 import { callerLog, locateCall } from "../../objects/addresses.ts";
 import { asker } from "../../objects/rpc.ts";
+import { digestOf } from "../../util/hash.ts";
 import type { Log } from "../log.ts";
+import type { Store } from "../storage/store.ts";
 import { hasCall, useCall } from "./calls.ts";
 
 /** A watcher then looks at its queue again, where the order may have changed. */
@@ -19,16 +23,17 @@ const WATCH_MS = 5000;
 
 export const claimOperations = {
   holdClaim({ store }: Log, claim: Claim): void {
-    if (store.getKey(keyOf(claim)) !== 0) store.commit(() => store.setKey(keyOf(claim), 0));
+    if (store.getKey(keyOf(claim)) !== 0) enqueue(store, claim, 0);
   },
 
   joinClaims(log: Log, claim: Claim): string[] {
     const last = log.store.keysStartingWith(prefixOf(claim)).at(-1)?.[1] ?? 0;
-    log.store.commit(() => log.store.setKey(keyOf(claim), last + 1));
+    enqueue(log.store, claim, last + 1);
     return callsAhead(log, claim);
   },
 
-  claimsAhead(log: Log, { claim, ended }: { claim: Claim; ended?: string }): string[] {
+  claimsAhead(log: Log, { claim, ended, idle }: { claim: Claim } & Passed): string[] {
+    if (idle) setAside(log, { ...claim, ...idle }, log.store.getKey(keyOf(claim)) ?? 0);
     if (ended) releaseClaims(log, [{ ...claim, callId: ended }]);
     return callsAhead(log, claim);
   },
@@ -69,10 +74,29 @@ export const claimOperations = {
   },
 };
 
+function enqueue(store: Store, claim: Claim, place: number): void {
+  store.commit(() => {
+    store.deleteKey(keyOf(claim, asidePrefixOf(claim)));
+    store.setKey(keyOf(claim), place);
+  });
+}
+
+/**
+ * A call that goes on claims again, at the end of the queue or at its head. So only a claim between
+ * the head and the call that saw it idle is surely still that of an idle call.
+ */
+function setAside({ store }: Log, idle: Claim, seenFrom: number): void {
+  for (const [key, place] of store.keysStartingWith(`${prefixOf(idle)}${idle.callId}:`)) {
+    if (place === 0 || place >= seenFrom) continue;
+    store.commit(() => {
+      store.deleteKey(key);
+      store.setKey(key.replace(prefixOf(idle), asidePrefixOf(idle)), 0);
+    });
+  }
+}
+
 function releaseClaims({ store }: Log, claims: Claim[]): void {
-  const keys = claims.flatMap((claim) =>
-    store.keysStartingWith(`${prefixOf(claim)}${claim.callId}:`),
-  );
+  const keys = claims.flatMap((claim) => rowsSeenBy(store, claim, `${claim.callId}:`));
   if (keys.length === 0) return;
   store.commit(() => {
     for (const [key] of keys) store.deleteKey(key);
@@ -87,7 +111,7 @@ function callsAhead({ store }: Log, claim: Claim): string[] {
   const place = store.getKey(keyOf(claim)) ?? Infinity;
   const own: string[] = [];
   const others: string[] = [];
-  for (const [key, otherPlace] of store.keysStartingWith(prefixOf(claim)).reverse()) {
+  for (const [key, otherPlace] of rowsSeenBy(store, claim).reverse()) {
     const [, , callId = "", group, position] = key.split(":");
     if (otherPlace >= place || group === claim.group) continue;
     (Number(position) === claim.position ? own : others).push(callId);
@@ -95,12 +119,23 @@ function callsAhead({ store }: Log, claim: Claim): string[] {
   return [...own, ...others];
 }
 
+/** From the head of the queue, where those that are set aside stand. */
+function rowsSeenBy(store: Store, claim: Claim, rest = ""): [key: string, place: number][] {
+  return [asidePrefixOf(claim), prefixOf(claim)].flatMap((prefix) =>
+    store.keysStartingWith(prefix + rest),
+  );
+}
+
 function prefixOf({ fingerprint }: Claim): string {
   return `claim:${fingerprint}:`;
 }
 
-function keyOf(claim: Claim): string {
-  return `${prefixOf(claim)}${claim.callId}:${claim.group}:${claim.position}`;
+function asidePrefixOf({ fingerprint, sessionId = "" }: Claim): string {
+  return `claim:${fingerprint}@${digestOf(sessionId)}:`;
+}
+
+function keyOf(claim: Claim, prefix = prefixOf(claim)): string {
+  return `${prefix}${claim.callId}:${claim.group}:${claim.position}`;
 }
 
 const askOther = asker<typeof claimOperations>("SESSIONS");
@@ -118,7 +153,7 @@ export function claimsFor(log: Log, { log: self, owner }: Origin): Claims {
   return {
     hold: (claim) => ask(env, homeOf(claim), "holdClaim", claim),
     join: (claim) => ask(env, homeOf(claim), "joinClaims", claim),
-    ahead: (claim, ended) => ask(env, homeOf(claim), "claimsAhead", { claim, ended }),
+    ahead: (claim, passed) => ask(env, homeOf(claim), "claimsAhead", { claim, ...passed }),
     async release(claims) {
       const byHome = Map.groupBy(claims, homeOf);
       await Promise.all(

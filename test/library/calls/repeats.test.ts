@@ -3,6 +3,7 @@ import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
 import { callerLogs } from "../../../src/objects/addresses.ts";
+import { SessionObject } from "../../../src/sessions/object.ts";
 import { apiKeys, keyOf, mcp } from "../auth/fixtures.ts";
 import { crash, dumpTables, gateOfTest, inLog, read, withTools } from "../support.ts";
 
@@ -264,6 +265,26 @@ describe("while a change is pending", () => {
     const worker = await start({ input, approval: true, run: vi.fn() });
     const five = await pay(worker, {}, { amount: 5 });
     expect((await pay(worker, {}, { amount: 500 })).body.callId).not.toBe(five.body.callId);
+  });
+
+  test("those of many other sessions cost a new one no more than one would", async () => {
+    const worker = await start({ approval: true, run: crash });
+    const payIn = async (session) => (await pay(worker, { "x-session-id": `s${session}` })).body;
+    const invoke = vi.spyOn(SessionObject.prototype, "invoke");
+    const ids = [];
+    for (let session = 0; session < 8; session++) ids.push((await payIn(session)).callId);
+    const watches = invoke.mock.calls.filter((request) => request.includes("watchCall"));
+    invoke.mockRestore();
+    expect(
+      watches.filter((request) => request.some((part) => ids.includes(part?.callId))),
+    ).toHaveLength(7);
+    expect((await payIn(2)).callId).toBe(ids[2]);
+
+    await worker.client.approve(ids[3]);
+    expect((await payIn("new")).callId).toBe(ids[3]);
+    await worker.client.resolve(ids[3], { status: "error" });
+    for (const id of ids.toSpliced(3, 1)) await worker.client.reject(id);
+    await expect.poll(storedClaims).toEqual([]);
   });
 
   test("it stops an identical one in its session, or among calls without one, and no other", async () => {
