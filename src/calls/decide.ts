@@ -62,6 +62,7 @@ async function approve(
   demandWaiting(job, call, "pending");
   demandApprover(job, call, by, call.approver);
   await demandMayDecide(job, call, by);
+  if (call.approver && edit === undefined) await demandStillOwners(job, call, by);
   // If the tool has changed there is nothing to check an edit against; the call will end unrun.
   const invocation = edit === undefined ? undefined : invocationOf(job, call);
   const input = invocation?.tool.coerce(edit);
@@ -83,6 +84,23 @@ async function approve(
     comment,
     input,
   });
+}
+
+/**
+ * The rule may have turned stricter since the owner was asked, by a deploy or by what it reads, such
+ * as a daily total. The call then waits for an approver instead.
+ */
+async function demandStillOwners(job: Job, call: CallRecord, by: Caller): Promise<void> {
+  const invocation = invocationOf(job, call);
+  const valid = invocation && (await validate(invocation, call.input));
+  if (!valid || valid.refusal) return;
+  // The before hooks have their say when the call starts.
+  const admission = await admit({ ...invocation, hooks: [] }, call.input, valid.args, false);
+  if (admission.refusal) throw ApiError.from(admission.refusal);
+  if (admission.needsApproval !== true) return;
+  demandWaiting(job, call, "pending");
+  job.append({ type: "call.held", callId: call.callId, expiresAt: call.expiresAt as number });
+  demandApprover(job, call, by, undefined, "The call now needs another person's approval. ");
 }
 
 const EDITED = "The edited input needs another person's approval. ";

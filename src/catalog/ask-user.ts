@@ -1,3 +1,4 @@
+import type { CatalogAgent } from "./agent.ts";
 import { type ServiceTool, service } from "./service.ts";
 import { InputNeeded, tool } from "./tool.ts";
 
@@ -38,3 +39,9 @@ export const askUser: ServiceTool = service("ask", {
     }),
   },
 }).tools.user;
+
+/** The tools whose grants it takes to write an agent's instructions. Anyone may have it ask themselves. */
+export function toolsToInstruct(agent: CatalogAgent | undefined): string[] {
+  const tools = [...(agent?.tools.values() ?? [])];
+  return tools.filter(({ definition }) => definition !== askUser).map(({ name }) => name);
+}

@@ -6,6 +6,7 @@ import type { Message, Page, Run, RunRequest, RunTrace } from "../api/types.ts";
 import { isWaitingStatus } from "../api/waiting.ts";
 import { trustOf } from "../auth/trust.ts";
 import type { CatalogAgent } from "../catalog/agent.ts";
+import { toolsToInstruct } from "../catalog/ask-user.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
 import type { Recap } from "../runs/recap.ts";
@@ -64,7 +65,7 @@ export class Runs {
     const agent = this.findAgent(scope, run.agent);
     if (!agent) throw new ApiError("not_found", `There is no agent named "${run.agent}".`);
     // Whoever writes the instructions can make the agent use any of its tools in any way.
-    const tools = run.instructions === undefined ? [] : [...agent.tools.keys()];
+    const tools = run.instructions === undefined ? [] : toolsToInstruct(agent);
     for (const action of actionsFor({ tools })) demand(caller, action);
     demandTurns(caller, run.maxTurns, agent.definition.maxTurns ?? this.#runtime.limits.maxTurns);
   }

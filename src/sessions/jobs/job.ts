@@ -17,6 +17,7 @@ import {
   type Work,
 } from "../../calls/state.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
+import { toolsToInstruct } from "../../catalog/ask-user.ts";
 import type { CatchUp } from "../../directory/catch-up.ts";
 import type { Models } from "../../models/provider.ts";
 import { newCallId } from "../../objects/addresses.ts";
@@ -346,9 +347,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     if (!isRun(state)) return { tools: [onlyCall(state).tool] };
     const { agent, steered, search, toolset } = state;
     if (!steered) return { agent, tools: [] };
-    const contracts = this.#shared.conversation.readToolset(toolset);
-    const findable = search ? this.runtime.catalog.agents.get(agent)?.tools.keys() : undefined;
-    return { agent, tools: [...contracts.map(({ tool }) => tool), ...(findable ?? [])] };
+    const offered = new Set(this.#shared.conversation.readToolset(toolset).map(({ tool }) => tool));
+    const tools = toolsToInstruct(this.runtime.catalog.agents.get(agent));
+    return { agent, tools: search ? tools : tools.filter((tool) => offered.has(tool)) };
   }
 
   keepUntil(work: Promise<unknown>): void {

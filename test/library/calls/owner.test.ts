@@ -64,6 +64,24 @@ test("an edit is refused if its decider could not have decided it", async () => 
   expect(paid).toEqual([400, 50]);
 });
 
+test("a call whose rule has turned stricter goes from its owner to an approver", async () => {
+  let total = 0;
+  const approval = ({ cents }) => total + cents > 5000 || "owner";
+  const run = ({ cents }) => (total += cents);
+  const worker = await testWorker(
+    withTools({ refund: { effect: "write", approval, run } }, { env }),
+  );
+  const as = async (id, path, body = {}) => (await worker.api(path, body, { key: keyOf(id) })).body;
+  const first = await as("ann", "tools/s.refund", { cents: 4000 });
+  const { callId } = await as("ann", "tools/s.refund", { cents: 3000 });
+  await as("ann", `calls/${first.callId}/approve`);
+  expect((await as("ann", `calls/${callId}/approve`)).error.message).toMatch(/now needs another/);
+  expect(total).toBe(4000);
+  const waiting = async () => (await inboxOf(worker)).map((call) => [call.callId, call.approver]);
+  await expect.poll(waiting).toEqual([[callId, undefined]]);
+  expect((await as("boss", `calls/${callId}/approve`)).output).toBe(7000);
+});
+
 test("an owner who confirms a run's call sees no more of its result than the model", async () => {
   const { as } = await refunds({ model: scriptedModel([[["s.refund", { cents: 500 }]], "Done."]) });
   const { waitingOn } = (await as("guest", "runs", { agent: "a", input: "Go." })).body;
@@ -108,6 +126,15 @@ test("askUser waits through a deploy for one answer, which the model is given", 
   );
   expect(answers.map(({ status }) => status).sort()).toEqual([200, 409]);
   await expect.poll(() => read(worker, RUN)).toMatchObject({ status: "completed", text: "A-2" });
+});
+
+test("writing an agent's instructions takes no grant for askUser", async () => {
+  const { worker } = await asking({ env });
+  const as = async (path, body) => (await worker.api(path, body, { key: keyOf("guest") })).body;
+  const run = { agent: "a", input: "Go.", runId: "r", instructions: "Be brief." };
+  const { waitingOn } = await as("sessions/s/runs", run);
+  await as(`calls/${waitingOn[0]}/answer`, { answer: "A-1" });
+  await expect.poll(() => as(RUN)).toMatchObject({ status: "completed", text: "A-1" });
 });
 
 test("a question can be declined, and expires", async () => {
