@@ -1,4 +1,4 @@
-import type { Answers, Failure } from "./types.ts";
+import type { Answers, Call, Failure } from "./types.ts";
 
 const STATUS_BY_CODE: Record<string, number> = {
   invalid_json: 400,
@@ -56,6 +56,19 @@ export function libraryCodeOf(failure: Failure | ApiError): string {
 export function statusOf(failure: Failure | ApiError): number {
   const code = libraryCodeOf(failure);
   return (Object.hasOwn(STATUS_BY_CODE, code) && STATUS_BY_CODE[code]) || 422;
+}
+
+/** The `outputError` of an agent that stopped after it had made changes. An `error` would deny those. */
+export const UNFINISHED = "unfinished";
+
+/** Why a call did not do its work: it failed, or it is `ok` but was left unfinished. */
+export function failureOf({
+  status,
+  error,
+  outputError,
+}: Pick<Call, "status" | "error" | "outputError">): Failure | undefined {
+  if (status === "error") return error;
+  return outputError?.code === UNFINISHED ? outputError : undefined;
 }
 
 export type ErrorDetails = Omit<Answers["Refusal"]["error"], "code" | "message">;

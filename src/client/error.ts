@@ -1,3 +1,4 @@
+import { failureOf } from "../api/errors.ts";
 import type { Call, Failure, Run } from "../api/types.ts";
 
 export interface ErrorDetails {
@@ -44,9 +45,10 @@ const WAITS_FOR: Partial<Record<Call["status"], string>> = {
   deferred: "has begun, and its result comes later",
 };
 
-/** Why a call is not `ok`. Only an `error` keeps its own code: `unknown` must not pass for one. */
-export function callFailure({ tool, callId, status, error }: Call): Failure {
-  if (status === "error" && error) return error;
+/** Why a call has not done its work, if so. `unknown` must not pass for an error, so loses its code. */
+export function callFailure(call: Call): Failure | undefined {
+  const { tool, callId, status, error } = call;
+  if (status === "ok" || status === "error") return failureOf(call);
   const state =
     WAITS_FOR[status] ?? `may or may not have taken effect${error ? ` (${error.message})` : ""}`;
   return { code: status, message: `Call ${callId} to ${tool} ${state}. Do not repeat it.` };

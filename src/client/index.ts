@@ -126,8 +126,9 @@ export function createClient<S extends Services = Services>(options: ClientOptio
     agents: () => json({ path: ["agents"] }),
     async call(name, input, options) {
       const call = await client.tryCall(name, input, options);
-      if (call.status !== "ok") throw new ToolpostError(callFailure(call), { call });
-      return call;
+      const failure = callFailure(call);
+      if (failure) throw new ToolpostError(failure, { call });
+      return call as typeof call & { status: "ok" };
     },
     tryCall: (name, input, options) => callTool(transport, name, input, options),
     toolset: (options) => toolset(transport, options),

@@ -52,7 +52,8 @@ async function execute(
   try {
     const decoded = typeof input === "string" ? parseExact(input.trim() || "{}") : input;
     const call = await callTool(transport, name, decoded, { sessionId, signal });
-    if (call.status !== "ok") return failed(callFailure(call));
+    const failure = callFailure(call);
+    if (failure) return failed(failure);
     if (call.outputError) return `The call succeeded, with no output: ${call.outputError.message}`;
     const shown =
       typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);

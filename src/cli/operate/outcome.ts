@@ -1,3 +1,4 @@
+import { UNFINISHED } from "../../api/errors.ts";
 import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallStatus } from "../../api/types.ts";
 import { ToolpostError } from "../../client/index.ts";
@@ -22,7 +23,7 @@ export async function reportCall(
 ): Promise<void> {
   try {
     const call = await calling;
-    process.exitCode = EXIT_CODES[call.status];
+    process.exitCode = EXIT_CODES[call.outputError?.code === UNFINISHED ? "unknown" : call.status];
     if (options.json || (call.status === "ok" && !call.outputError)) {
       print(options, call, JSON.stringify(call.output ?? null, null, 2));
       if (call.nextPage && !options.json) note(describeNextPage(call.nextPage));
@@ -49,6 +50,7 @@ export function explain(call: Call): string {
   const { callId, tool, status, approver, request, progress, error, outputError } = call;
   switch (status) {
     case "ok":
+      if (outputError?.code === UNFINISHED) return outputError.message;
       return `${tool} succeeded${outputError ? `, but has no output: ${outputError.message}` : "."}`;
     case "error":
       return `${tool} failed (${error?.code}): ${error?.message}`;
@@ -64,8 +66,8 @@ export function explain(call: Call): string {
       return `${tool} has begun${progress?.message ? ` (${progress.message})` : ""}, and its result comes later. See: toolpost inbox ${callId}`;
     case "unknown":
       return (
-        `${tool} may or may not have happened${error ? `: ${error.message}` : "."}\n` +
-        `Do not repeat it. Find out, then: toolpost resolve ${callId} ok|error`
+        `${tool} is unknown. ${error?.message}\n` +
+        `Find out, then: toolpost resolve ${callId} ok|error`
       );
   }
 }

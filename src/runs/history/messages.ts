@@ -1,5 +1,6 @@
 // A run's stored events as messages, for its model and for the transcript.
 
+import { failureOf } from "../../api/errors.ts";
 import { aliasOf, CALL_TOOL } from "../../api/names.ts";
 import { describeNextPage } from "../../api/next-page.ts";
 import type { Message, Part, ToolCall, ToolMessage } from "../../api/types.ts";
@@ -200,7 +201,7 @@ function resultMessage(
     const note = `An approver changed the input to ${JSON.stringify(call.input)}.`;
     content = withNote(content, cut(note, limit));
   }
-  return { role: "tool", callId, name, content, isError: known?.status !== "ok" };
+  return { role: "tool", callId, name, content, isError: !known || !!failureOf(known) };
 }
 
 function withNote(content: Shown, text: string): Shown {
@@ -209,11 +210,12 @@ function withNote(content: Shown, text: string): Shown {
 
 /** A call's result as a model reads it, in at most `limit` characters of text. */
 export function showOutcome(outcome: Outcome, limit: number): Shown {
-  if (outcome.status === "error") {
-    const { code, message } = outcome.error;
+  const failure = failureOf(outcome);
+  if (failure) {
+    const { code, message } = failure;
     return cut(code === "tool_error" ? message : `Error (${code}): ${message}`, limit);
   }
-  const { output, outputType, outputError } = outcome;
+  const { output, outputType, outputError } = outcome as Outcome & { status: "ok" };
   if (outputError) {
     return cut(`The change was made, but there is no output. ${outputError.message}`, limit);
   }

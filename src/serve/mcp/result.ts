@@ -1,7 +1,7 @@
 // A call as an MCP result. Its text is written for the model that made the call.
 
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import type { ApiError } from "../../api/errors.ts";
+import { type ApiError, failureOf, UNFINISHED } from "../../api/errors.ts";
 import { CALLS_GET } from "../../api/names.ts";
 import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallDetail, Failure } from "../../api/types.ts";
@@ -25,7 +25,7 @@ export async function resultOf(
   directions: string[] = [],
 ): Promise<CallToolResult> {
   const _meta = metaOf(call);
-  if (call.status !== "ok")
+  if (call.status !== "ok" || failureOf(call))
     return { content: [text([explain(call), ...directions].join(" "))], isError: true, _meta };
 
   const { tool, outputSchema } = served;
@@ -151,6 +151,7 @@ export function standingOf({
     case "error":
       return `${error?.code}: ${error?.message}`;
     case "ok":
+      if (outputError?.code === UNFINISHED) return `${UNFINISHED}: ${outputError.message}`;
       return outputError
         ? `ok: ${call} completed and the change was made. Do not repeat it. Only its output is affected (${outputError.code}): ${outputError.message}`
         : `ok: ${call} completed.`;

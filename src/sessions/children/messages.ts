@@ -1,7 +1,7 @@
 // What a call to an agent's tool and its child run tell each other. Both go through their outboxes,
 // so each message arrives at least once, and is safe to repeat.
 
-import { ApiError } from "../../api/errors.ts";
+import { ApiError, UNFINISHED } from "../../api/errors.ts";
 import type { Failure, Usage } from "../../api/types.ts";
 import {
   invocationWith,
@@ -10,7 +10,7 @@ import {
   toolOf,
   withoutSchemas,
 } from "../../calls/job.ts";
-import { afterHooks, conclude, withoutOutput } from "../../calls/outcome.ts";
+import { afterHooks, conclude } from "../../calls/outcome.ts";
 import {
   type CallRecord,
   childOf,
@@ -47,9 +47,10 @@ export interface Descendant {
 /** How a child run ended. */
 export interface Report {
   output?: unknown;
+  /** It changed nothing. */
   error?: Failure;
-  /** It made changes, so its call has not "failed and changed nothing", whatever `error` says. */
-  hasChanged?: boolean;
+  /** It stopped after it had made changes. */
+  outputError?: Failure;
   usage?: Usage;
 }
 
@@ -177,29 +178,23 @@ function reportOf(run: RunState): Report {
   const changes = [...run.calls.values()]
     .filter(({ attempts, outcome }) => attempts > 0 && outcome?.status === "ok")
     .map(({ tool, callId }) => `${tool} (${callId})`);
+  const how = error ? `failed (${error.code}): ${error.message}` : "was cancelled.";
+  const stopped = `The agent "${run.agent}" ${how}`;
+  if (changes.length === 0)
+    return { error: { code: "cancelled", ...error, message: stopped }, usage };
   const more = changes.length > MAX_NAMED ? `, and ${changes.length - MAX_NAMED} more` : "";
-  const message = [
-    error
-      ? `The agent "${run.agent}" failed: ${error.message}`
-      : `The agent "${run.agent}" was cancelled.`,
-    changes.length > 0 &&
-      `It had made these changes: ${changes.slice(0, MAX_NAMED).join(", ")}${more}.`,
-  ];
-  return {
-    error: { ...(error ?? { code: "cancelled" }), message: message.filter(Boolean).join(" ") },
-    hasChanged: changes.length > 0,
-    usage,
-  };
+  const named = changes.slice(0, MAX_NAMED).join(", ") + more;
+  const message = `${stopped} Its task is unfinished, but these changes were made and must not be repeated: ${named}.`;
+  return { outputError: { code: UNFINISHED, message }, usage };
 }
 
 export async function storeReport(job: Job, call: CallRecord, report: Report): Promise<void> {
   if (hasReport(call)) return;
-  const { output, error, hasChanged, usage } = report;
+  const { output, error, outputError, usage } = report;
   const invocation = invocationWith(job, call, withoutSchemas(job, call));
-  const outcome =
-    error && hasChanged
-      ? await afterHooks(invocation, call.input, withoutOutput("write", error))
-      : await conclude(invocation, call.input, error ? { refusal: error } : { value: output });
+  const outcome = outputError
+    ? await afterHooks(invocation, call.input, { status: "ok", outputError })
+    : await conclude(invocation, call.input, error ? { refusal: error } : { value: output });
   if (hasReport(call)) return;
   const used = usage ? [{ type: "call.used", callId: call.callId, usage } as const] : [];
   job.append(...used, evidenceEvent(call, outcome, "agent"));

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import * as z from "zod";
 import { ModelError } from "../../../src/models/provider.ts";
 import { apiKeys, keyOf } from "../auth/fixtures.ts";
+import { connect } from "../serve/mcp/support.ts";
 import {
   bank,
   crash,
@@ -128,7 +129,43 @@ test("a child that fails is an error only if it changed nothing", async () => {
   await statusOf(worker, RUN).toBe("completed");
   const call = await read(worker, `calls/${callId}`);
   expect(call.status).toBe("ok");
-  expect(call.outputError.message).toMatch(/failed.*It had made these changes: bank\.pay \(call_/);
+  expect(call.outputError.message).toMatch(/It broke.*must not be repeated: bank\.pay \(call_/);
+  expect((await read(worker, "sessions/s/messages")).messages[2]).toMatchObject({
+    content: expect.stringMatching(/^Error \(unfinished\)/),
+    isError: true,
+  });
+});
+
+test("no interface takes an unfinished agent for a success", async () => {
+  world = outside();
+  const billing = named("billing", { tools: [tools] });
+  const worker = await testWorker({
+    services: [service("help", { tools: { billing } })],
+    model: scriptedModel([
+      [
+        ["bank.pay", { id: "p" }],
+        ["bank.wire", { id: "w" }],
+      ],
+    ]),
+  });
+  const [input, options] = [{ input: "Pay." }, { idempotencyKey: "k" }];
+  const { callId } = await worker.client.tryCall("help.billing", input, options);
+  await waiting(worker);
+  await expect
+    .poll(() => read(worker, "history?tool=bank.pay&status=ok"))
+    .toMatchObject({ calls: [{}] });
+  await worker.client.cancel(callId);
+  await statusOf(worker, `calls/${callId}`).toBe("ok");
+
+  await expect(worker.client.call("help.billing", input, options)).rejects.toMatchObject({
+    code: "unfinished",
+  });
+  const _meta = { "toolpost/idempotencyKey": "k" };
+  const { call } = await connect(worker, "2026-07-28");
+  expect(await call("help_billing", input, { _meta })).toMatchObject({
+    content: [{ text: expect.stringMatching(/^unfinished: .* was cancelled/) }],
+    isError: true,
+  });
 });
 
 test("a cancel reaches the child, and the call is unknown for as long as one of the child's is", async () => {
