@@ -185,6 +185,13 @@ export class Calls {
     return withinSight(call, sightOf(caller, this.#runtime));
   }
 
+  /** Like `read`, but first waits up to `ms` for an agent that the call runs, while that is at work. */
+  async readAfterAgent(scope: Scope, callId: string, ms: number): Promise<CallDetail> {
+    const call = await this.read(scope, callId);
+    const isSame = (await awaitAgent(scope.env, call, ms)) === call;
+    return isSame ? call : this.read(scope, callId);
+  }
+
   /** Approves, rejects, answers, cancels or resolves a call, and gives it as it then is. */
   async decide(scope: Scope, callId: string, decision: DecisionRequest): Promise<CallDetail> {
     const { caller, env } = scope;

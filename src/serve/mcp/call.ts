@@ -6,7 +6,14 @@ import type { DirectCall } from "../../executor/calls.ts";
 import { publicError } from "../../telemetry/log.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { directionsTo, type Replies, requestsFor, takeReplies, waitingForCaller } from "./owner.ts";
+import {
+  directionsTo,
+  REPLY_PATIENCE_MS,
+  type Replies,
+  requestsFor,
+  takeReplies,
+  waitingForCaller,
+} from "./owner.ts";
 import { CALL_STATE, type Era, type Host, type McpScope } from "./protocol.ts";
 import { refusalOf, reportOf, resultOf } from "./result.ts";
 import { asTask, handleOf, readTask } from "./tasks.ts";
@@ -67,7 +74,7 @@ function callFor(endpoint: Endpoint, scope: McpScope, request: ToolRequest): Pro
   if (!served) {
     const callId = params.arguments?.callId;
     if (typeof callId !== "string") throw new ApiError("invalid_input", "callId must be a string.");
-    return calls.read(scope, callId.trim());
+    return calls.readAfterAgent(scope, callId.trim(), AGENT_PATIENCE_MS);
   }
   const meta = params._meta as JsonObject | undefined;
   const making = calls.make(scope, {
@@ -105,5 +112,10 @@ async function afterReplies(
     throw new ApiError("invalid_request", "This requestState is from a call of another tool.");
   }
   await takeReplies(executor, scope, await waitingForCaller(executor, scope, call), replies);
-  return executor.calls.read(scope, callId);
+  // A host that gave up on `calls_get` would repeat nothing, so that can wait longer.
+  return executor.calls.readAfterAgent(
+    scope,
+    callId,
+    served ? REPLY_PATIENCE_MS : AGENT_PATIENCE_MS,
+  );
 }

@@ -13,7 +13,7 @@ import { TimeoutError, within } from "../../util/time.ts";
 import type { Host, McpScope } from "./protocol.ts";
 
 /** A confirmed call that takes longer is answered as `running`, before the host can give up and repeat it. */
-const PATIENCE_MS = 3000;
+export const REPLY_PATIENCE_MS = 3000;
 
 /** A host's replies, by the key of each request. */
 export type Replies = Record<string, unknown>;
@@ -100,7 +100,7 @@ export async function takeReplies(
   const decided = Promise.all(deciding);
   waitUntil(decided);
   try {
-    await within(PATIENCE_MS, decided);
+    await within(REPLY_PATIENCE_MS, decided);
   } catch (error) {
     if (!(error instanceof TimeoutError)) throw error;
   }

@@ -21,6 +21,9 @@ import { refusalOf, reportOf, resultOf, standingOf } from "./result.ts";
 /** A logged call that takes longer than this becomes a task. */
 const TASK_AFTER_MS = 750;
 
+/** Hosts wait this long for an answer. It is a tool's default `timeout`. */
+const LONGEST_PLAIN_READ_MS = 30_000;
+
 const POLL_MS = { running: 1000, waiting: 5000 };
 
 /** The SDK's types let a tool answer with a task only as a result that has no content yet. */
@@ -31,9 +34,9 @@ export function asTask(
   { definition }: CatalogTool,
   { executor }: Endpoint,
 ): { patienceMs: number; isLogged: boolean } {
-  const { task, timeout = 0, mcp } = definition;
-  // Storing a read would cost far more than most reads do, so it must say that it is slow.
-  const isSlow = timeout > executor.limits.toolTimeoutMs && !mcp;
+  const { task, timeout = executor.limits.toolTimeoutMs, mcp } = definition;
+  // Storing a read would cost far more than most reads do, so only one that may outlast a host is.
+  const isSlow = timeout > LONGEST_PLAIN_READ_MS && !mcp;
   return { patienceMs: TASK_AFTER_MS, isLogged: isSlow || task === "required" };
 }
 

@@ -72,6 +72,13 @@ describe("a client with tasks", () => {
     expect(gate.waiting).toBe(1);
   });
 
+  test("gets a task for a slow read if the Worker lets every tool take long", async () => {
+    const gate = gateOfTest();
+    const limits = { toolTimeoutMs: 300_000 };
+    const { worker } = await serve({ report: read(gate.pass) }, { limits });
+    expect((await (await withTasks(worker)).call("s_report")).task.status).toBe("working");
+  });
+
   test("follows another's approval across a crash, and is never offered it, even as the admin", async () => {
     const { worker, made } = await serve();
     const tasks = await withTasks(worker, "admin");
@@ -267,9 +274,7 @@ describe("a client without tasks", () => {
     expect(textOf(await call("s_helper", { input: "Hi" }))).toBe("user: Hi");
 
     const callId = (await call("s_helper", { input: "Ask" }))._meta["toolpost/callId"];
-    await expect
-      .poll(async () => (await call("calls_get", { callId })).structuredContent.output)
-      .toBe("tool: B");
+    expect((await call("calls_get", { callId })).structuredContent.output).toBe("tool: B");
   });
 
   test("that gave up on an agent which then made its change is told so when it repeats", async () => {
