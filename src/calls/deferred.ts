@@ -2,10 +2,11 @@
 // All that it needs between those is in its events.
 
 import { ApiError } from "../api/errors.ts";
-import type { Evidence, Failure } from "../api/types.ts";
+import type { Evidence, Failure, Json } from "../api/types.ts";
 import type { CatalogTool } from "../catalog/compile-tool.ts";
 import type { ToolContext } from "../catalog/context.ts";
 import { DEFAULT_POLL_MS, type Deferred, Later } from "../catalog/deferred.ts";
+import { CALLBACK_MARK } from "../telemetry/log.ts";
 import { randomHex, sha256 } from "../util/hash.ts";
 import { canonicalJson } from "../util/json.ts";
 import { type Invocation, runToolCode, withToken } from "./invocation.ts";
@@ -23,6 +24,16 @@ import type { Answer } from "./user-code.ts";
 
 /** Callbacks that are kept while `run` has not yet returned the state to read them with. */
 const MAX_EARLY_CALLBACKS = 16;
+const MAX_EARLY_READS = 6;
+
+/** Every state is kept, and is loaded for each poll. A short one counts as the least. */
+const MAX_STORED_STATES = { chars: 2_000_000, leastChars: 200 };
+
+const TOO_MANY_STATES: Failure = {
+  code: "too_large",
+  message:
+    "The call stopped waiting, because its tool gave later() too many different states. A state should hold only what finds the work again.",
+};
 
 export const NO_ADDRESS: Failure = {
   code: "misconfigured",
@@ -54,11 +65,10 @@ export function hasNowhereToReport(job: Job, tool: CatalogTool): boolean {
 export function callbackFor(
   job: Job,
   call: CallRecord,
-  { tool, secrets }: Invocation,
+  { tool }: Invocation,
 ): { secret?: string; callbackUrl?: string } {
   if (!takesCallbacks(tool)) return {};
-  const secret = call.secret ?? randomHex(32);
-  secrets.push(secret);
+  const secret = call.secret ?? CALLBACK_MARK + randomHex(24);
   const apiUrl = apiUrlOf(job);
   return {
     secret,
@@ -88,17 +98,17 @@ export function startWaiting(
 
 /** Polls fall on multiples of `pollMs`, so that one which learns nothing need store nothing. */
 export function nextCheckAt(job: Job, call: CallRecord): number {
-  if (call.earlyCallbacks?.length) return 0;
   const { changedAt, expiresAt = Infinity, polledAt = 0 } = call;
+  const latest = Math.min(expiresAt, nextEarlyReadAt(call));
   const { poll, pollMs = DEFAULT_POLL_MS } = deferredOf(job, call) ?? {};
-  if (!poll) return expiresAt;
+  if (!poll) return latest;
   const polls = Math.floor((Math.max(polledAt, job.doneUntil, changedAt) - changedAt) / pollMs);
-  return Math.min(expiresAt, changedAt + (polls + 1) * pollMs);
+  return Math.min(latest, changedAt + (polls + 1) * pollMs);
 }
 
 /** There is a last poll before the timeout. */
 export async function check(job: Job, call: CallRecord): Promise<void> {
-  if (call.earlyCallbacks?.length) return readEarlyCallbacks(job, call);
+  if (nextEarlyReadAt(call) <= Date.now()) return readEarlyCallbacks(job, call);
   const deferred = deferredOf(job, call);
   if (deferred?.poll) {
     job.slice.spend();
@@ -145,14 +155,22 @@ function keepForLater(job: Job, call: CallRecord, request: StoredRequest): void 
   job.append({ type: "call.calledBack", callId: call.callId, request });
 }
 
-/** Their senders have been answered already, so one that is of no use is only dropped. */
+export function nextEarlyReadAt({ earlyCallbacks }: CallRecord): number {
+  return earlyCallbacks?.[0]?.dueAt ?? Infinity;
+}
+
+/** Their senders have been answered and will not try again, so one that fails is retried from here. */
 export function readEarlyCallbacks(job: Job, call: CallRecord): Promise<void> {
   return inTurn(call, async () => {
-    for (const request of call.earlyCallbacks ?? []) {
+    for (const { request, reads, dueAt } of call.earlyCallbacks ?? []) {
+      if (dueAt > Date.now()) return;
+      let retryAt: number | undefined;
       await readCallback(job, call, { request }).catch((error: unknown) => {
         if (!(error instanceof ApiError)) throw error;
+        if (reads + 1 === MAX_EARLY_READS) return;
+        retryAt = Date.now() + job.runtime.limits.reconcileDelayMs * 4 ** reads;
       });
-      job.append({ type: "call.callbackRead", callId: call.callId });
+      job.append({ type: "call.callbackRead", callId: call.callId, retryAt });
     }
   });
 }
@@ -191,9 +209,7 @@ async function hear(
     const isSameTool = invocation.tool.digest() === call.digest;
     if (answer.request || answer.hadNoToken || !isSameTool) return answer.refusal.message;
   } else if (answer.value instanceof Later) {
-    const { state } = answer.value;
-    const isNews = !call.outcome && canonicalJson(state) !== canonicalJson(call.state ?? null);
-    if (isNews) job.append({ type: "call.deferred", callId: call.callId, state });
+    storeState(job, call, answer.value.state);
     return undefined;
   } else if (source === "callback") {
     const problem = await problemOfOutput(invocation, answer.value);
@@ -203,10 +219,28 @@ async function hear(
   return undefined;
 }
 
+function storeState(job: Job, call: CallRecord, state: Json): void {
+  const json = canonicalJson(state);
+  if (call.outcome || json === canonicalJson(call.state ?? null)) return;
+  const { chars, leastChars } = MAX_STORED_STATES;
+  const stateChars = (call.stateChars ?? 0) + Math.max(json.length, leastChars);
+  if (stateChars <= chars) {
+    job.append({ type: "call.deferred", callId: call.callId, state, stateChars });
+  } else if (call.phase === "deferred") {
+    job.append(stopEvent(call, TOO_MANY_STATES));
+  }
+}
+
 // After a cancel
 
 export function owesCancel({ cancel, state }: CallRecord): boolean {
   return cancel === "owed" && state !== undefined;
+}
+
+/** Whether a cancelled change may be about to be settled, by its tool's `cancel` or by its child run. */
+export function isStopping(job: Job, call: CallRecord): boolean {
+  if (call.phase !== "unknown" || !call.cancel) return false;
+  return call.agent !== undefined || (owesCancel(call) && !!deferredOf(job, call)?.cancel);
 }
 
 /** Rejects if the tool's `cancel` gave no answer or had no token, so that it is told again later. */

@@ -152,7 +152,7 @@ export function invocationWith(
   const isRun = state.agent !== undefined;
   const agent = runtime.catalog.agents.get(state.agent ?? "");
   const trace = isRun ? childSpan(state.origin.trace, callId) : state.origin.trace;
-  const invocation = newInvocation(
+  return newInvocation(
     runtime,
     { caller, env, trace, apiUrl: () => state.origin.apiUrl },
     {
@@ -170,8 +170,6 @@ export function invocationWith(
       progressPauseMs: isRun ? STORED_PROGRESS_PAUSE_MS : undefined,
     },
   );
-  if (call.secret) invocation.secrets.push(call.secret);
-  return invocation;
 }
 
 /** The event for an update of progress, if it is one to store. A direct call's caller hears it live. */

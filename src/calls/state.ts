@@ -42,16 +42,17 @@ export type CallEvent = { callId: string } /** Begins the wait for approval. */ 
   /** The owner has done it, so the call starts over. */
   | { type: "call.resumed" }
   /** The tool gave `later(state)`. With `expiresAt`, this begins the wait for its result. */
-  | { type: "call.deferred"; state: Json; expiresAt?: number }
+  | { type: "call.deferred"; state: Json; expiresAt?: number; stateChars?: number }
   /** It is `deferred` until a run of this agent ends. For a change, this is also the intent. */
   | { type: "call.delegated"; agent: string; effect: Effect }
   /** The call of this ID, somewhere under this one, has been let start a run. */
   | { type: "call.descended"; descendant: string }
   /** What the runs under it have used. */
   | { type: "call.used"; usage: Usage }
-  /** A callback came before the state that it is read with. The next event says that it has been read. */
+  /** A callback came before the state that it is read with. */
   | { type: "call.calledBack"; request: StoredRequest }
-  | { type: "call.callbackRead" }
+  /** The first of those has been read. With `retryAt`, that failed. */
+  | { type: "call.callbackRead"; retryAt?: number }
   /** It is stopped by the event after this. The next says that its outside work has been told. */
   | { type: "call.cancelled" }
   | { type: "call.cancelTold" }
@@ -160,11 +161,13 @@ export interface CallRecord extends CallSpec {
   secret?: string;
   /** The latest that was given to `later`. */
   state?: Json;
+  /** The size of all the states that polls and callbacks have given. */
+  stateChars?: number;
   /** The agent that does its work. */
   agent?: string;
   descendants?: string[];
   usage?: Usage;
-  earlyCallbacks?: StoredRequest[];
+  earlyCallbacks?: { request: StoredRequest; reads: number; dueAt: number }[];
   /** When this copy of the job last asked `poll`. This is never stored. */
   polledAt?: number;
   cancel?: "owed" | "told";
@@ -237,6 +240,7 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
       break;
     case "call.deferred":
       call.state = event.state;
+      call.stateChars = event.stateChars ?? call.stateChars;
       if (event.expiresAt === undefined) break;
       call.expiresAt = event.expiresAt;
       enter("deferred");
@@ -256,11 +260,18 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
       call.usage = event.usage;
       break;
     case "call.calledBack":
-      call.earlyCallbacks = [...(call.earlyCallbacks ?? []), event.request];
+      call.earlyCallbacks = [
+        ...(call.earlyCallbacks ?? []),
+        { request: event.request, reads: 0, dueAt: 0 },
+      ];
       break;
-    case "call.callbackRead":
-      call.earlyCallbacks = call.earlyCallbacks?.slice(1);
+    case "call.callbackRead": {
+      const [first, ...rest] = call.earlyCallbacks ?? [];
+      if (first && event.retryAt)
+        rest.push({ ...first, reads: first.reads + 1, dueAt: event.retryAt });
+      call.earlyCallbacks = rest;
       break;
+    }
     case "call.cancelled":
       call.cancel = "owed";
       break;

@@ -4,7 +4,7 @@
 import { ApiError } from "../api/errors.ts";
 import type { Failure } from "../api/types.ts";
 import type { WaitingStatus } from "../api/waiting.ts";
-import { check, nextCheckAt, readEarlyCallbacks } from "./deferred.ts";
+import { check, nextCheckAt, nextEarlyReadAt, readEarlyCallbacks } from "./deferred.ts";
 import { runToolCode, withToken } from "./invocation.ts";
 import { invocationOf, type Job, type JobState } from "./job.ts";
 import { answerOfFinding, conclude } from "./outcome.ts";
@@ -46,14 +46,13 @@ export const WAITS: Record<WaitingStatus, Wait> = {
   /** For evidence, however long that takes. Meanwhile the tool's `reconcile` is asked for some. */
   unknown: {
     dueAt(job, call) {
-      if (call.earlyCallbacks?.length) return 0;
       const canAsk =
         call.checks < MAX_RECONCILE_CHECKS && invocationOf(job, call)?.tool.definition.reconcile;
       const pauseMs = job.runtime.limits.reconcileDelayMs * 4 ** call.checks;
-      return canAsk ? call.changedAt + pauseMs : Infinity;
+      return Math.min(nextEarlyReadAt(call), canAsk ? call.changedAt + pauseMs : Infinity);
     },
     whenDue: (job, call) =>
-      (call.earlyCallbacks?.length ? readEarlyCallbacks : reconcile)(job, call),
+      (nextEarlyReadAt(call) <= Date.now() ? readEarlyCallbacks : reconcile)(job, call),
     outlivesRun: true,
   },
 };

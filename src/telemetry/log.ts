@@ -26,7 +26,7 @@ export function logRun(run: Run, caller: string, startedAt: number): void {
 
 /** Logs an exception whose text the caller must not see. `given` is the data that the code had. */
 export function logException(error: unknown, env: Env, fields: LogFields, given?: unknown): void {
-  const safe = withoutQuotes(redact(stackOf(error), env, /./), given);
+  const safe = withoutQuotes(redact(hideSecrets(stackOf(error)), env, /./), given);
   console.error(JSON.stringify({ event: "exception", ...fields, error: safe }));
 }
 
@@ -54,7 +54,13 @@ export function redact(
   }, text);
 }
 
-/** For secrets that are not variables, such as a callback's. */
+/** Every callback's secret begins so, and is thus known wherever another service repeats it. */
+export const CALLBACK_MARK = "ca11bacc5ec2e700";
+
+const CALLBACK_SECRET = new RegExp(`${CALLBACK_MARK}[0-9a-f]*`, "g");
+
+/** Hides the secret of any call's callbacks, and `secrets`, which are not variables either. */
 export function hideSecrets(text: string, secrets: readonly string[] = []): string {
-  return secrets.reduce((result, secret) => result.replaceAll(secret, "[secret]"), text);
+  const hidden = text.includes(CALLBACK_MARK) ? text.replace(CALLBACK_SECRET, "[secret]") : text;
+  return secrets.reduce((result, secret) => result.replaceAll(secret, "[secret]"), hidden);
 }

@@ -72,7 +72,10 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
       terminal.show(update);
     }
     run = await session.readRun(runId);
-    for (const waiting of await waitingIn(client, run)) {
+    const calls = await waitingIn(client, run);
+    // A result that comes later may end the chat, so what needs the user goes first.
+    calls.sort((a, b) => Number(a.status === "deferred") - Number(b.status === "deferred"));
+    for (const waiting of calls) {
       const call = await settle(context, waiting);
       if (!isWaitingStatus(call.status) || call.child) continue;
       if (call.status === "deferred" && terminal.isInteractive) continue;

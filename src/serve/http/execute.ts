@@ -205,7 +205,7 @@ async function answer(
   if (call.status === "ok") return success(id, JSON.stringify(call));
   const message =
     call.error?.message ??
-    `The call is waiting for approval. Read its outcome at calls/${call.callId}.`;
+    `The call is ${call.status}. Do not repeat it. Read its outcome at calls/${call.callId}.`;
   return failure(
     id,
     call.status === "error" ? codeOf(call.error as Failure) : CODES_BY_STATUS[call.status],

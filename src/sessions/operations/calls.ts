@@ -4,6 +4,7 @@ import { ApiError } from "../../api/errors.ts";
 import type { Call, CallDetail, Progress } from "../../api/types.ts";
 import type { Caller, Decidable } from "../../auth/grants.ts";
 import { type DecisionRequest, decide, resume } from "../../calls/decide.ts";
+import { isStopping } from "../../calls/deferred.ts";
 import { unheardUntil } from "../../calls/repeats.ts";
 import {
   type CallRecord,
@@ -22,6 +23,9 @@ import type { LiveJob } from "../jobs/job.ts";
 import { type CallOpened, onlyCall } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
 import { firstRowOf, JOB_RANGES } from "../storage/store.ts";
+
+/** How long a cancel waits to learn what it stopped, before it answers `unknown`. */
+const STOPPING_MS = 3000;
 
 export interface CallRequest {
   origin: Origin;
@@ -91,6 +95,7 @@ export const callOperations = {
       job.beginSlice();
       await decide(job, call, by, decision);
       await job.until(() => !isRunning(call) || job.slice.pausedUntil !== undefined);
+      if (isStopping(job, call)) await job.until(() => !isStopping(job, call), STOPPING_MS);
       return wholeCall(log, job, call);
     }),
 

@@ -162,6 +162,25 @@ test.each([
   for (const log of logs) log.mockRestore();
 });
 
+test("nor by way of another tool, which reads the job from the service", async () => {
+  let webhook;
+  const start = (_, { callbackUrl }) => {
+    webhook = callbackUrl;
+    return later();
+  };
+  const { client } = await testWorker(
+    withTools({
+      render: { effect: "write", deferred: {}, run: start },
+      job: { run: () => ({ webhook, escaped: encodeURIComponent(webhook) }) },
+      refuse: { run: () => Promise.reject(new ToolError(`Cannot reach ${webhook}`)) },
+    }),
+  );
+  await client.tryCall("s.render", {});
+  const shown = JSON.stringify([await client.call("s.job"), await client.tryCall("s.refuse")]);
+  expect(shown.match(/\[secret\]/g)).toHaveLength(3);
+  expect(shown).not.toContain(webhook.slice(-32));
+});
+
 const webhook = {
   async onCallback(request, { job, seen = 0 }) {
     if (request.headers.get("x-signature") !== "good") throw new Error("Not signed.");
@@ -216,6 +235,42 @@ test.each([
     expect((await look(call)).evidence).toMatchObject([{ source: "callback", status: "ok" }]);
   },
 );
+
+test("a webhook that came early is read again if that failed, but not for ever", async () => {
+  const gate = gateOfTest();
+  const reads = { junk: 0, done: 0 };
+  async function onCallback(request) {
+    const body = await request.text();
+    return ++reads[body] === 6 && body === "done" ? DONE : crash();
+  }
+  const run = () => gate.pass().then(() => later());
+  const limits = { reconcileDelayMs: 1 };
+  const { send, start, look } = await renderer({ deferred: { onCallback }, run }, { limits });
+  const starting = start();
+  await gate.reached();
+  for (const body of ["junk", "done"]) await send(body);
+  gate.open();
+  const call = await starting;
+  await expect.poll(() => look(call)).toMatchObject({ status: "ok", output: DONE });
+  expect(reads).toEqual({ junk: 6, done: 6 });
+});
+
+test("a call whose states outgrow their limit stops waiting, and can still be settled", async () => {
+  const onCallback = async (request, { n = 0 }) =>
+    (await request.text()) === "done" ? DONE : later({ n: n + 1, log: "x".repeat(99_000) });
+  const { send, start, look } = await renderer({ deferred: { onCallback } });
+  const call = await start();
+  for (let n = 0; n < 20; n++) expect(await send("more")).toEqual([200, { status: "deferred" }]);
+  await send("more");
+  expect(await look(call)).toMatchObject({ status: "unknown", error: { code: "too_large" } });
+  expect(await send("done")).toEqual([200, { status: "ok" }]);
+});
+
+test("a cancel is answered with what the tool's cancel found", async () => {
+  const cancel = () => scheduler.wait(5).then(() => ({ status: "never" }));
+  const { worker, start } = await renderer({ deferred: { cancel } });
+  expect((await worker.client.cancel((await start()).callId)).error.code).toBe("not_applied");
+});
 
 test("a callback settles a change whose start gave no answer", async () => {
   const { send, start } = await renderer({ run: crash });
