@@ -275,9 +275,10 @@ describe("while a change is pending", () => {
     for (let session = 0; session < 8; session++) ids.push((await payIn(session)).callId);
     const watches = invoke.mock.calls.filter((request) => request.includes("watchCall"));
     invoke.mockRestore();
+    // Each looks at the one before it, once for the input as sent and once as parsed.
     expect(
       watches.filter((request) => request.some((part) => ids.includes(part?.callId))),
-    ).toHaveLength(7);
+    ).toHaveLength(7 * 2);
     expect((await payIn(2)).callId).toBe(ids[2]);
 
     await worker.client.approve(ids[3]);
