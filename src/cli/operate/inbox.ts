@@ -3,7 +3,7 @@ import type { WaitingStatus } from "../../api/waiting.ts";
 import { paginate } from "../../client/index.ts";
 import { print, withProgress } from "../output.ts";
 import { jsonArgument, type Options, withClient } from "./connect.ts";
-import { EXIT_CODES, explain, reportCall } from "./outcome.ts";
+import { EXIT_CODES, exitCodeOf, explain, reportCall } from "./outcome.ts";
 
 export async function showInbox(
   callId: string | undefined,
@@ -50,12 +50,13 @@ export async function answer(callId: string, text: string, options: Options): Pr
 
 export async function cancel(callId: string, options: Options): Promise<void> {
   const call = await withClient(options, (client) => client.cancel(callId));
-  if (call.status === "error" && call.error?.code === "cancelled") {
+  const isStopped = call.error?.code === "cancelled" || call.evidence?.[0]?.source === "cancel";
+  if (call.status === "error" && isStopped) {
     return print(options, call, `Cancelled ${call.tool}.`);
   }
   // It had begun, or had already ended.
   print(options, call, explain(call));
-  process.exitCode = call.status === "unknown" ? EXIT_CODES.unknown : EXIT_CODES.error;
+  process.exitCode = exitCodeOf(call) || EXIT_CODES.error;
 }
 
 export async function resolve(

@@ -15,6 +15,11 @@ export const EXIT_CODES: Record<CallStatus, number> = {
   unknown: 3,
 };
 
+/** An agent that was left unfinished must not be repeated either. */
+export function exitCodeOf({ status, outputError }: Call): number {
+  return EXIT_CODES[outputError?.code === UNFINISHED ? "unknown" : status];
+}
+
 /** Prints a call's output, or why there is none, and sets the exit code from its status. */
 export async function reportCall(
   options: { json?: boolean },
@@ -23,7 +28,7 @@ export async function reportCall(
 ): Promise<void> {
   try {
     const call = await calling;
-    process.exitCode = EXIT_CODES[call.outputError?.code === UNFINISHED ? "unknown" : call.status];
+    process.exitCode = exitCodeOf(call);
     if (options.json || (call.status === "ok" && !call.outputError)) {
       print(options, call, JSON.stringify(call.output ?? null, null, 2));
       if (call.nextPage && !options.json) note(describeNextPage(call.nextPage));

@@ -288,7 +288,8 @@ describe("chat", () => {
 
   test("leaves a question in the inbox to be answered, and a later result to be cancelled", async () => {
     models.queue.push({ calls: [{ name: "ask_user", input: { question: "Which year?" } }] });
-    models.queue.push({ calls: [{ name: "bank_audit", input: {} }] }, { text: "Stopped." });
+    const month = { name: "ask_user", input: { question: "Which month?" } };
+    models.queue.push({ calls: [{ name: "bank_audit", input: {} }, month] }, { text: "Stopped." });
     const asked = await cli("chat", "-m", "Audit", "--session", "audit");
     const [, question] = /toolpost answer (\S+)/.exec(asked.stderr);
     await expect
@@ -296,7 +297,7 @@ describe("chat", () => {
       .toContain(question);
     expect((await cli("answer", question, "2026")).code).toBe(0);
 
-    const begun = await cli("chat", "--session", "audit");
+    const begun = await typed("May\n", "chat", "--session", "audit");
     const [, audit] = /comes later. See: toolpost inbox (\S+)/.exec(begun.stderr);
     expect([asked.code, begun.code, (await cli("cancel", audit)).code]).toEqual([2, 2, 3]);
     await worker.api(`calls/${audit}/resolve`, { status: "error" });
