@@ -1,4 +1,4 @@
-import type { CatalogAgent } from "./agent.ts";
+import type { CatalogTool } from "./compile-tool.ts";
 import { type ServiceTool, service } from "./service.ts";
 import { InputNeeded, tool } from "./tool.ts";
 
@@ -41,7 +41,7 @@ export const askUser: ServiceTool = service("ask", {
 }).tools.user;
 
 /** The tools whose grants it takes to write an agent's instructions. Anyone may have it ask themselves. */
-export function toolsToInstruct(agent: CatalogAgent | undefined): string[] {
+export function toolsToInstruct(agent?: { tools: Map<string, CatalogTool> }): string[] {
   const tools = [...(agent?.tools.values() ?? [])];
   return tools.filter(({ definition }) => definition !== askUser).map(({ name }) => name);
 }

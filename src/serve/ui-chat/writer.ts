@@ -1,6 +1,6 @@
 // A run's events as the chunks of one assistant message, in the AI SDK's UI message stream.
 
-import { libraryCodeOf } from "../../api/errors.ts";
+import { failureOf, libraryCodeOf } from "../../api/errors.ts";
 import { aliasOf } from "../../api/names.ts";
 import type { Answers, Call, Run, RunEvent, ToolCall } from "../../api/types.ts";
 import { isWaitingStatus } from "../../api/waiting.ts";
@@ -133,7 +133,8 @@ export class MessageWriter {
       const data = { callId: toolCallId, tool, status, approver, request, progress, child, error };
       this.#chunks.push({ type: "data-call", id: toolCallId, data });
     }
-    if (status === "ok") {
+    const failure = failureOf(call);
+    if (status === "ok" && !failure) {
       push("tool-output-available", { output: call.output ?? null, ...ours });
     } else if (status === "error" && error && libraryCodeOf(error) === "rejected") {
       push("tool-approval-request", { approvalId });
@@ -145,8 +146,8 @@ export class MessageWriter {
         ...ours,
       });
       push("tool-output-denied");
-    } else if (status === "error") {
-      push("tool-output-error", { errorText: error?.message, ...ours });
+    } else if (failure) {
+      push("tool-output-error", { errorText: failure.message, ...ours });
     } else if (approver) {
       push("tool-approval-request", { approvalId });
     } else if (request?.type === "question" && shown.step === this.#step) {
