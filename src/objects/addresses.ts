@@ -34,6 +34,11 @@ export function tenantLog(tenant: string | undefined): string {
   return logName("tenant", "", tenant ?? "");
 }
 
+/** It holds the tool contracts that have this digest, for every session. */
+export function toolsetLog(id: string): string {
+  return logName("toolset", "", id);
+}
+
 export function callerLogs(owner: string): string[] {
   return Array.from({ length: LOGS_PER_CALLER }, (_, number) => logName("caller", owner, number));
 }

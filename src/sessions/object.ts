@@ -29,6 +29,7 @@ import { awaitNews, watchOperations } from "./operations/watch.ts";
 import { applyRetention } from "./retention.ts";
 import { fireSchedule, scheduleOperations } from "./schedules/schedules.ts";
 import { ERASURE_ENTRY, QUEUE_ENTRY, RETENTION_ENTRY } from "./storage/agenda.ts";
+import { toolsetOperations } from "./toolsets.ts";
 
 const ROLLBACK_CHECK_MS = 60 * 60 * 1000;
 
@@ -52,6 +53,7 @@ const operations = {
   ...vaultOperations,
   ...watchOperations,
   ...ticketOperations,
+  ...toolsetOperations,
   renewTrust,
 };
 

@@ -41,6 +41,7 @@ import type { Conversation } from "../storage/conversation.ts";
 import type { Journal } from "../storage/journal.ts";
 import type { RunQueue } from "../storage/queue.ts";
 import { JOB_RANGES, type Store } from "../storage/store.ts";
+import { findToolset } from "../toolsets.ts";
 import { Outbox } from "./outbox.ts";
 import { type PlaceInSession, REPORT_EVERY_MS } from "./report.ts";
 import { JobRows } from "./rows.ts";
@@ -301,14 +302,19 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   async #advance(): Promise<void> {
     if (!isRun(this.state)) return advanceCalls(this);
     const job = this as LiveJob as LiveJob<RunState>;
+    if (job.state.ending) return advanceRun(job);
+    const { agent, toolset, origin } = job.state;
+    const current = this.runtime.catalog.agents.get(agent)?.toolset();
+    this.#contracts ??=
+      current?.id === toolset ? current.contracts : await findToolset(this.#shared, toolset);
     if (isAtRest(job.state)) return advanceRun(job);
-    const { sessionId, runId = "", trace } = job.state.origin;
+    const { sessionId, runId = "", trace } = origin;
     const sendNews = (): void => {
       this.#outbox.send();
       timer = setTimeout(sendNews, REPORT_EVERY_MS);
     };
     let timer = setTimeout(sendNews, LIST_RUNNING_AFTER_MS);
-    const span = runSpan(job.state.agent, sessionId, runId);
+    const span = runSpan(agent, sessionId, runId);
     await traced(span, trace, () => advanceRun(job)).finally(() => clearTimeout(timer));
   }
 
@@ -347,7 +353,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     if (!isRun(state)) return { tools: [onlyCall(state).tool] };
     const { agent, steered, search, toolset } = state;
     if (!steered) return { agent, tools: [] };
-    const offered = new Set(this.#shared.conversation.readToolset(toolset).map(({ tool }) => tool));
+    const contracts = this.#shared.conversation.readToolset(toolset) as ToolContract[];
+    const offered = new Set(contracts.map(({ tool }) => tool));
     const tools = toolsToInstruct(this.runtime.catalog.agents.get(agent));
     return { agent, tools: search ? tools : tools.filter((tool) => offered.has(tool)) };
   }
@@ -387,11 +394,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   }
 
   contracts(this: LiveJob<RunState>): ToolContract[] {
-    const { agent, toolset, allowedTools } = this.state;
-    const current = this.runtime.catalog.agents.get(agent)?.toolset();
-    this.#contracts ??=
-      current?.id === toolset ? current.contracts : this.#shared.conversation.readToolset(toolset);
-    return allowedTools ? allowedOf(this.#contracts, allowedTools) : this.#contracts;
+    const { allowedTools } = this.state;
+    const contracts = this.#contracts as ToolContract[];
+    return allowedTools ? allowedOf(contracts, allowedTools) : contracts;
   }
 
   window(this: LiveJob<RunState>): Window {

@@ -21,6 +21,7 @@ import { type FirstEvent, runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
 import { QUEUE_ENTRY } from "../storage/agenda.ts";
 import { JOB_RANGES } from "../storage/store.ts";
+import { keepToolset } from "../toolsets.ts";
 
 /** Of queued runs, and of steered messages. */
 const MAX_UNANSWERED = 20;
@@ -161,7 +162,9 @@ function create<T>(log: Log, request: StartRequest, work: RunWork<T>, isQueued?:
     maxTurns: maxTurnsOf(log, request),
     isQueued,
   };
-  const alongside = (): void => conversation.saveToolset(toolset);
+  // Checking the grants of whoever wrote the instructions needs the contracts at hand.
+  const alongside = (): void =>
+    first.steered ? conversation.saveToolset(toolset) : keepToolset(log, toolset);
   return log.create({ number: store.nextJob(JOB_RANGES.runs), first, alongside }, work);
 }
 

@@ -58,14 +58,15 @@ export class Conversation implements StoredRuns {
     return this.#store.getKey("resetAt");
   }
 
-  /** A run keeps its tool contracts across deploys. Runs with the same tools share one copy. */
+  /** Runs with the same tools share one copy. */
   saveToolset({ id, contracts }: Toolset): void {
     if (this.#store.getKey(`toolset:${id}`) !== undefined) return;
     this.#store.setKey(`toolset:${id}`, this.#writeNote("value", contracts));
   }
 
-  readToolset(id: string): ToolContract[] {
-    return this.read(firstRowOf(this.#store.getKey(`toolset:${id}`) as number));
+  readToolset(id: string): ToolContract[] | undefined {
+    const note = this.#store.getKey(`toolset:${id}`);
+    return note === undefined ? undefined : this.read(firstRowOf(note));
   }
 
   #writeNote(type: string, value: unknown): number {

@@ -94,6 +94,8 @@ export function remote<Name extends string, L extends Lock>(
   } = definition as RemoteDefinition;
   const problem = problemOf(lock, tools) ?? problemOfKeys(forwardMeta);
   if (problem) throw new Error(`Toolpost: remote service "${name}" cannot work: ${problem}.`);
+  // Evaluating the MCP client takes more CPU than the free plan gives a request, so start-up does it.
+  import("./upstream.ts").catch(() => {});
   const link: Link = {
     name,
     lock,

@@ -406,6 +406,30 @@ describe("bindings", () => {
     expect(model.requests[2].instructions).toBe("New rules.");
   });
 
+  test("sessions share large contracts, and keep them across a deploy", async () => {
+    const model = scriptedModel(({ messages }) => (messages.length > 1 ? "Done." : [["s.pay"]]));
+    const optionsWith = (description) =>
+      withTools({ pay: { description, effect: "write", approval: true, run: () => 1 } }, { model });
+    const description = "Many words. ".repeat(4000);
+    const worker = await testWorker(optionsWith(description));
+    const start = async (id) =>
+      (await worker.api(`sessions/${id}/runs`, { agent: "a", input: "Go.", runId: "r" })).body;
+    const sizeOf = (id) => inSession(id, ({ sql }) => sql.databaseSize);
+    let count = 0;
+    let run;
+    await expect
+      .poll(async () => {
+        run = await start(++count);
+        return sizeOf(`${count}`);
+      })
+      .toBeLessThan(description.length);
+
+    await worker.redeploy(optionsWith("New words."));
+    await worker.client.approve(run.waitingOn[0]);
+    await statusOf(worker, `sessions/${count}/runs/r`).toBe("completed");
+    expect(model.requests.at(-1).tools).toEqual(model.requests[0].tools);
+  });
+
   test("an idempotent change that was cut off stays unknown when its tool has changed", async () => {
     const run = vi.fn(never);
     const worker = await testWorker(withTools({ save: { effect: "idempotent", run } }));
