@@ -46,9 +46,26 @@ export function toolEncoder(
   };
 }
 
-/** For either SDK's client. They insist on a key, which `post` leaves out if there is none. */
-export function clientOptions({ apiKey = "none" }: ModelRequest, baseURL: string) {
-  return { apiKey, baseURL, maxRetries: 0, fetch: fetchWithShortErrors };
+interface ClientOptions {
+  apiKey: string;
+  baseURL: string;
+  maxRetries: number;
+  fetch: typeof fetch;
+}
+
+/** Making either SDK's client costs CPU, so each provider's is kept while its key and URL stay. */
+export function clientKeeper(
+  make: (options: ClientOptions) => Client,
+): (request: ModelRequest, baseURL: string) => Client {
+  const kept = new Map<string, { apiKey: string; baseURL: string; client: Client }>();
+  // They insist on a key, which `post` leaves out if there is none.
+  return ({ provider, apiKey = "none" }, baseURL) => {
+    const last = kept.get(provider);
+    if (last?.apiKey === apiKey && last.baseURL === baseURL) return last.client;
+    const client = make({ apiKey, baseURL, maxRetries: 0, fetch: fetchWithShortErrors });
+    kept.set(provider, { apiKey, baseURL, client });
+    return client;
+  };
 }
 
 export async function post(client: Client, request: ModelRequest, what: Post): Promise<Response> {

@@ -4,7 +4,7 @@ import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/m
 import { plainKeyedSchema } from "../../schema/dialects.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
-import { clientOptions, post, toolEncoder } from "../wire.ts";
+import { clientKeeper, post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { transcriptOf } from "./messages.ts";
 
@@ -13,6 +13,9 @@ type Fields = Omit<MessageCreateParamsStreaming, "messages">;
 /** Models from before adaptive thinking, which take a budget of tokens instead. */
 const THINKS_ON_BUDGET = /^claude-(3|\w+-4(-[015])?(-\d{8})?$)/;
 const BUDGETS = { low: 1024, medium: 4096, high: 16_384 };
+
+// The full client would bring every resource into the bundle, about 400 KB.
+const clientFor = clientKeeper((options) => new BaseAnthropic(options));
 
 const encodeTools = toolEncoder(({ name, description, parameters }) => ({
   name,
@@ -28,9 +31,7 @@ export async function generate(request: ModelRequest, outputTokens: number): Pro
   const transcript = transcriptOf(request, tools);
   // Writing to the cache costs extra, and a summary's prompt is never sent twice.
   const cache_control = request.purpose === "turn" ? ({ type: "ephemeral" } as const) : undefined;
-  // The full client would bring every resource into the bundle, about 400 KB.
-  const client = new BaseAnthropic(clientOptions(request, baseURL));
-  const response = await post(client, request, {
+  const response = await post(clientFor(request, baseURL), request, {
     path: "/v1/messages",
     fields: {
       model,

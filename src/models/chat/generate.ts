@@ -4,17 +4,16 @@ import { settingOf } from "../../util/env.ts";
 import type { Preset } from "../presets.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
-import { clientOptions, post } from "../wire.ts";
+import { clientKeeper, post } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { chatPost } from "./request.ts";
 
+const clientFor = clientKeeper(
+  (options) => new OpenAI({ ...options, adminAPIKey: null, organization: null, project: null }),
+);
+
 export async function generate(request: ModelRequest, preset: Preset): Promise<ModelAnswer> {
-  const client = new OpenAI({
-    ...clientOptions(request, baseUrlOf(request, preset.baseUrl)),
-    adminAPIKey: null,
-    organization: null,
-    project: null,
-  });
+  const client = clientFor(request, baseUrlOf(request, preset.baseUrl));
   // The SDK would send these to every server, and they are meant for OpenAI.
   const unwanted = settingOf(request.env, "OPENAI_CUSTOM_HEADERS")?.match(/[\w-]+(?=\s*:)/g) ?? [];
   const headers = {

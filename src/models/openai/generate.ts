@@ -5,11 +5,13 @@ import type { ResponseCreateParamsStreaming } from "openai/resources/responses/r
 import { portableSchema } from "../../schema/dialects.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
-import { clientOptions, post, toolEncoder } from "../wire.ts";
+import { clientKeeper, post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { inputOf } from "./input.ts";
 
 const DOES_NOT_REASON = /^(ft:)?(gpt-[34]|chatgpt)|-chat/;
+
+const clientFor = clientKeeper((options) => new OpenAI(options));
 
 // Strict mode, which is tried unless declined, would make every optional field required.
 const encodeTools = toolEncoder(({ name, description, parameters }) => ({
@@ -25,7 +27,7 @@ export async function generate(request: ModelRequest): Promise<ModelAnswer> {
   const baseURL = baseUrlOf(request, "https://api.openai.com/v1");
   const reasons = !DOES_NOT_REASON.test(model);
   const maxTokens = settings.maxOutputTokens && Math.max(16, settings.maxOutputTokens);
-  const response = await post(new OpenAI(clientOptions(request, baseURL)), request, {
+  const response = await post(clientFor(request, baseURL), request, {
     path: "/responses",
     fields: {
       model,
