@@ -14,7 +14,7 @@ import type { Store } from "./storage/store.ts";
 /** Contracts that weigh less are not worth a request. */
 const SMALL_BYTES = 32 * 1024;
 
-interface Keeper {
+export interface Keeper {
   env: Env;
   store: Store;
   conversation: Conversation;
