@@ -5,12 +5,21 @@ import { build } from "esbuild";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { aliases, root } from "../test/support/aliases.ts";
 import { bundle } from "./harness/bundle.ts";
-import { API, ask } from "./harness/http.ts";
+import { API, ask, repeat } from "./harness/http.ts";
 import { REVISIONS } from "./harness/mcp.ts";
 import { scratch } from "./harness/project.ts";
 import { startWorkerd, TOOLPOST_OBJECTS } from "./harness/workerd.ts";
-import { readMeter, serveMetered } from "./parts/rows.ts";
-import { execute, mcpCall, mcpList, post, run, startModel, TOOLPOST } from "./parts/workloads.ts";
+import { meterEach, readMeter, serveMetered } from "./parts/rows.ts";
+import {
+  execute,
+  keylessWrite,
+  mcpCall,
+  mcpList,
+  post,
+  run,
+  startModel,
+  TOOLPOST,
+} from "./parts/workloads.ts";
 
 const LAZY = [
   "openai",
@@ -25,31 +34,45 @@ const LAZY = [
 const model = await startModel();
 afterAll(() => model.close());
 
-test("the minified Worker is under 2.2 MB", async () => {
+test("the minified Worker is under 2 MB", async () => {
   const { size } = statSync(await bundle("bench/workers/every-sdk.ts"));
-  expect(size).toBeLessThan(2_200_000);
+  expect(size).toBeLessThan(2_000_000);
 });
 
-test("a run writes at most 22 rows in a new session, and 16 later", async () => {
+test("a run writes at most 22 rows and 40 KB in a new session, and 16 rows later", async () => {
   const server = await serveMetered(TOOLPOST, model.url);
   onTestFinished(() => server.stop());
-  // The directory makes its tables here, once for all sessions.
+  // The directory's tables and the shared contracts are written here, once for all sessions.
   await ask(`${server.url}${API}/sessions`);
-  await readMeter(server);
+  await meterRun(server, "earlier");
 
-  for (const budget of [22, 16, 16]) {
-    await run(server.url, "session");
-    // Clearing the alarm is a run's last write, and comes after its answer.
-    const readings = [];
-    await expect
-      .poll(async () => readings.push(await readMeter(server)) && readings.at(-1).isAlarmSet, {
-        timeout: 30_000,
-      })
-      .toBe(false);
-    const total = (name) => readings.reduce((sum, reading) => sum + reading[name], 0);
-    expect(total("directory")).toBeGreaterThan(0);
-    expect(total("written")).toBeLessThanOrEqual(budget);
-  }
+  const { sessionBytes } = await readMeter(server);
+  expect(await meterRun(server, "session")).toBeLessThanOrEqual(22);
+  expect((await readMeter(server)).sessionBytes - sessionBytes).toBeLessThan(40_000);
+  expect(await meterRun(server, "session")).toBeLessThanOrEqual(16);
+  expect(await meterRun(server, "session")).toBeLessThanOrEqual(16);
+});
+
+/** The rows that a run writes. The last clears the alarm, and comes after its answer. */
+async function meterRun(server, session) {
+  await run(server.url, session);
+  const readings = [];
+  await expect
+    .poll(async () => readings.push(await readMeter(server)) && readings.at(-1).isAlarmSet)
+    .toBe(false);
+  const total = (name) => readings.reduce((sum, reading) => sum + reading[name], 0);
+  expect(total("directory")).toBeGreaterThan(0);
+  return total("written");
+}
+
+test("under steady traffic, a write without a key takes 8 rows", async () => {
+  const server = await serveMetered(TOOLPOST, model.url, "write");
+  onTestFinished(() => server.stop());
+  const write = () => keylessWrite(server.url);
+  // Each of the caller's logs makes its tables once.
+  await repeat(200, 4, write);
+  const { written, directory } = await meterEach(server, 300, write);
+  expect([Math.round(written), directory > 0]).toEqual([8, true]);
 });
 
 test("a plain tool call evaluates no SDK that it does not use", async () => {
@@ -66,6 +89,11 @@ test("a plain tool call evaluates no SDK that it does not use", async () => {
   expect(await evaluated()).toEqual([]);
   await run(server.url);
   expect(await evaluated()).toEqual(["openai"]);
+
+  // A Worker with a remote service loads its client at start, where CPU is not a request's.
+  const proxy = await startWorkerd(script, { vars: { ...vars, REMOTE: "" } });
+  onTestFinished(() => proxy.stop());
+  expect(await ask(`${proxy.url}/evaluated`)).toEqual(["@modelcontextprotocol/client"]);
 });
 
 /** A bundle in which each module of those packages notes that it was evaluated. */

@@ -19,6 +19,7 @@ import {
 } from "@modelcontextprotocol/client";
 // This import must stay, for the reason given in ../mcp/connection.ts.
 import * as z from "zod";
+import { $ZodError } from "zod/v4/core";
 import { ApiError, messageOf } from "../../api/errors.ts";
 import { endsGrant, errorCodeOf, isAboutClient, issuerFetch } from "../../auth/issuer/fetch.ts";
 import type { McpOAuthOptions, OAuthOptions } from "../../catalog/connection.ts";
@@ -309,7 +310,7 @@ function failure(name: string, error: unknown): ApiError {
     const code = error.code === "invalid_grant" ? "forbidden" : undefined;
     return about(`refused the request (${errorCodeOf(error.code)})`, code);
   }
-  const isUnreadable = error instanceof SyntaxError || error instanceof z.core.$ZodError;
+  const isUnreadable = error instanceof SyntaxError || error instanceof $ZodError;
   return about(
     isUnreadable
       ? "gave an answer that cannot be read"
