@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { bundle } from "../harness/bundle.ts";
 import { API, ask, listen, repeat } from "../harness/http.ts";
-import { type Case, compare, median } from "../harness/measure.ts";
+import { type Case, compare, cpuAtRest, median } from "../harness/measure.ts";
 import { root, scratch } from "../harness/project.ts";
 import { printTable } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS } from "../harness/workerd.ts";
@@ -37,7 +37,8 @@ export async function github(): Promise<void> {
     const main = relative(root, join(cwd, "worker.ts"));
     const script = await bundle(main);
     const times = [await startUpMs(main), await startUpMs(main), await startUpMs(main)];
-    rows.push([tools, seconds, readFileSync(script).length / 1e6, median(times)]);
+    const megabytes = readFileSync(script).length / 1e6;
+    rows.push([tools, seconds, megabytes, median(times), await launchCpuMs(script)]);
     const server = await startWorkerd(script, { objects: TOOLPOST_OBJECTS });
     let number = 0;
     const calls = (count: number, tool: string, input: () => object): Case => ({
@@ -56,7 +57,27 @@ export async function github(): Promise<void> {
   mock.close();
   printTable(
     "GitHub",
-    ["tools", "import, s", "bundle, MB", "start-up, ms", "a read, CPU µs", "a write, CPU µs"],
+    [
+      "tools",
+      "import, s",
+      "bundle, MB",
+      "start-up, ms",
+      "launch, CPU ms",
+      "a read, CPU µs",
+      "a write, CPU µs",
+    ],
     rows.map((row) => [...row, costs[`${row[0]} read`], costs[`${row[0]} write`]]),
   );
+}
+
+/** All of workerd's CPU until it has first answered. Other load changes it less than Wrangler's figure. */
+async function launchCpuMs(script: string): Promise<number> {
+  const samples: number[] = [];
+  while (samples.length < 5) {
+    const server = await startWorkerd(script, { objects: TOOLPOST_OBJECTS });
+    await ask(`${server.url}/health`);
+    samples.push((await cpuAtRest(server)) / 1000);
+    await server.stop();
+  }
+  return median(samples);
 }
