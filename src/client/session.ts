@@ -8,6 +8,7 @@ import type {
   Schedule,
   ScheduleRequest,
   Session,
+  SessionEvent,
   TranscriptMessage,
 } from "../api/types.ts";
 import { completed } from "./error.ts";
@@ -89,7 +90,8 @@ export function sessionClient(transport: Transport, given?: string, owner?: stri
     },
     start: (options) => json(starting("background", options)),
     attach: (runId, options = {}) => follow(transport, at(["runs", runId], options), options),
-    watch: (options = {}) => watch(transport, at(["events"], options), options),
+    watch: (options = {}) =>
+      watch<SessionEvent>(transport, at(["events"], options), options, { type: "session_deleted" }),
     readRun: (runId) => json(at(["runs", runId])),
     cancel: (runId) => json({ ...at(["runs", runId, "cancel"]), body: {}, retryWith: { runId } }),
     trace: (runId) => json(at(["runs", runId, "trace"])),

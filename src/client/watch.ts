@@ -12,11 +12,15 @@ export interface WatchOptions extends Abortable {
 
 export type SessionUpdate = SessionEvent & { id: number };
 
-/** Follows the events at `request` across lost connections and outages, until the session is deleted. */
-export async function* watch<Event extends { type: string } = SessionEvent>(
+/**
+ * Follows the events at `request` across lost connections and outages. If what they tell of can be
+ * deleted, they end with the event `last`, also when that happened during an outage.
+ */
+export async function* watch<Event extends { type: string }>(
   transport: Transport,
   request: ApiRequest,
   { after, onConnection }: WatchOptions,
+  last?: Event,
 ): AsyncGenerator<Event & { id: number }, void> {
   const { signal } = request;
   let lastId = after === "now" ? undefined : after;
@@ -30,8 +34,8 @@ export async function* watch<Event extends { type: string } = SessionEvent>(
     } catch (error) {
       if (!(error instanceof ToolpostError)) throw error;
       const { code, status = 500 } = error;
-      if (code === "not_found" && lastId) {
-        yield { type: "session_deleted", id: lastId + 1 } as Event & { id: number };
+      if (code === "not_found" && lastId && last) {
+        yield { ...last, id: lastId + 1 };
         return;
       }
       onConnection?.(false);
@@ -44,7 +48,7 @@ export async function* watch<Event extends { type: string } = SessionEvent>(
       if (next === "closed") break;
       [lastId, fruitless] = [next.id, 0];
       yield { ...next.event, id: next.id };
-      if (next.event.type === "session_deleted") return;
+      if (next.event.type === last?.type) return;
     }
   }
 }

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { aliases, root } from "../support/aliases.ts";
 
@@ -7,7 +8,8 @@ export default defineConfig({
   resolve: { alias: aliases },
   test: {
     include: ["test/browser/**/*.test.ts"],
-    fileParallelism: false,
+    // Each file has a Worker and a browser of its own.
+    maxWorkers: Math.min(availableParallelism(), 4),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000 } },

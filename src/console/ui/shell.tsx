@@ -88,6 +88,13 @@ export function Shell({ notice }: { notice: unknown }): VNode {
     () => void main.current?.scrollTo(0, places.get(placeOfEntry()) ?? 0),
     [view, id],
   );
+  const nav = useRef<HTMLElement>(null);
+  // On a narrow phone, the menu scrolls sideways.
+  useLayoutEffect(
+    () =>
+      void nav.current?.querySelector("[aria-current=page]")?.scrollIntoView({ block: "nearest" }),
+    [view, sections.length],
+  );
   const grants = me.grants.includes("*") ? "Every grant" : me.grants.join(", ") || "No grants";
 
   return (
@@ -99,7 +106,7 @@ export function Shell({ notice }: { notice: unknown }): VNode {
         <Brand />
         {isOperator(me) && <TenantPicker />}
       </header>
-      <nav class="nav" aria-label="Sections">
+      <nav class="nav" ref={nav} aria-label="Sections">
         {sections.map((section) => (
           <a key={section} href={link(section)} aria-current={section === view && "page"}>
             <Icon name={section} />

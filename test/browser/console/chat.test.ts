@@ -186,6 +186,22 @@ test("two browsers on one session see each other's turns, a reset and a delete",
   for (const one of [page, other]) await one.getByText("There is no such session").waitFor();
 });
 
+test("a message that another page has replaced leaves the chat", async () => {
+  const session = site.client().session();
+  const send = (text, more) =>
+    site.worker.api("chat/ui/clerk", {
+      id: session.id,
+      messages: [{ id: "first", role: "user", parts: [{ type: "text", text }] }],
+      trigger: "submit-message",
+      ...more,
+    });
+  await send("Mistyped");
+  const page = await site.open(`#/chat/${session.id}`);
+  await shows(log(page), "Mistyped");
+  await send("Corrected", { messageId: "first" });
+  await expect.poll(() => page.locator(".markdown").allInnerTexts()).toEqual(["Corrected"]);
+});
+
 test("an edited refund reads as it ran, in chat and in the transcript", async () => {
   const page = await chat('call shop_refund {"orderId":"A-6","cents":8000}');
   await button(page, "Edit").click();

@@ -97,6 +97,14 @@ test("null, empty text, each member of a union, an emptied list and dates can be
   await shows(region(page, "Result"), "breakfast");
 });
 
+test("an optional object that holds only a constant can be sent", async () => {
+  const { page, sent, run } = await openTool("shop.book");
+  await field(page, "note").fill("x");
+  await field(page, "by").selectOption("cash");
+  await run();
+  expect(sent).toEqual([{ note: "x", pay: { by: "cash" } }]);
+});
+
 test("a mistyped number stays as it was typed when an item is removed, and after a reload", async () => {
   const { page, sent } = await openTool("shop.book");
   await field(page, "note").fill("x");

@@ -114,6 +114,18 @@ describe("with keys", () => {
     await banner(page).waitFor({ state: "detached" });
   });
 
+  test("a page that is over its rate limit says that it may be out of date, and catches up", async () => {
+    const page = await site.open("#/history");
+    await page.getByText("Nothing to show").waitFor();
+    const json = { error: { code: "rate_limited", message: "Too many requests." } };
+    await page.route(/\/history$/, (route) => route.fulfill({ status: 429, json }));
+    await site.client().call("shop.charge", { amount: 1 });
+    await banner(page).waitFor();
+    await page.unrouteAll();
+    await shows(page.getByRole("table"), "shop.charge");
+    await banner(page).waitFor({ state: "detached" });
+  });
+
   test("a revoked key signs out, and a Worker with no key says how to set one", async () => {
     const page = await site.open("#/inbox", { as: "caller" });
     await page.getByText("Nothing waits").waitFor();

@@ -92,7 +92,9 @@ export function useSession(
   const { createdAt, resetAt } = info.value ?? {};
   const enabled = createdAt !== undefined;
   const runs = usePages([...key, "runs"], "runs", client.runs, { enabled });
-  const pagesKey = [...key, "messages", createdAt, resetAt];
+  // Only a reset or a retraction takes messages out of the transcript.
+  const retracted = runs.value?.filter((run) => run.retracted).length ?? 0;
+  const pagesKey = [...key, "messages", createdAt, resetAt, retracted];
   const pages = useRead(pagesKey, () => readTranscript(client, store.getQueryData(pagesKey)), {
     enabled,
   });

@@ -45,7 +45,7 @@ function RunDetails({ session, run }: RunProps): VNode {
 
 function RunCard({ latest, ...props }: RunProps & { latest: boolean }): VNode {
   const [open, setOpen] = useState(latest);
-  const { agent, text, status, createdAt } = props.run;
+  const { agent, text, status, createdAt, retracted } = props.run;
   return (
     <details class="card fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
@@ -55,6 +55,7 @@ function RunCard({ latest, ...props }: RunProps & { latest: boolean }): VNode {
         <span class="hint">
           <Time at={createdAt} />
         </span>
+        {retracted && <span class="badge plain">replaced</span>}
         <Badge value={status} />
       </summary>
       {open && <RunDetails {...props} />}

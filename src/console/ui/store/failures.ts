@@ -11,6 +11,11 @@ export function isUnanswered(error: unknown): boolean {
   return error.code === "network" || (error.status ?? 0) >= 500;
 }
 
+/** Whether the same read may work a moment later. */
+export function isPassing(error: unknown): boolean {
+  return isUnanswered(error) || codeOf(error) === "rate_limited";
+}
+
 /** The client words these two for programmers. */
 export function inPlainWords(error: unknown): string {
   if (codeOf(error) === "network") return "The Worker did not answer.";

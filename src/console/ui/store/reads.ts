@@ -10,7 +10,7 @@ import {
 } from "@tanstack/preact-query";
 import type { Page } from "../../../client/index.ts";
 import { sleep } from "../../../client/transport.ts";
-import { isUnanswered } from "./failures.ts";
+import { isPassing } from "./failures.ts";
 
 /** The least time between two reads of one thing, however many events there are. */
 const REREAD_MS = 150;
@@ -22,7 +22,7 @@ export const POLLED = { refetchInterval: 1500 };
 
 export const store = new QueryClient({
   defaultOptions: {
-    queries: { networkMode: "always", retry: (_, error) => isUnanswered(error), retryDelay: 1000 },
+    queries: { networkMode: "always", retry: (_, error) => isPassing(error), retryDelay: 1000 },
   },
 });
 

@@ -5,7 +5,7 @@ import { useIsFetching } from "@tanstack/preact-query";
 import { useEffect } from "preact/hooks";
 import type { Client, WatchOptions } from "../../../client/index.ts";
 import { sleep } from "../../../client/transport.ts";
-import { isUnanswered } from "./failures.ts";
+import { isPassing } from "./failures.ts";
 import { reread } from "./reads.ts";
 
 /** A quiet stream has a comment every 5 s. One with none for this long is dead, though still open. */
@@ -46,7 +46,7 @@ export function useStream<Event>(
         return;
       } catch (error) {
         // What the stream was about may be gone.
-        if (!signal.aborted && !isUnanswered(error)) reread();
+        if (!signal.aborted && !isPassing(error)) reread();
       }
     }
   }

@@ -28,7 +28,9 @@ export function ObjectFields({
     if (next === undefined) given.delete(name);
     else given.set(name, next);
     const filled = { ...(blank(schema) as object), ...Object.fromEntries(given) };
-    onChange(required || !sameJson(filled, blank(schema) ?? {}) ? filled : undefined);
+    // A constant is part of the blank value, so choosing one changes nothing but is still meant.
+    const isChosen = next !== undefined && next === properties[name]?.const;
+    onChange(required || isChosen || !sameJson(filled, blank(schema) ?? {}) ? filled : undefined);
   }
   return (
     <>
