@@ -176,7 +176,7 @@ A = "1" # last
     const ask = (path, init) => fetch(new URL(path, url), init).then((answer) => answer.text());
 
     for (const path of ["/", "/health", "/mcpx"]) expect(await ask(path)).toBe(`mine: ${path}`);
-    expect(await ask("/toolpost")).toContain('src="/toolpost/console/app.js');
+    expect(await ask("/toolpost")).toContain('src="/toolpost/console/app-');
     expect(await ask("/.well-known/oauth-authorization-server")).toContain("token_endpoint");
     const headers = { authorization: `Bearer ${ADMIN_KEY}`, "idempotency-key": "stored" };
     const greet = () =>

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { afterAll, expect, test } from "vitest";
+import { entries } from "../../../src/console/assets.generated.ts";
 import { root } from "../../support/aliases.ts";
 import { ADMIN_KEY, startWorker } from "../../support/worker.ts";
 
@@ -46,7 +47,7 @@ test("the page's files are kept for good, under names that change with them", as
 test("other names, and everything with console: false, are not found", async () => {
   const authorization = `Bearer ${ADMIN_KEY}`;
   expect((await get("/console/constructor", { authorization })).status).toBe(404);
-  for (const path of ["/", "/console/app.js"]) {
+  for (const path of ["/", `/console/${entries.js}`]) {
     expect((await get(path, { authorization, "x-console-off": "1" })).status).toBe(404);
   }
 });

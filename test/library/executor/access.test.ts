@@ -6,6 +6,7 @@ import { env } from "cloudflare:workers";
 import { askUser, createCatalog, createExecutor, createMcpServer } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, expect, test, vi } from "vitest";
+import { entries } from "../../../src/console/assets.generated.ts";
 import {
   apiKeys,
   BASE,
@@ -330,7 +331,7 @@ async function send(route, body, key, work, headers) {
   const values = {
     ...work,
     name: template.startsWith("/console")
-      ? "app.css"
+      ? entries.css
       : /connect|callback|client/.test(template)
         ? "carrier"
         : "orders.whoami",

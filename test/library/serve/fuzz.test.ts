@@ -4,6 +4,7 @@ import * as fc from "fast-check";
 import { askUser, later, service, tool } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { beforeAll, describe, expect, test } from "vitest";
+import { entries } from "../../../src/console/assets.generated.ts";
 import {
   apiKeys,
   BASE,
@@ -369,7 +370,7 @@ test("the routes that need no key", async () => {
     decision: ["approve", "deny"],
     scope: [""],
   };
-  Object.assign(known, usual, { redirect_uris: [CALLBACK], name: ["app.css", "carrier"] });
+  Object.assign(known, usual, { redirect_uris: [CALLBACK], name: [entries.css, "carrier"] });
   const names = [...Object.keys(usual), "state"];
   const form = () =>
     fields(
