@@ -8,6 +8,7 @@ import { useConsole } from "./context.ts";
 import { IconButton, TextButton } from "./parts/controls.tsx";
 import { Brand, Icon } from "./parts/icon.tsx";
 import { Header } from "./parts/layout.tsx";
+import { useKeptPlace } from "./parts/place.ts";
 import { Empty, Loading, Notice, Problem } from "./parts/states.tsx";
 import { link, type Route, route } from "./route.ts";
 import { useRead } from "./store/reads.ts";
@@ -64,14 +65,6 @@ function Banner({ notice }: { notice: unknown }): VNode {
   );
 }
 
-/** How far each entry of the tab's history was scrolled, so that Back returns to that place. */
-const places = new Map<number, number>();
-
-function placeOfEntry(): number {
-  if (history.state === null) history.replaceState(Math.random(), "");
-  return history.state;
-}
-
 export function Shell({ notice }: { notice: unknown }): VNode {
   const { me, client, keyed } = useConsole();
   useChanges(client);
@@ -81,13 +74,9 @@ export function Shell({ notice }: { notice: unknown }): VNode {
   const sections = (Object.keys(VIEWS) as ViewName[]).filter(
     (name) => VIEWS[name].isFor(me) && (name !== "connections" || connections?.length),
   );
-  const { view: asked, id } = route.value;
+  const { view: asked } = route.value;
   const view = asked === "calls" ? "inbox" : asked || (sections[0] ?? "inbox");
-  const main = useRef<HTMLElement>(null);
-  useLayoutEffect(
-    () => void main.current?.scrollTo(0, places.get(placeOfEntry()) ?? 0),
-    [view, id],
-  );
+  const main = useKeptPlace();
   const nav = useRef<HTMLElement>(null);
   // On a narrow phone, the menu scrolls sideways.
   useLayoutEffect(
@@ -126,12 +115,7 @@ export function Shell({ notice }: { notice: unknown }): VNode {
       </aside>
       <div class="stage">
         <Banner notice={notice} />
-        <main
-          class="main"
-          ref={main}
-          tabIndex={-1}
-          onScroll={({ currentTarget }) => places.set(placeOfEntry(), currentTarget.scrollTop)}
-        >
+        <main class="main" ref={main} tabIndex={-1}>
           {Object.hasOwn(VIEWS, view) ? <View key={view} name={view as ViewName} /> : <NotFound />}
         </main>
       </div>
