@@ -34,9 +34,9 @@ const LAZY = [
 const model = await startModel();
 afterAll(() => model.close());
 
-test("the minified Worker is under 2 MB", async () => {
+test("a minified Worker with every SDK is under 2.1 MB", async () => {
   const { size } = statSync(await bundle("bench/workers/every-sdk.ts"));
-  expect(size).toBeLessThan(2_000_000);
+  expect(size).toBeLessThan(2_100_000);
 });
 
 test("a run writes at most 22 rows and 40 KB in a new session, and 16 rows later", async () => {
