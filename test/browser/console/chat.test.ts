@@ -296,6 +296,7 @@ test("a failed run is retried, without asking again for a change that it made", 
   const page = await chat("flaky");
   await button(page, "Retry").click();
   await shows(page.locator(".markdown"), "flaky");
+  expect(await page.locator(".chat-scroll:focus").count()).toBe(1);
   await page.getByRole("alert").waitFor();
   await say(page, 'call shop_book {"note":"fl\\u0061ky"}');
   await button(page, "Retry").click();

@@ -60,8 +60,20 @@ test("a session that holds a waiting call says why it cannot be deleted", async 
   await shows(page.getByRole("dialog").getByRole("alert"), "unknown");
 });
 
+test("a session's direct calls follow what is called and decided elsewhere", async () => {
+  const call = (tool, input) => site.client().tryCall(tool, input, { sessionId: "direct" });
+  const { callId } = await call("shop.refund", { orderId: "A-2", cents: 8000 });
+  const page = await site.open("#/sessions/direct");
+  const item = (name) => page.getByRole("link", { name });
+  await shows(item("shop.refund"), "pending");
+  await site.client().approve(callId, { input: { orderId: "A-2", cents: 1500 } });
+  await expect.poll(() => item("shop.refund").innerText()).toMatch(/ok\s.*cents: 1500/);
+  await call("shop.order", { customer: "Ada", count: 1 });
+  await shows(item("shop.order"), "ok");
+});
+
 test("an auditor reads another caller's sessions and cannot change them", async () => {
-  await seed("audited");
+  const { session } = await seed("audited");
   const page = await site.open("#/sessions", { as: "auditor" });
   await page.getByLabel("Owner").fill("admin");
   await page.keyboard.press("Enter");
@@ -69,6 +81,8 @@ test("an auditor reads another caller's sessions and cannot change them", async 
   await shows(page.getByRole("log"), "That is done.");
   expect(await copied(page, "link")).toBe(`${site.worker.url}/#/sessions/audited?owner=admin`);
   expect(await button(page, "Delete").count()).toBe(0);
+  await session.run({ agent: "clerk", input: "One more thing" });
+  await shows(page.getByRole("log"), "One more thing");
 });
 
 test("a transcript longer than a page is shown whole", async () => {
