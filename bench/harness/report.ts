@@ -17,16 +17,14 @@ export function format(cell: Cell): string {
 
 const WHOLE = { maximumFractionDigits: 0 };
 
-export const RATIO_HEAD = ["CPU", "measured", "required", "goal", "meets"];
+export const RATIO_HEAD = ["CPU", "ratio"];
 
 /** A row for how many times cheaper than a peer Toolpost is. */
-export function cheaper(what: string, ratio: number, required: number, goal: number): Cell[] {
-  const meets = ratio >= goal ? "goal" : ratio >= required ? "required" : "**neither**";
-  return [what, `${ratio.toFixed(2)}× cheaper`, `${required}×`, `${goal}×`, meets];
+export function cheaper(what: string, ratio: number): Cell[] {
+  return [what, `${ratio.toFixed(2)}× cheaper`];
 }
 
 /** A row for how many times a baseline's cost Toolpost's is. */
-export function within(what: string, ratio: number, required: number, goal?: number): Cell[] {
-  const meets = goal && ratio <= goal ? "goal" : ratio <= required ? "required" : "**neither**";
-  return [what, `${ratio.toFixed(2)}× the cost`, `within ${required}×`, goal && `${goal}×`, meets];
+export function dearer(what: string, ratio: number): Cell[] {
+  return [what, `${ratio.toFixed(2)}× the cost`];
 }

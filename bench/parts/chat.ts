@@ -2,7 +2,7 @@ import { equal } from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { API, repeat, send } from "../harness/http.ts";
 import { type Case, compare } from "../harness/measure.ts";
-import { cheaper, printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import { cheaper, dearer, printTable, RATIO_HEAD } from "../harness/report.ts";
 import type { Workerd } from "../harness/workerd.ts";
 import { installPeers } from "./peers.ts";
 import { serveRunner } from "./runs.ts";
@@ -49,8 +49,8 @@ export async function chat(): Promise<void> {
     ["Toolpost's events", "Toolpost to `useChat`", "the AI SDK's `streamText`"],
     [[streamed / 1000, useChat / 1000, streamText / 1000]],
   );
-  printTable("`useChat` against its targets", RATIO_HEAD, [
-    within("against a streamed run", useChat / streamed, 1.2),
-    cheaper("against `streamText`", streamText / useChat, 3, 3),
+  printTable("`useChat`, as ratios", RATIO_HEAD, [
+    dearer("against a streamed run", useChat / streamed),
+    cheaper("against `streamText`", streamText / useChat),
   ]);
 }

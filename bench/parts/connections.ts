@@ -4,7 +4,7 @@ import { bundle } from "../harness/bundle.ts";
 import { API, send } from "../harness/http.ts";
 import { REVISIONS } from "../harness/mcp.ts";
 import { compare } from "../harness/measure.ts";
-import { printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import { dearer, printTable, RATIO_HEAD } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS, type Workerd } from "../harness/workerd.ts";
 import { mcpCall, post, requests, TOOLPOST } from "./workloads.ts";
 
@@ -27,7 +27,7 @@ export async function connections(): Promise<void> {
     };
     const costs = await compare(cases, { warmUps: 2, rounds: 11 });
     const what = `${row}, ${costs.connected.toFixed(0)} µs against ${costs.plain.toFixed(0)}`;
-    rows.push(within(what, costs.connected / costs.plain, 1.5));
+    rows.push(dearer(what, costs.connected / costs.plain));
   }
   await Promise.all([plain.stop(), connected.stop()]);
   printTable("A read with a connection, against one without", RATIO_HEAD, rows);

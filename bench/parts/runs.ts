@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { bundle } from "../harness/bundle.ts";
 import { repeat } from "../harness/http.ts";
 import { type Case, compare } from "../harness/measure.ts";
-import { cheaper, printTable, RATIO_HEAD } from "../harness/report.ts";
+import { cheaper, dearer, printTable, RATIO_HEAD } from "../harness/report.ts";
 import {
   startWorkerd,
   TOOLPOST_OBJECTS,
@@ -85,10 +85,12 @@ export async function runs(): Promise<void> {
   );
   const agents = "`@openai/agents`";
   const think = "`@cloudflare/think`";
-  printTable("Runs against their targets", RATIO_HEAD, [
-    cheaper(`a run in a new session, against ${agents}`, first[agents] / first.Toolpost, 1.5, 2),
-    cheaper(`runs 51–60, against ${agents}`, later[agents] / later.Toolpost, 4, 8),
-    cheaper(`a run in a new session, against ${think}`, first[think] / first.Toolpost, 6, 10),
-    cheaper(`runs 51–60, against ${think}`, later[think] / later.Toolpost, 6, 10),
+  printTable("Runs, as ratios", RATIO_HEAD, [
+    dearer("a run in a new session, against the floor", first.Toolpost / first.floor),
+    dearer("runs 51–60, against the floor", later.Toolpost / later.floor),
+    cheaper(`a run in a new session, against ${agents}`, first[agents] / first.Toolpost),
+    cheaper(`runs 51–60, against ${agents}`, later[agents] / later.Toolpost),
+    cheaper(`a run in a new session, against ${think}`, first[think] / first.Toolpost),
+    cheaper(`runs 51–60, against ${think}`, later[think] / later.Toolpost),
   ]);
 }

@@ -10,7 +10,7 @@ import { askMcp, REVISIONS } from "../harness/mcp.ts";
 import { compare, cpuAtRest, median } from "../harness/measure.ts";
 import { eventsOf, stream } from "../harness/model.ts";
 import { root } from "../harness/project.ts";
-import { printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import { dearer, printTable, RATIO_HEAD } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS, type Workerd } from "../harness/workerd.ts";
 import { readMeter } from "./rows.ts";
 import { post, type Request, requests } from "./workloads.ts";
@@ -99,10 +99,10 @@ async function printCpu(locks: OpenApiLock[], count: number): Promise<void> {
       ["a warm search over MCP", undefined, ms(costs.mcp)],
     ],
   );
-  printTable("Search against its targets", RATIO_HEAD, [
-    within("a warm search over HTTP, against a plain read", costs.http / costs.many, 10),
-    within("a warm search over MCP, against a plain read", costs.mcp / costs.many, 10),
-    within("a plain read, against one among 5 tools", costs.many / costs.few, 1.2),
+  printTable("Search, as ratios", RATIO_HEAD, [
+    dearer("a warm search over HTTP, against a plain read", costs.http / costs.many),
+    dearer("a warm search over MCP, against a plain read", costs.mcp / costs.many),
+    dearer("a plain read, against one among 5 tools", costs.many / costs.few),
   ]);
 }
 

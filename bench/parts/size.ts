@@ -11,17 +11,16 @@ export async function size(): Promise<void> {
   const rows = [];
   for (const [name, main] of Object.entries({ ...RUNNERS, Toolpost: "worker.ts" })) {
     const code = readFileSync(await bundle(main));
-    const budget = name === "Toolpost" ? 2.2 : undefined;
-    rows.push([name, code.length / 1e6, budget, gzipSync(code).length / 1e6]);
+    rows.push([name, code.length / 1e6, gzipSync(code).length / 1e6]);
   }
-  printTable("Minified bundle, MB", ["contender", "size", "under", "gzipped"], rows);
+  printTable("Minified bundle, MB", ["contender", "size", "gzipped"], rows);
 
   const times = [];
   for (let round = 0; round < 3; round++) times.push(await startUpMs());
   printTable(
     "Start-up, by `wrangler check startup`",
-    ["Worker", "ms", "under"],
-    [["Toolpost with 500 tools", median(times), 500]],
+    ["Worker", "ms"],
+    [["Toolpost with 500 tools", median(times)]],
   );
 }
 

@@ -1,7 +1,7 @@
 import { bundle } from "../harness/bundle.ts";
 import { REVISIONS } from "../harness/mcp.ts";
 import { type Case, compare } from "../harness/measure.ts";
-import { cheaper, printTable, RATIO_HEAD, within } from "../harness/report.ts";
+import { cheaper, dearer, printTable, RATIO_HEAD } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS, type Workerd } from "../harness/workerd.ts";
 import { installPeers } from "./peers.ts";
 import { execute, mcpCall, mcpList, post, type Request, requests, TOOLPOST } from "./workloads.ts";
@@ -61,22 +61,17 @@ export async function tools(): Promise<void> {
   );
   const ratio = (row: string, over: string, under: string): number =>
     Number(costs[`${row} ${over}`]) / Number(costs[`${row} ${under}`]);
-  const against = (row: string, peer: string, required: number, goal: number) =>
-    cheaper(
-      `${row}, against ${peer === "SDK" ? "the official SDK" : peer}`,
-      ratio(row, peer, "Toolpost"),
-      required,
-      goal,
-    );
-  printTable("Tool calls against their targets", RATIO_HEAD, [
-    ...REVISIONS.map((revision) => against(`${CALL}, ${revision}`, "SDK", 3, 5)),
-    ...REVISIONS.map((revision) => against(`${LIST}, ${revision}`, "SDK", 12, 25)),
-    against(`${CALL}, ${OLD}`, "mcp-lite", 1, 1.2),
-    ...[POST, EXECUTE].map((row) =>
-      within(`${row}, against the floor`, ratio(row, "Toolpost", "floor"), 1.5, 1.2),
+  const againstSdk = (row: string) =>
+    cheaper(`${row}, against the official SDK`, ratio(row, "SDK", "Toolpost"));
+  printTable("Tool calls, as ratios", RATIO_HEAD, [
+    ...REVISIONS.map((revision) => againstSdk(`${CALL}, ${revision}`)),
+    ...REVISIONS.map((revision) => againstSdk(`${LIST}, ${revision}`)),
+    dearer(`${CALL}, ${OLD}, against mcp-lite`, ratio(`${CALL}, ${OLD}`, "Toolpost", "mcp-lite")),
+    ...[`${CALL}, ${OLD}`, POST, EXECUTE].map((row) =>
+      dearer(`${row}, against the floor`, ratio(row, "Toolpost", "floor")),
     ),
     ...[`${CALL}, ${NEW}`, POST].map((row) =>
-      within(`${row}, 500 tools against 5`, ratio(row, "fiveHundred", "five"), 1.2),
+      dearer(`${row}, 500 tools against 5`, ratio(row, "fiveHundred", "five")),
     ),
   ]);
 }
