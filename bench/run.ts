@@ -1,8 +1,8 @@
 // Measures Toolpost beside a floor and its peers. docs/performance.md has the method.
 import { cpus } from "node:os";
 import { Argument, Option, program } from "commander";
-import { ITEMS } from "./breadth/items.ts";
-import { breadth } from "./breadth/run.ts";
+import { ITEMS } from "./breadth/items/index.ts";
+import { breadth, profileBreadth } from "./breadth/run.ts";
 import { chat } from "./parts/chat.ts";
 import { connections } from "./parts/connections.ts";
 import { PROFILES, profile } from "./parts/profiles.ts";
@@ -41,9 +41,10 @@ program
       .default(["tools", "runs", "rows", "size"]),
   )
   .addOption(
-    new Option("--profile <workload>", "print where Toolpost spends its time instead").choices(
-      Object.keys(PROFILES),
-    ),
+    new Option("--profile <workload>", "print where Toolpost spends its time instead").choices([
+      ...Object.keys(PROFILES),
+      "breadth",
+    ]),
   )
   .addOption(
     new Option("--only <items...>", "of breadth or release, just these").choices([
@@ -58,6 +59,7 @@ program
   .action(async (parts: string[], options: Options) => {
     if (process.platform !== "linux")
       program.error("CPU time is read from /proc, so this needs Linux.");
+    if (options.profile === "breadth") return profileBreadth(options.only);
     if (options.profile) return profile(options.profile);
     console.log(`Measured on ${cpus().length} cores of ${cpus()[0]?.model}.\n`);
     for (const part of parts) await PARTS[part]?.(options);

@@ -4,22 +4,25 @@ import { bundle } from "../harness/bundle.ts";
 import { repeat } from "../harness/http.ts";
 import { inspect } from "../harness/inspector.ts";
 import { type Case, compare } from "../harness/measure.ts";
+import { printProfile } from "../harness/profile.ts";
 import { format, printTable } from "../harness/report.ts";
 import { startWorkerd, TOOLPOST_OBJECTS } from "../harness/workerd.ts";
 import { printCliCosts } from "./cli.ts";
-import { ITEMS, type Item } from "./items.ts";
+import { ITEMS } from "./items/index.ts";
+import type { Item } from "./items/item.ts";
 import { type Surroundings, startSurroundings } from "./surroundings.ts";
 
 /** The platform's limit. A Worker that needs more crashes, and so fails the benchmark. */
 const HEAP_LIMIT_MB = 128;
 
+const WORKER = "bench/breadth/worker.ts";
+
 export async function breadth(only = [...Object.keys(ITEMS), "cli"]): Promise<void> {
   const around = await startSurroundings();
   const rows = [];
-  for (const [name, item] of Object.entries(ITEMS)) {
-    if (!only.includes(name)) continue;
+  for (const [name, item] of itemsOf(only)) {
     console.error(`${name}…`);
-    const [size, largeSize = size * 10] = item.sizes;
+    const [size, largeSize] = sizesOf(item);
     const usual = await caseOf(item, size, around);
     const large = await caseOf(item, largeSize, around);
     const cpu = await compare({ usual, large }, { warmUps: 2 });
@@ -37,24 +40,51 @@ export async function breadth(only = [...Object.keys(ITEMS), "cli"]): Promise<vo
   if (only.includes("cli")) printCliCosts();
 }
 
+/** Prints where each item spends its time at its large size. */
+export async function profileBreadth(only = Object.keys(ITEMS)): Promise<void> {
+  const around = await startSurroundings();
+  for (const [name, item] of itemsOf(only)) {
+    const large = await caseOf(item, sizesOf(item)[1], around, { minify: false });
+    await printProfile(name, large, await bundle(item.worker ?? WORKER, { minify: false }));
+    await large.server.stop();
+  }
+  await around.close();
+}
+
+function itemsOf(names: string[]): [string, Item][] {
+  return Object.entries(ITEMS).filter(([name]) => names.includes(name));
+}
+
+function sizesOf({ sizes: [usual, large = usual * 10] }: Item): [number, number] {
+  return [usual, large];
+}
+
 function pair(usual: number, large: number): string {
   return `${format(usual)} → ${format(large)}`;
 }
 
 /** Each size has a process of its own, so that neither inherits the other's storage or heap. */
-async function caseOf({ count, setUp }: Item, size: number, around: Surroundings): Promise<Case> {
-  const server = await startWorkerd(await bundle("bench/breadth/worker.ts"), {
+async function caseOf(
+  { count, worker = WORKER, vars, setUp }: Item,
+  size: number,
+  around: Surroundings,
+  { minify = true } = {},
+): Promise<Case> {
+  const server = await startWorkerd(await bundle(worker, { minify }), {
     ...around.options,
+    vars: { ...around.options.vars, ...vars?.(size, around) },
     objects: TOOLPOST_OBJECTS,
     heapLimitMb: HEAP_LIMIT_MB,
     inspect: true,
   });
-  const work = await setUp(server.url, size, around);
-  return { server, count, load: () => repeat(count, 1, work) };
+  const ready = await setUp(server.url, size, around);
+  const { prepare, work } = typeof ready === "function" ? { work: ready } : ready;
+  return { server, count, prepare, load: () => repeat(count, 1, work) };
 }
 
 /** The most that is seen during one more sample, buffers and uncollected garbage included. */
-async function peakHeapMb({ server, load }: Case): Promise<number> {
+async function peakHeapMb({ server, prepare, load }: Case): Promise<number> {
+  await prepare?.();
   const inspector = await inspect(server);
   let peak = 0;
   let isLoading = true;

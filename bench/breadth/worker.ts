@@ -1,6 +1,6 @@
 // The tool workload, and beside it a tool for each other kind of work.
 import { env } from "cloudflare:workers";
-import { createWorker, remote, service, tool } from "toolpost";
+import { agent, askUser, createWorker, remote, service, tool } from "toolpost";
 import * as z from "zod";
 import { clerk, records } from "../workers/records.ts";
 
@@ -9,6 +9,8 @@ declare global {
     interface Env {
       UPSTREAM_LOCK: string;
       ISSUER: string;
+      BUDGETS?: "on";
+      ON_EVENT?: "on";
     }
   }
 }
@@ -42,14 +44,42 @@ const rows = service("rows", {
   },
 });
 
+const notes = service("notes", {
+  tools: {
+    send: tool({
+      description: "Send a note, if its owner confirms.",
+      input: z.object({ text: z.string() }),
+      effect: "write",
+      approval: "owner",
+      run: () => "sent",
+    }),
+  },
+});
+
+const heard = new Set<string>();
+
+const events = service("events", {
+  tools: {
+    count: tool({ description: "Count the events.", effect: "read", run: () => heard.size }),
+  },
+});
+
+const { instructions, model } = clerk;
+const helper = agent("helper", { description: "Greets.", instructions, model });
+const manager = agent("manager", { instructions, model, tools: [rows, notes, askUser, helper] });
+
+const budget = { tokens: 1e12, per: "month" } as const;
+
 const upstream = remote("upstream", {
   lock: JSON.parse(env.UPSTREAM_LOCK),
   tools: { records_search3: { effect: "read" } },
 });
 
 const { fetch, Session, Directory } = createWorker({
-  services: [records, rows, upstream],
-  agents: [clerk],
+  services: [records, rows, notes, events, upstream],
+  agents: [clerk, helper, manager],
+  budgets: env.BUDGETS && { owner: budget, tenant: budget },
+  hooks: env.ON_EVENT && { onEvent: ({ id }) => void heard.add(id) },
   auth: {
     jwt: {
       jwks: `${env.ISSUER}/jwks`,

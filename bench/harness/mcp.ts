@@ -3,7 +3,13 @@ import { ask, type Sent } from "./http.ts";
 export const REVISIONS = ["2025-06-18", "2026-07-28"] as const;
 export type Revision = (typeof REVISIONS)[number];
 
-type Params = { name?: string; uri?: string; _meta?: object; [other: string]: unknown };
+type Params = {
+  name?: string;
+  uri?: string;
+  taskId?: string;
+  _meta?: object;
+  [other: string]: unknown;
+};
 
 export interface McpResult {
   tools?: unknown[];
@@ -31,13 +37,13 @@ export async function askMcp(
   let { _meta } = params;
   if (revision === "2026-07-28") {
     headers["mcp-method"] = method;
-    const name = params.name ?? params.uri;
+    const name = params.name ?? params.uri ?? params.taskId;
     if (name) headers["mcp-name"] = name;
     _meta = {
-      ..._meta,
       "io.modelcontextprotocol/protocolVersion": revision,
       "io.modelcontextprotocol/clientInfo": { name: "bench", version: "1.0.0" },
       "io.modelcontextprotocol/clientCapabilities": {},
+      ..._meta,
     };
   }
   const body = { jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } };

@@ -11,15 +11,16 @@ import { ANSWER, startModel, TOOLPOST } from "./workloads.ts";
 const QUESTION = "Which inserts are in stock?";
 const RUNS = 20;
 
-/** Each run is in a new session, and the deltas of its events of this type must make the answer. */
+/** The deltas of the stream's events of this type must make the answer. */
+export async function checkStreamed(url: string, body: object, type: string): Promise<void> {
+  const { text } = await send(url, body);
+  const events = Array.from(text.matchAll(/^data: (\{.*)$/gm), ([, json]) => JSON.parse(`${json}`));
+  equal(events.map((event) => (event.type === type ? event.delta : "")).join(""), ANSWER);
+}
+
+/** Each run is in a new session. */
 function streams(server: Workerd, path: string, body: () => object, type: string): Case {
-  async function one(): Promise<void> {
-    const { text } = await send(`${server.url}${API}/${path}`, body());
-    const events = Array.from(text.matchAll(/^data: (\{.*)$/gm), ([, json]) =>
-      JSON.parse(`${json}`),
-    );
-    equal(events.map((event) => (event.type === type ? event.delta : "")).join(""), ANSWER);
-  }
+  const one = (): Promise<void> => checkStreamed(`${server.url}${API}/${path}`, body(), type);
   return { server, count: RUNS, load: () => repeat(RUNS, 1, one) };
 }
 

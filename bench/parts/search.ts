@@ -22,6 +22,8 @@ export interface SearchOptions {
   queries?: string;
 }
 
+export const SEARCH = "bench/workers/search.ts";
+
 const THINGS = "issue label branch release team member secret runner webhook comment".split(" ");
 const VERBS = "list get create update delete".split(" ");
 const QUERIES = [
@@ -41,7 +43,7 @@ export async function search({ lock: path, queries }: SearchOptions): Promise<vo
 }
 
 async function serve(lock: OpenApiLock, modelUrl?: string): Promise<Workerd> {
-  return startWorkerd(await bundle("bench/workers/search.ts"), {
+  return startWorkerd(await bundle(SEARCH), {
     objects: TOOLPOST_OBJECTS,
     vars: { TOOLS: "5", LOCK: JSON.stringify(lock), COMPATIBLE_BASE_URL: modelUrl ?? "" },
     wrapper: modelUrl && join(root, "bench/harness/meter.js"),
@@ -55,8 +57,9 @@ async function find(origin: string, query: string): Promise<string[]> {
 
 let asked = 0;
 const nextQuery = (): string => QUERIES[asked++ % QUERIES.length] as string;
-const overHttp: Request = async (origin) => equal((await find(origin, nextQuery())).length, 5);
-const overMcp: Request = async (origin) => {
+export const overHttp: Request = async (origin) =>
+  equal((await find(origin, nextQuery())).length, 5);
+export const overMcp: Request = async (origin) => {
   const params = { name: "searchTools", arguments: { query: nextQuery() } };
   ok(JSON.stringify(await askMcp(origin, REVISIONS[1], "tools/call", params)).includes("api_"));
 };
@@ -153,8 +156,8 @@ async function printRecall(...[descriptions, queries]: Labelled): Promise<void> 
 }
 
 /** Few words, each in many operations, which is the dear case for an index. */
-function madeUpLock(): OpenApiLock {
-  const tools = Array.from({ length: 1234 }, (_, n) => {
+export function madeUpLock(length = 1234): OpenApiLock {
+  const tools = Array.from({ length }, (_, n) => {
     const [verb, thing] = [VERBS[n % 5], THINGS[Math.floor(n / 5) % 10]];
     const summary = `${verb} a ${thing} of a repository in area ${n}`;
     const details = `The user must be allowed to ${verb} it in that organization. `.repeat(5);
