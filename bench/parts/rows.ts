@@ -1,4 +1,3 @@
-import { equal } from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -8,7 +7,7 @@ import { printTable } from "../harness/report.ts";
 import type { Workerd } from "../harness/workerd.ts";
 import { installPeers, RUNNERS } from "./peers.ts";
 import { serveRunner } from "./runs.ts";
-import { DEFERRED, keylessWrite, run, startModel, TOOLPOST, write } from "./workloads.ts";
+import { callBack, DEFERRED, keylessWrite, run, startModel, TOOLPOST, write } from "./workloads.ts";
 
 export interface Reading {
   /** Rows that SQL statements wrote, indexes included. */
@@ -135,12 +134,12 @@ export async function meterEach(
 
 async function deferredRows(modelUrl: string): Promise<Row[]> {
   const server = await serveMetered(DEFERRED, modelUrl);
-  const call = (name: string): Promise<{ output: string }> =>
+  const call = (name: string): Promise<unknown> =>
     ask(`${server.url}${API}/tools/jobs.${name}`, { id: randomUUID() });
   const plain = async (): Promise<void> => void (await call("now"));
   async function deferred(): Promise<void> {
     await call("later");
-    equal((await ask<{ status: string }>((await call("address")).output, "done")).status, "ok");
+    await callBack(server.url);
   }
   await repeat(200, 4, plain);
   const reading = await meterEach(server, 200, deferred);

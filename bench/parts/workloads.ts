@@ -2,7 +2,7 @@
 import { equal, ok } from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import { API, ask, type Listener, listen, repeat, type Sent } from "../harness/http.ts";
+import { API, ask, type Listener, listen, repeat, type Sent, send } from "../harness/http.ts";
 import { askMcp, type Revision } from "../harness/mcp.ts";
 import type { Case } from "../harness/measure.ts";
 import {
@@ -46,6 +46,12 @@ export const write: Request = (origin) =>
 export const keylessWrite: Request = async (origin) => {
   const input = { ...INPUT, tags: ["lathe", randomUUID()] };
   checkOutput((await ask<{ output: Output }>(`${origin}${API}/tools/${TOOL}`, input)).output);
+};
+
+/** Sends the result of the call that `DEFERRED` deferred last. */
+export const callBack: Request = async (origin) => {
+  const { text: address } = await send(`${origin}/address`);
+  equal((await ask<{ status: string }>(address, "done")).status, "ok");
 };
 
 export const execute: Request = async (origin) => {

@@ -15,11 +15,14 @@ const jobs = service("jobs", {
         return later();
       },
     }),
-    address: tool({ description: "The latest address.", effect: "read", run: () => callbackUrl }),
   },
 });
 
-const { fetch, Session, Directory } = createWorker({ services: [jobs] });
+const { fetch: serve, Session, Directory } = createWorker({ services: [jobs] });
+
+/** No tool's output may show a callback's secret, so the latest address has a path of its own. */
+const fetch: typeof serve = async (request, ...rest) =>
+  request.url.endsWith("/address") ? new Response(callbackUrl) : serve(request, ...rest);
 
 export { Directory, Session };
 export default { fetch };

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import type { Call } from "../../../src/api/types.ts";
 import { API, ask, repeat } from "../../harness/http.ts";
 import { askMcp, type McpResult } from "../../harness/mcp.ts";
-import { DEFERRED } from "../../parts/workloads.ts";
+import { callBack, DEFERRED } from "../../parts/workloads.ts";
 import { GREETING, rowsOf, type ScriptedCall } from "../surroundings.ts";
 import { call, type Item, type Items, runCalls, textOf } from "./item.ts";
 
@@ -29,12 +29,6 @@ function askOfTask(origin: string, method: string, params: object): Promise<Task
 async function checkCompleted(origin: string, taskId: string): Promise<void> {
   const task = await askOfTask(origin, "tasks/get", { taskId });
   ok(task.status === "completed" && !task.result?.isError, JSON.stringify(task));
-}
-
-/** Sends the result of the call that was deferred last. */
-async function callBack(origin: string): Promise<void> {
-  const address = await ask<Call<string>>(`${origin}${API}/tools/jobs.address`, {});
-  equal((await ask<Call>(`${address.output}`, "done")).status, "ok");
 }
 
 /** The work is done while N calls of this tool wait. */
