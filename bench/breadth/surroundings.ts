@@ -113,11 +113,19 @@ export function rowsOf(length: number): { rows: object[] } {
   };
 }
 
-/** workerd turns a KV binding's reads and writes into these requests. */
+/** workerd turns a KV binding's reads, writes and lists into these requests. */
 function startKv(): Promise<Listener> {
   const values = new Map<string, string>();
   return listen(({ method, url = "" }, body, response) => {
-    const [key = ""] = url.split("?");
+    const [path = "", query] = url.split("?");
+    const key = decodeURIComponent(path.slice(1));
+    if (!key) {
+      const prefix = new URLSearchParams(query).get("prefix") ?? "";
+      const names = [...values.keys()].filter((name) => name.startsWith(prefix));
+      return response.end(
+        JSON.stringify({ keys: names.map((name) => ({ name })), list_complete: true }),
+      );
+    }
     if (method === "PUT") values.set(key, body);
     if (method === "DELETE") values.delete(key);
     if (method !== "GET") return response.end();
