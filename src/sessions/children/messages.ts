@@ -67,9 +67,12 @@ export function childLogOf({ origin }: JobState, { callId }: CallRecord): string
   return sessionLog(origin.owner.id, childOf(callId).sessionId);
 }
 
+/** Calls whose child this copy of their job has started. */
+const started = new WeakSet<CallRecord>();
+
 /** Whether the call's child must still be started, if it has not been, or cancelled. */
 export function owesChild(call: CallRecord): boolean {
-  const isOwed = call.phase === "deferred" || call.cancel === "owed";
+  const isOwed = (call.phase === "deferred" && !started.has(call)) || call.cancel === "owed";
   return call.agent !== undefined && isOwed && !hasReport(call);
 }
 
@@ -82,6 +85,7 @@ export async function tellChild(job: Job, call: CallRecord): Promise<void> {
   const error = await startChild(job, call, isCancelled);
   if (error) await storeReport(job, call, { error });
   else if (isCancelled) job.append({ type: "call.cancelTold", callId: call.callId });
+  else started.add(call);
 }
 
 /** Gives the reason if the child can never start. */

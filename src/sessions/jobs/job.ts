@@ -138,9 +138,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     shared: Shared,
     number: number,
     events: JobEvents,
-    { toWork, dueAt = Infinity }: { toWork: boolean; dueAt?: number },
+    { toWork, dueAt }: { toWork: boolean; dueAt?: number },
   ) {
-    this.doneUntil = Math.min(dueAt - 1, Date.now());
+    this.doneUntil = Math.min((dueAt ?? Infinity) - 1, Date.now());
     this.number = number;
     this.state = stateOf(events) as State;
     const bytes = JOB_BYTES + weigh(events);
@@ -160,6 +160,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       if (error && !isBusy(error)) this.#logFault(error);
       this.#park();
     });
+    // A job that is busy, or has a delivery to try again, is on the agenda with a time.
+    if (dueAt === Infinity) this.#outbox.startEmpty();
   }
 
   // Starting and waking

@@ -183,7 +183,7 @@ export class Outbox {
     return Math.min(...this.#retryAt.values(), ...later);
   }
 
-  /** For a new job. One that was loaded from storage may still owe any recipient a delivery. */
+  /** For a job that is known to owe nothing. Any other may owe any recipient a delivery. */
   startEmpty(): void {
     for (const recipient of RECIPIENTS) this.#retryAt.set(recipient, Infinity);
   }

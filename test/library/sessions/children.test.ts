@@ -1,9 +1,10 @@
 // Agents as tools.
 import { agent, askUser, service } from "toolpost";
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { ModelError } from "../../../src/models/provider.ts";
+import { SessionObject } from "../../../src/sessions/object.ts";
 import { apiKeys, keyOf } from "../auth/fixtures.ts";
 import { connect } from "../serve/mcp/support.ts";
 import {
@@ -238,6 +239,25 @@ test("children share what is left of their parent's token budget", async () => {
     error: { code: "token_budget" },
     usage: used(140),
   });
+});
+
+test("each of many children is asked to start once, however late the others end", async () => {
+  const invoke = vi.spyOn(SessionObject.prototype, "invoke");
+  onTestFinished(() => invoke.mockRestore());
+  const calls = Array.from({ length: 8 }, (_, n) => ["agent.billing", { input: `Pay ${n}.` }]);
+  const model = playing({
+    a: [calls, "Done."],
+    billing: [[["ask.user", { question: "Sure?" }]], "Yes."],
+  });
+  const worker = await testWorker({ ...triage([]), model });
+  await startRun(worker);
+  const questions = () => inboxOf(worker, "?status=input_required");
+  await expect.poll(questions).toHaveLength(8);
+  for (const { callId } of await questions())
+    await worker.api(`calls/${callId}/answer`, { answer: "Yes." });
+
+  await statusOf(worker, RUN).toBe("completed");
+  expect(invoke.mock.calls.filter(([, operation]) => operation === "startChild")).toHaveLength(8);
 });
 
 test("a child's work ends when its owner loses the grant for the work above it", async () => {
