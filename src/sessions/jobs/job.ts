@@ -60,6 +60,9 @@ import {
 /** Each write to each listener costs CPU, so text that comes faster than this goes out together. */
 const TEXT_PAUSE_MS = 30;
 
+/** A crowd gets text less often, or writing to it would leave no time to read the model's answer. */
+const PAUSE_PER_LISTENER_MS = 1;
+
 /** A run that is over sooner than this is sent to the directory only once, when it ends. */
 const LIST_RUNNING_AFTER_MS = 500;
 
@@ -119,7 +122,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   readonly #room: Hold;
   /** The last of `#events`, which go into the next row: text, and those that could be put off. */
   #unstored: Stamped<JobEvent>[] = [];
-  #isFollowed = false;
+  /** How many streams have followed this copy of the job. */
+  #followers = 0;
   #isTextPaused = false;
   #change: PromiseWithResolvers<void> | undefined;
   #onProgress: ((update: Progress) => void) | undefined;
@@ -258,7 +262,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   /** Nobody may hear of an event that a crash could still take back. */
   #canPutOff(events: Stamped<JobEvent>[]): boolean {
-    const isHeard = this.#isFollowed || this.#shared.journal.isKept || this.runtime.hooks.onEvent;
+    const isHeard =
+      this.#followers > 0 || this.#shared.journal.isKept || this.runtime.hooks.onEvent;
     if (isHeard || this.#closedWith || this.#watchdogAt === Infinity) return false;
     return events.every((event) => isCheapToLose(this.state, event, this.runtime.limits));
   }
@@ -388,11 +393,13 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     applyEvent(this.state, { type: "text", deltas: [delta], at: text.at });
     if (this.#isTextPaused) return;
     this.#isTextPaused = true;
+    const listeners = this.#followers + this.#shared.journal.readers;
+    const pauseMs = Math.max(TEXT_PAUSE_MS, listeners * PAUSE_PER_LISTENER_MS);
     setTimeout(() => {
       this.#isTextPaused = false;
       this.#notify();
       this.#shared.journal.wake();
-    }, TEXT_PAUSE_MS);
+    }, pauseMs);
   }
 
   contracts(this: LiveJob<RunState>): ToolContract[] {
@@ -420,7 +427,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   /** The run's events as SSE. The stream only reads, so it may outlive `use`. */
   follow(this: LiveJob<RunState>, listener: Listener): ReadableStream<Uint8Array> {
     this.demandRoomToStay();
-    this.#isFollowed = true;
+    this.#followers++;
     const { state } = this;
     // A queued run is followed for as long as something keeps it in memory.
     const isLive = (): boolean =>

@@ -67,6 +67,7 @@ async function* chunksOf(
   if (after !== asked) {
     yield Buffer.from(frameOf(after, { type: "session", session: readSession(log) }, sight));
   }
+  using _reader = journal.countReader();
   while (journal.knows(after)) {
     let text = "";
     for (const [id, event] of journal.after(after)) {

@@ -31,6 +31,7 @@ export class Journal {
   /** Text that is not stored yet. It counts for as long as `follows` is the last row. */
   #tail: (Text & { follows: number }) | undefined;
   #change: PromiseWithResolvers<void> | undefined;
+  #readers = 0;
 
   constructor(store: Store, ctx: DurableObjectState) {
     this.#store = store;
@@ -106,6 +107,16 @@ export class Journal {
       before = last;
     }
     yield* textEvents(this.#unstored(), idOf(before), after);
+  }
+
+  get readers(): number {
+    return this.#readers;
+  }
+
+  /** A stream counts as one of the `readers` until it disposes of this. */
+  countReader(): Disposable {
+    this.#readers++;
+    return { [Symbol.dispose]: () => this.#readers-- };
   }
 
   /** Resolves at the next `wake`. */
