@@ -153,7 +153,7 @@ export function stringifyExact(value: unknown): string {
     assertWritable(value, []);
     throw error;
   }
-  if (json.includes("null") || json.includes("{}")) assertWritable(value, []);
+  if (/null|\{\}/.test(json)) assertWritable(value, []);
   return json;
 }
 
