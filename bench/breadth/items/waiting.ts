@@ -31,14 +31,15 @@ async function checkCompleted(origin: string, taskId: string): Promise<void> {
   ok(task.status === "completed" && !task.result?.isError, JSON.stringify(task));
 }
 
+/** So that no call repeats another. */
+function newInput(): object {
+  return { text: randomUUID() };
+}
+
 /** The work is done while N calls of this tool wait. */
-function beside(
-  tool: string,
-  input: object,
-  work: (origin: string) => Promise<void>,
-): Item["setUp"] {
+function beside(tool: string, work: (origin: string) => Promise<void>): Item["setUp"] {
   return async (origin, size) => {
-    await repeat(size, 16, () => call(origin, tool, input));
+    await repeat(size, 16, () => call(origin, tool, newInput()));
     return () => work(origin);
   };
 }
@@ -73,8 +74,8 @@ export const WAITING: Items = {
     sizes: [100],
     count: 20,
     worker: DEFERRED,
-    setUp: beside("jobs.later", {}, async (origin) => {
-      equal((await call(origin, "jobs.later", {})).status, "deferred");
+    setUp: beside("jobs.later", async (origin) => {
+      equal((await call(origin, "jobs.later", newInput())).status, "deferred");
       await callBack(origin);
     }),
   },
@@ -83,8 +84,11 @@ export const WAITING: Items = {
     sizes: [100],
     count: 20,
     worker: DEFERRED,
-    setUp: beside("jobs.later", {}, async (origin) => {
-      const { taskId } = await askOfTask(origin, "tools/call", { name: "jobs_later" });
+    setUp: beside("jobs.later", async (origin) => {
+      const { taskId } = await askOfTask(origin, "tools/call", {
+        name: "jobs_later",
+        arguments: newInput(),
+      });
       await callBack(origin);
       await checkCompleted(origin, taskId);
     }),
@@ -93,8 +97,8 @@ export const WAITING: Items = {
     what: "an MCP task that its owner confirms, while N others wait",
     sizes: [100],
     count: 20,
-    setUp: beside("notes.send", { text: "" }, async (origin) => {
-      const params = { name: "notes_send", arguments: { text: randomUUID() } };
+    setUp: beside("notes.send", async (origin) => {
+      const params = { name: "notes_send", arguments: newInput() };
       const { taskId } = await askOfTask(origin, "tools/call", params);
       const { inputRequests = {} } = await askOfTask(origin, "tasks/get", { taskId });
       const inputResponses = {
@@ -118,7 +122,7 @@ export const WAITING: Items = {
     what: "a run with N writes, and their owner's confirmations",
     sizes: [5],
     count: 2,
-    setUp: deciding(() => ({ name: "notes_send", input: { text: randomUUID() } }), "approve", {}),
+    setUp: deciding(() => ({ name: "notes_send", input: newInput() }), "approve", {}),
   },
   children: {
     what: "a run that calls N agents",
