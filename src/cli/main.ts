@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { generateCommand } from "./generate/command.ts";
+import { refuseLostOptions } from "./invocation.ts";
 import { operateCommands } from "./operate/commands.ts";
 import { printError } from "./output.ts";
 import { projectCommands } from "./project/commands.ts";
@@ -11,7 +12,8 @@ const { version } = createRequire(import.meta.url)("../../package.json");
 const program = new Command("toolpost")
   .description("Build, run and operate a Toolpost Worker.")
   .version(version)
-  .enablePositionalOptions();
+  .enablePositionalOptions()
+  .hook("preSubcommand", (_, command) => refuseLostOptions(command));
 
 // Each command imports its code only when it runs, so that start-up stays quick.
 const groups = {

@@ -47,10 +47,15 @@ export async function resolveTarget(options: TargetOptions, root = process.cwd()
     (process.env.TOOLPOST_KEY ||
       (isLoopback(url) ? (await readDevVars(root, server.env)).ADMIN_KEY : undefined));
   return {
-    url: url.origin + url.pathname.replace(/\/+$/, ""),
+    url: workerUrl(url),
     key: key?.trim() || undefined,
     basePath: options.basePath ?? server.basePath,
   };
+}
+
+/** The part of a URL that names a Worker, without credentials, a query or the console's `#key`. */
+export function workerUrl(url: URL): string {
+  return url.origin + url.pathname.replace(/\/+$/, "");
 }
 
 async function devServer(root: string): Promise<DevServer> {

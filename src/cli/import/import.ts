@@ -1,5 +1,6 @@
 import type { OpenApiLock } from "../../upstream/openapi/lock.ts";
 import { effectOf } from "../../upstream/openapi/openapi.ts";
+import { commandLine } from "../invocation.ts";
 import { adviceOnSecret, keyOf, planService, secretsOf } from "../locks/new-service.ts";
 import { note, print, table } from "../output.ts";
 import { discoverApi } from "./discover.ts";
@@ -42,8 +43,9 @@ export async function importApi(
     tool.method,
     tool.path,
   ]);
-  const advice = new Set(schemes.map(({ option }) => `  toolpost sync ${name} ${option(stem)}`));
-  if (advice.size === 0) advice.add(`  toolpost sync ${name} --bearer ${stem}_TOKEN`);
+  const sync = (options: string) => `  ${commandLine(`sync ${name} ${options}`)}`;
+  const advice = new Set(schemes.map(({ option }) => sync(option(stem))));
+  if (advice.size === 0) advice.add(sync(`--bearer ${stem}_TOKEN`));
   const lines = [
     written,
     tools.length <= MAX_LISTED && table(rows),

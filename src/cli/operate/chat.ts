@@ -2,8 +2,9 @@ import { setTimeout } from "node:timers/promises";
 import type { CallDetail, Run } from "../../api/types.ts";
 import { isWaitingStatus } from "../../api/waiting.ts";
 import { type Client, type SessionClient, ToolpostError } from "../../client/index.ts";
+import { shellWord } from "../invocation.ts";
 import { note } from "../output.ts";
-import { type Options, withClient } from "./connect.ts";
+import { followUp, type Options, withClient } from "./connect.ts";
 import { describeCall } from "./inbox.ts";
 import { EXIT_CODES, explain, questionOf } from "./outcome.ts";
 import { openTerminal, type Terminal } from "./terminal.ts";
@@ -27,7 +28,8 @@ export function chat(
     const agent = await chooseAgent(client, name ?? earlier?.agent);
     const terminal = openTerminal(options);
     const context = { client, session, terminal };
-    note(`Talking to ${agent}. Come back with: toolpost chat --session ${session.id}`);
+    const comeBack = followUp(`chat --session ${shellWord(session.id)}`);
+    note(`Talking to ${agent}. Come back with: ${comeBack}`);
     try {
       const busy = earlier && isActive(earlier);
       if (busy && earlier.runId && !(await finish(context, earlier.runId))) return;
@@ -57,7 +59,11 @@ async function chooseAgent(client: Client, name: string | undefined): Promise<st
     throw new Error(
       "The Worker has no agent that this key may run. Agents are given to createWorker({ agents }).",
     );
-  throw new Error(`Name one of these agents: ${names.join(", ")}.`);
+  const cause =
+    name === undefined
+      ? ""
+      : `This key has no agent "${name}". A new agent must be listed in agents/index.ts.\n`;
+  throw new Error(`${cause}Name one of these agents: ${names.join(", ")}.`);
 }
 
 /** Shows a run to its end. Returns false if it is left waiting. */

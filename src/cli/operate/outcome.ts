@@ -3,6 +3,7 @@ import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallStatus } from "../../api/types.ts";
 import { ToolpostError } from "../../client/index.ts";
 import { note, print, printError } from "../output.ts";
+import { followUp } from "./connect.ts";
 
 /** A script must be able to tell "failed" from "not yet" and from "may have happened". */
 export const EXIT_CODES: Record<CallStatus, number> = {
@@ -60,20 +61,25 @@ export function explain(call: Call): string {
     case "error":
       return `${tool} failed (${error?.code}): ${error?.message}`;
     case "running":
-      return `${tool} is still running. See: toolpost inbox ${callId}`;
+      return `${tool} is still running. See: ${followUp(`inbox ${callId}`)}`;
     case "pending":
-      return `${tool} waits for ${approver ? "its owner to confirm it" : "approval"}. Decide with: toolpost approve|reject ${callId}`;
+      return [
+        `${tool} waits for ${approver ? "its owner to confirm it" : "approval"}. Decide with one of:`,
+        followUp(`approve ${callId}`),
+        followUp(`reject ${callId}`),
+      ].join("\n  ");
     case "input_required":
       return request?.type === "question"
-        ? `${questionOf(request)}\nAnswer with: toolpost answer ${callId} <answer>`
+        ? `${questionOf(request)}\nAnswer with: ${followUp(`answer ${callId} "<answer>"`)}`
         : `${tool} waits for its owner to connect ${request?.connection}, at ${request?.url}`;
     case "deferred":
-      return `${tool} has begun${progress?.message ? ` (${progress.message})` : ""}, and its result comes later. See: toolpost inbox ${callId}`;
+      return `${tool} has begun${progress?.message ? ` (${progress.message})` : ""}, and its result comes later. See: ${followUp(`inbox ${callId}`)}`;
     case "unknown":
-      return (
-        `${tool} is unknown. ${error?.message}\n` +
-        `Find out, then: toolpost resolve ${callId} ok|error`
-      );
+      return [
+        `${tool} is unknown. ${error?.message}\nFind out whether it happened, then say so with one of:`,
+        followUp(`resolve ${callId} ok`),
+        followUp(`resolve ${callId} error`),
+      ].join("\n  ");
   }
 }
 

@@ -8,6 +8,7 @@ import { DEFAULT_BASE_PATH, SHARED_HOME } from "../../util/urls.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { findWranglerConfig, wranglerBin } from "../files.ts";
 import { readConfig } from "../init/config-file.ts";
+import { shellWord } from "../invocation.ts";
 import { note } from "../output.ts";
 import { DEV_SERVER_FILE, type DevServer } from "../target.ts";
 
@@ -113,14 +114,9 @@ function welcome(url: string, { basePath, consolePath }: Paths, key: string): st
   const link = `${url}${consolePath}#key=${encodeURIComponent(key)}`;
   return `${consolePath ? `\nOpen the console:\n  ${link}\n` : ""}
 List the tools:
-  curl -H ${quoted(`Authorization: ${authorization}`)} ${url}${basePath}/tools
+  curl -H ${shellWord(`Authorization: ${authorization}`)} ${url}${basePath}/tools
 
 Add the Worker to an MCP client:
   ${JSON.stringify({ mcpServers: { toolpost: entry } })}
 `;
-}
-
-/** Double quotes suit every shell. A key that a shell would expand in them gets POSIX quotes. */
-function quoted(text: string): string {
-  return /["$`\\!]/.test(text) ? `'${text.replaceAll("'", String.raw`'\''`)}'` : `"${text}"`;
 }

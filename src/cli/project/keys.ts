@@ -6,6 +6,7 @@ import { GRANT_FORMS, isGrant, KEY_ID } from "../../auth/grants.ts";
 import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
 import { checked, parseJson, wranglerBin } from "../files.ts";
+import { commandLine } from "../invocation.ts";
 import { keyRequest, type NewKeyOptions } from "../operate/keys.ts";
 import { note, print, table } from "../output.ts";
 
@@ -150,7 +151,7 @@ function noteNextSteps({ file }: Options): void {
   const upload = `keys upload${file === PRODUCTION_FILE ? "" : ` --file ${JSON.stringify(file)}`}`;
   note(
     file
-      ? `The deployed Worker follows once you run: npm run toolpost -- ${upload}`
+      ? `The deployed Worker follows once you run: ${commandLine(upload)}`
       : `Restart the local Worker to apply this. For a deployed Worker, use --url.`,
   );
 }

@@ -6,6 +6,7 @@ import { basename } from "node:path";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { sha256 } from "../../util/hash.ts";
 import { devVarsPath, readVars, setVar } from "../dev-vars.ts";
+import { commandLine } from "../invocation.ts";
 import { note, print } from "../output.ts";
 import { handlerFor } from "./bridge-handler.ts";
 import { childOf } from "./child.ts";
@@ -51,7 +52,7 @@ export async function bridge(
     const signalled = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((s) => once(process, s)));
     const lines = ready.map(({ name, url, digest }) => {
       const service = name.replace(/[^\w-]+/g, "_").replace(/^[^A-Za-z]+/, "") || "server";
-      const command = `toolpost add ${service} ${url} --bearer ${TOKEN}`;
+      const command = commandLine(`add ${service} ${url} --bearer ${TOKEN}`);
       return `${name} is at ${url} (digest ${digest})\n  ${command}`;
     });
     print(options, { servers: ready }, lines.join("\n"));

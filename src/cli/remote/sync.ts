@@ -2,6 +2,7 @@ import { messageOf } from "../../api/errors.ts";
 import { canonicalJson, isObject } from "../../util/json.ts";
 import { discoverApi } from "../import/discover.ts";
 import { type ApiOptions, apiSourceFrom } from "../import/source.ts";
+import { commandLine } from "../invocation.ts";
 import { type AnyLock, readLock, remoteNames, writeLock } from "../locks/lock-file.ts";
 import { sourceFrom } from "../locks/source.ts";
 import { note, print } from "../output.ts";
@@ -90,7 +91,7 @@ function describe({ service, status, changes, error }: Outcome): string {
     ...(after === undefined ? [] : [`    + ${shown(after)}`]),
   ]);
   if (status === "differs") {
-    lines.push(`  Accept this with "toolpost sync ${service}".`);
+    lines.push(`  Accept this with: ${commandLine(`sync ${service}`)}`);
   } else if (changes.some(({ path: [kind] }) => kind === "tools" || kind === "prompts")) {
     lines.push(`  Check that tools/${service}.ts and your agents still fit: names and effects.`);
   }

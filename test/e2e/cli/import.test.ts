@@ -59,7 +59,7 @@ describe("the command", () => {
     project.write("api.json", JSON.stringify(documentOf(operations, rest)));
     const { code, stdout } = await project.cli(["import", "my-shop", "./api.json"]);
     expect(code).toBe(0);
-    expect(stdout).toContain('toolpost sync my-shop --query "k={{MY_SHOP_KEY}}"');
+    expect(stdout).toContain('toolpost -- sync my-shop --query "k={{MY_SHOP_KEY}}"');
     expect(project.read("tools/index.ts")).toContain("export default [myShop];");
     expect(project.read("tools/my-shop.ts")).toMatch(
       /\/\/ "pay_+process\.exit_+2J": \{ effect: "idempotent" \}/,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { readDevVars } from "../../../src/cli/dev-vars.ts";
 import { csvLine } from "../../../src/cli/output.ts";
-import { remove, start, tempDir, toolpost, writeFiles } from "../../package/project.ts";
+import { remove, run, start, tempDir, toolpost, writeFiles } from "../../package/project.ts";
 import { root } from "../../support/aliases.ts";
 import { startModelServer } from "../../support/models/server.ts";
 import { ADMIN_KEY, startWorker } from "../../support/worker.ts";
@@ -52,7 +52,7 @@ describe("tools and call", () => {
       const { code, stdout } = await typed('{"a":1}', "call", "bank.echo", argument);
       expect([code, JSON.parse(stdout)]).toEqual([0, { a: 1 }]);
     }
-    expect((await cli("call", "bank.echo", "{a:1}")).stderr).toContain("is not JSON");
+    expect((await cli("call", "bank.echo", "{a:1}")).stderr).toMatch(/is not JSON.*single quotes/);
     expect((await cli("call", "bank.echo", '{"a":812345678901234567}')).stderr).toContain(
       "a: the number 812345678901234567 ",
     );
@@ -64,6 +64,7 @@ describe("tools and call", () => {
       stdout: "",
       stderr: expect.stringContaining("cents"),
     });
+    expect((await cli("call", "bnak.pay")).stderr).toMatch(/"bnak.pay".*tools\/index.ts/s);
     expect(await cli("tools", "--key", "wrong")).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("TOOLPOST_KEY"),
@@ -97,7 +98,7 @@ describe("tools and call", () => {
     expect([lost.exit, lost.error.code, requests]).toEqual([3, "unknown", 1]);
     expect(await cli("call", "bank.pay", "--url", url)).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("npm run toolpost -- dev"),
+      stderr: expect.stringContaining("npm run -s toolpost -- dev"),
     });
   });
 
@@ -151,6 +152,38 @@ describe("deciding", () => {
     const resolved = await json("resolve", callId, "ok", "--output", '{"found":true}');
     expect(resolved).toMatchObject({ exit: 0, status: "ok", output: { found: true } });
     expect((await cli("resolve", callId, "error")).code).toBe(1);
+  });
+});
+
+describe("through npm", () => {
+  const main = `node "${join(root, "src/cli/main.ts")}"`;
+  writeFiles(cwd, {
+    "package.json": JSON.stringify({ scripts: { toolpost: main } }),
+    ".npmrc": "message=Release %s\n",
+  });
+  const shell = (line) => run("sh", ["-c", line], { cwd, env: { TOOLPOST_URL: "nowhere" } });
+
+  test("advice can be pasted, goes to the same Worker, and holds no key", async () => {
+    const target = ["--url", `${worker.url}/#key=${ADMIN_KEY}`, "--key", ADMIN_KEY];
+    const { stderr } = await cli("call", "bank.pay", '{"cents":21}', ...target);
+    expect(stderr).not.toContain(ADMIN_KEY);
+    const pasted = await shell(stderr.trim().split("\n").at(-1));
+    expect(pasted).toMatchObject({ code: 0, stdout: "Rejected bank.pay. It did not run.\n" });
+  });
+
+  test.each([
+    ["call bank.lose --idempotency-key=once", "--idempotency-key"],
+    ["keys upload --env=staging", "--env"],
+    ["chat -m Hello", "--message"],
+  ])("%s does nothing if npm kept the option", async (words, option) => {
+    expect(await shell(`npm run -s toolpost ${words}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`npm kept ${option} for itself`),
+    });
+  });
+
+  test("a setting in .npmrc is not taken for an option", async () => {
+    expect((await shell(`npm run -s toolpost -- chat --url ${worker.url}`)).code).toBe(0);
   });
 });
 
@@ -291,14 +324,14 @@ describe("chat", () => {
     const month = { name: "ask_user", input: { question: "Which month?" } };
     models.queue.push({ calls: [{ name: "bank_audit", input: {} }, month] }, { text: "Stopped." });
     const asked = await cli("chat", "-m", "Audit", "--session", "audit");
-    const [, question] = /toolpost answer (\S+)/.exec(asked.stderr);
+    const [, question] = /toolpost -- answer (\S+)/.exec(asked.stderr);
     await expect
       .poll(async () => (await cli("inbox")).stdout, { timeout: 30_000 })
       .toContain(question);
     expect((await cli("answer", question, "2026")).code).toBe(0);
 
     const begun = await typed("May\n", "chat", "--session", "audit");
-    const [, audit] = /comes later. See: toolpost inbox (\S+)/.exec(begun.stderr);
+    const [, audit] = /comes later. See: npm run -s toolpost -- inbox (\S+)/.exec(begun.stderr);
     expect([asked.code, begun.code, (await cli("cancel", audit)).code]).toEqual([2, 2, 3]);
     await worker.api(`calls/${audit}/resolve`, { status: "error" });
     await expect
@@ -318,6 +351,6 @@ describe("chat", () => {
     const { code, stdout } = await cli("chat", "-m", "Hi", "--json");
     const last = JSON.parse(stdout.trim().split("\n").at(-1));
     expect([code, last.run.status]).toEqual([1, "failed"]);
-    expect((await cli("chat", "nobody")).stderr).toContain("teller");
+    expect((await cli("chat", "nobody")).stderr).toMatch(/no agent "nobody".*teller/s);
   });
 });
