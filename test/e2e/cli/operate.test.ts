@@ -271,11 +271,12 @@ describe("chat", () => {
   const paying = (cents) => ({ calls: [{ name: "bank_pay", input: { cents } }] });
 
   test("holds a conversation, and asks for each approval in place", async () => {
+    const before = await ledger();
     models.queue.push(paying(31), { text: "Paid.\u001b[2J" }, paying(32), { text: "Not paid." });
     const { code, stdout, stderr } = await typed("Pay 31\r\ny\r\nPay 32\r\nNo\r\n", "chat");
     expect([code, stdout]).toEqual([0, "Paid.\\u001b[2J\nNot paid.\n"]);
     expect(stderr).toContain('bank.pay {"cents":31}\nApprove?');
-    expect((await ledger()).filter((cents) => cents > 30)).toEqual([31]);
+    expect(await ledger()).toEqual([...before, 31]);
     expect(JSON.stringify(models.requests.at(-1).body.messages)).toContain("Pay 31");
   });
 
