@@ -63,7 +63,8 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
       if (error) throw new Error(error.message);
       chat.setMessages(messages);
       setShown(heard);
-      await chat.resumeStream();
+      // A stream makes the chat busy, however briefly, and a click on Send would then be lost.
+      if (!isPaused(messages.at(-1))) await chat.resumeStream();
     }
     load().catch((error) => leaving.signal.aborted || setError(error));
     return () => leaving.abort();
@@ -86,6 +87,14 @@ export function useAgent({ workerUrl, agent, chatId, getToken }: Options): Agent
 
   const cancel = () => fetchAsUser(`${api}/${chatId}/cancel`, { method: "POST" });
   return { ...chat, error, cancel, reload };
+}
+
+/** Whether its run waits, and not for another agent, whose work the stream would tell of. */
+function isPaused(message: Message | undefined): boolean {
+  if (message?.metadata?.status !== "waiting") return false;
+  return !message.parts.some(
+    (part) => part.type === "data-call" && part.data.status === "deferred" && part.data.child,
+  );
 }
 
 /** `useChat` makes the whole body of a refusal its error's message. */
