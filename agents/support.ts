@@ -10,7 +10,9 @@ declare global {
   }
 }
 
+// An imported API may hold anything, so its reads too must be named below.
 const reads = services
+  .filter((service) => !service.isImported)
   .flatMap((service) => Object.values<ServiceTool>(service.tools))
   .filter((tool) => tool.effect === "read");
 

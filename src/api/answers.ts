@@ -118,7 +118,7 @@ export const Content = z.object({ content: z.array(block), metadata: z.unknown()
 
 const rpc = z.object({ jsonrpc: z.literal("2.0"), id: z.union([text, z.number(), z.null()]) });
 const rpcResponse = z.union([
-  rpc.extend({ result: z.unknown() }),
+  rpc.extend({ result: z.unknown(), nextPage: Call.shape.nextPage }),
   rpc.extend({
     error: z.object({ code: z.int(), message: text, data: z.union([Call, Refusal]).optional() }),
   }),

@@ -38,6 +38,8 @@ export type ServiceTool<T extends Tool = Tool> = T & { name: string; service: Se
 export interface Service<Name extends string = string, Tools extends Members = Record<string, Tool>>
   extends Omit<ServiceDefinition, "tools"> {
   name: Name;
+  /** `openapi()` made it, so its tools use the Worker's credentials at another service. */
+  isImported?: true;
   tools: { [Key in keyof Tools]: ServiceTool<AsTool<Tools[Key]>> };
 }
 

@@ -15,6 +15,12 @@ const PATH = process.env.PATH.split(delimiter)
   .join(delimiter);
 
 const userFiles = {
+  "pets.json": `{
+  "openapi": "3.1.0",
+  "info": { "title": "Pets", "version": "1" },
+  "paths": { "/pets": { "get": { "operationId": "list", "responses": {} } } }
+}
+`,
   "lib/shipping.ts": `/**
  * What a parcel costs to send, in cents.
  * @effect read
@@ -86,6 +92,7 @@ async function tryPackage(cwd, source) {
 
   writeFiles(cwd, userFiles);
   await $("npm run toolpost -- generate lib/shipping.ts && npm run toolpost -- new notes");
+  await $("npm run toolpost -- import pets pets.json --url http://127.0.0.1:1");
   // A later install must leave the scripts on a Node that is new enough.
   await $("npm install eventsource-parser");
   const tests = await $("npm test -- --reporter=verbose");
@@ -104,13 +111,14 @@ async function tryPackage(cwd, source) {
   console.log(`${basename(cwd)}$ npm run dev`);
   const dev = await startDev({ cwd, env: { PATH } });
   try {
-    assert.ok(JSON.parse(await sh(dev.curl, { cwd })).tools["shipping.quote"]);
+    const { tools } = JSON.parse(await sh(dev.curl, { cwd }));
+    assert.ok(tools["shipping.quote"] && tools["pets.list"]);
     const input = '{"grams":5,"express":true}';
     assert.equal(await $(`npm run -s toolpost -- call shipping.quote '${input}'`), "20\n");
-    // The example agent gains a new service's reads, and none of its writes.
+    // The example agent gains a new service's reads, but no write and nothing that was imported.
     const { agents } = JSON.parse(await sh(dev.curl.replace(/tools$/, "agents"), { cwd }));
     assert.deepEqual(
-      agents[0].tools.filter((name) => name.startsWith("shipping.")),
+      agents[0].tools.filter((name) => /^(shipping|pets)\./.test(name)),
       ["shipping.quote"],
     );
     const used = await sh(`npm exec -c "node use-library.mjs ${dev.url} ${dev.key}"`, {

@@ -71,12 +71,16 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
   const { client, session, terminal } = context;
   terminal.onInterrupt(() => session.cancel(runId));
   let after = 0;
-  let run: Run;
-  do {
+  async function showNews(): Promise<void> {
     for await (const update of session.attach(runId, { after })) {
       after = update.id;
       terminal.show(update);
     }
+  }
+
+  let run: Run;
+  do {
+    await showNews();
     run = await session.readRun(runId);
     const calls = await waitingIn(client, run);
     // A result that comes later may end the chat, so what needs the user goes first.
@@ -91,6 +95,8 @@ async function finish(context: Chat, runId: string): Promise<boolean> {
     }
     if ((await session.readRun(runId)).status === "waiting") await setTimeout(POLL_MS);
   } while (isActive(run));
+  // A run that was waiting when its stream ended may have finished before it was read.
+  await showNews();
 
   terminal.onInterrupt(undefined);
   for (const { message } of run.warnings ?? []) note(message);

@@ -197,7 +197,7 @@ async function answer(
   if (call.status === "ok" && !call.outputError) {
     const output = JSON.stringify(call.output);
     const problem = keep?.(output);
-    if (!problem) return success(id, output);
+    if (!problem) return success(id, output, call.nextPage);
     const { output: _, outputType, ...rest } = call;
     call = { ...rest, ...withoutOutput(entry.call.tool.effect, problem) };
   }
@@ -219,6 +219,7 @@ function codeOf(error: Failure | ApiError): number {
   return (Object.hasOwn(CODES, code) && CODES[code]) || CALL_FAILED;
 }
 
-function success(id: Id, resultJson: string): string {
-  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${resultJson}}`;
+function success(id: Id, resultJson: string, nextPage?: Call["nextPage"]): string {
+  const more = nextPage ? `,"nextPage":${JSON.stringify(nextPage)}` : "";
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${resultJson}${more}}`;
 }

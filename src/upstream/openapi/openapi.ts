@@ -149,6 +149,7 @@ export function openapi<Name extends string, L extends OpenApiLock, const Tools 
     toolOf(key, operation),
   ]);
   const created = service(name, { ...rest, tools: Object.fromEntries(served) });
+  created.isImported = true;
   return created as Service<Name, Served<L, Tools>>;
 }
 

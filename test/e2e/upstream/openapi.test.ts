@@ -464,6 +464,8 @@ describe("a response", () => {
     const { output, nextPage } = await call("list", { path: "a" });
     expect(output).toEqual([1]);
     expect(nextPage).toEqual({ url: `${api.url}/v2/list?page=2`, input: { path: "a", page: 2 } });
+    const rpc = await worker.api("execute", { jsonrpc: "2.0", id: 1, method: "shop.list" });
+    expect(rpc.body).toMatchObject({ result: [1], nextPage: { input: { page: 2 } } });
 
     const advice = 'call this tool with {"page":2}';
     const client = await connectTo(`${worker.url}/mcp`);
