@@ -27,6 +27,8 @@ const PROGRESS = "erasure";
 interface Progress extends Omit<Erasure, "status"> {
   /** Names the latest request for it. */
   request: string;
+  /** By then, a session that a crash cut off before the erasure began has been recovered. */
+  recoveredAt: number;
   /** Its place in `STEPS`. */
   step: number;
   /** How far the step has come: in each shard's sessions, or in the OAuth grants. */
@@ -59,13 +61,11 @@ const waiting = new WeakMap<Log, PromiseWithResolvers<Erasure>>();
 export const ownerErasureOperations = {
   /** An erasure that is under way starts over, to take in what has been stored since it began. */
   async eraseOwner(log: Log, owner: string): Promise<Erasure> {
-    const erased = progressOf(log)?.erased ?? {
-      sessions: 0,
-      calls: 0,
-      connections: 0,
-      oauthGrants: 0,
-    };
-    save(log, { owner, erased, left: [], request: randomHex(8), step: 0 });
+    const {
+      erased = { sessions: 0, calls: 0, connections: 0, oauthGrants: 0 },
+      recoveredAt = Date.now() + log.runtime.limits.recoveryMs,
+    } = progressOf(log) ?? {};
+    save(log, { owner, erased, left: [], request: randomHex(8), recoveredAt, step: 0 });
     const { promise } = waiting.getOrInsertComputed(log, () => Promise.withResolvers());
     return Promise.resolve(within(PATIENCE_MS, promise)).catch(() => ({
       owner,
@@ -80,12 +80,12 @@ export const ownerErasureOperations = {
 export async function continueErasure(log: Log): Promise<void> {
   const progress = progressOf(log) as Progress;
   const isDone = await STEPS[progress.step]?.(log, progress);
-  const { owner, erased, left, request } = progress;
+  const { owner, erased, left, request, recoveredAt } = progress;
   const latest = progressOf(log) as Progress;
   if (latest.request !== request) return save(log, { ...latest, erased });
   if (!isDone) return save(log, progress);
   if (progress.step < STEPS.length - 1) {
-    return save(log, { owner, erased, left, request, step: progress.step + 1 });
+    return save(log, { owner, erased, left, request, recoveredAt, step: progress.step + 1 });
   }
   const requests = waiting.get(log);
   waiting.delete(log);
@@ -98,9 +98,10 @@ function progressOf({ store }: Log): Progress | undefined {
 }
 
 function save({ store, agenda }: Log, progress: Progress): void {
+  const earliest = STEPS[progress.step] === letSettle ? progress.recoveredAt : 0;
   store.commit(() => {
     store.values.put(PROGRESS, progress);
-    agenda.wakeAt(ERASURE_ENTRY, Date.now());
+    agenda.wakeAt(ERASURE_ENTRY, Math.max(earliest, Date.now()));
   });
 }
 
@@ -146,7 +147,7 @@ async function discard({ env }: Log, progress: Progress, logs: string[]): Promis
   return !hasMore;
 }
 
-/** By default, long enough for a run that had just begun to be listed. */
+/** By default, long enough for a run that has just begun, or been recovered, to be listed. */
 async function letSettle({ runtime }: Log, progress: Progress): Promise<boolean> {
   await pause(4 * runtime.limits.retryDelayMs);
   progress.left = [];

@@ -282,7 +282,7 @@ beforeAll(async () => {
   }
   // Inside a tenant, this grant means nothing.
   keys["beta-boss"].grants = ["*", "operator"];
-  const limits = { retryDelayMs: 1 };
+  const limits = { retryDelayMs: 1, recoveryMs: 100 };
   worker = await testWorker({ ...definitions, model, limits, env: { API_KEYS: apiKeys(keys) } });
 
   const tokenOf = async (key) => (await oauthSteps(worker).signIn(key)).access_token;

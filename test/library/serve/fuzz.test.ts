@@ -97,7 +97,7 @@ beforeAll(async () => {
     ...definitions,
     model,
     env: { API_KEYS },
-    limits: { retryDelayMs: 1 },
+    limits: { retryDelayMs: 1, recoveryMs: 100 },
   });
   document = (await worker.api("openapi.json")).body;
   await setScene();

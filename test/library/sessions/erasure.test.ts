@@ -238,6 +238,16 @@ test("erasure goes on after every object has crashed, though nobody asks again",
   await expect.poll(() => remains(worker, '"admin"')).toEqual([]);
 });
 
+test("a session is found though a crash cut it off before it was listed", async () => {
+  const gate = gateOfTest();
+  const limits = { recoveryMs: 1200, retryDelayMs: 150 };
+  const worker = await testWorker(options({ tools: { hold: { run: gate.pass } }, limits }));
+  await worker.api("sessions/s/runs", { agent: "a", input: `s_hold ${MARK}`, mode: "background" });
+  await worker.redeploy();
+  expect((await worker.client.eraseOwner("admin")).status).toBe("erased");
+  expect(await remains(worker)).toEqual([]);
+});
+
 test("an owner erases a direct call that has ended, and its history entry stays", async () => {
   const worker = await testWorker(options());
   const { client, ...ann } = await worker.as({ id: "ann", grants: USER });

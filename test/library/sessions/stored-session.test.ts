@@ -47,7 +47,7 @@ function options(world) {
     services: [service],
     agents: [agentOf(service)],
     model,
-    limits: { approvalMs: 100 * 365 * 86_400_000 },
+    limits: { approvalMs: 100 * 365 * 86_400_000, recoveryMs: 100 },
   };
 }
 

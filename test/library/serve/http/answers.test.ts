@@ -44,7 +44,11 @@ test("every operation's real answers fit its response schema", async () => {
   };
   const render = tool({ description: "Render.", effect: "write", deferred: {}, run: begin });
   definitions.services.push(service("slow", { tools: { render, ask: askUser } }));
-  const worker = await testWorker({ ...definitions, model, limits: { retryDelayMs: 1 } });
+  const worker = await testWorker({
+    ...definitions,
+    model,
+    limits: { retryDelayMs: 1, recoveryMs: 100 },
+  });
   const { problemsOf, routes } = await described(worker);
   const succeeded = new Set();
 
