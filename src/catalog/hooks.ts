@@ -1,7 +1,7 @@
 import type { Call, CallDetail, Effect, Failure, JsonObject, Run } from "../api/types.ts";
 import type { Caller } from "../auth/grants.ts";
 import type { Env } from "../util/env.ts";
-import type { OptionNames } from "../util/options.ts";
+import { FUNCTION, type Names, type OptionNames } from "../util/options.ts";
 import type { Awaitable } from "../util/time.ts";
 import type { ToolContext } from "./context.ts";
 
@@ -65,12 +65,12 @@ export interface WorkerHooks extends Hooks {
   onEvent?(event: WorkerEvent, env: Env): Awaitable<unknown>;
 }
 
-const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: true, afterToolCall: true };
+const AROUND_CALLS: OptionNames<Hooks> = { beforeToolCall: FUNCTION, afterToolCall: FUNCTION };
 
 const WORKER_ONLY = "it is a hook of the Worker alone";
 
 /** The hooks of an agent or a service. */
-export const HOOKS = {
+export const HOOKS: Names = {
   ...AROUND_CALLS,
   onWaiting: WORKER_ONLY,
   onEvent: WORKER_ONLY,
@@ -79,7 +79,7 @@ export const HOOKS = {
 
 export const WORKER_HOOKS: OptionNames<WorkerHooks> = {
   ...AROUND_CALLS,
-  onWaiting: true,
-  mayDecide: true,
-  onEvent: true,
+  onWaiting: FUNCTION,
+  mayDecide: FUNCTION,
+  onEvent: FUNCTION,
 };

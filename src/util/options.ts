@@ -3,13 +3,16 @@
 
 import { isObject } from "./json.ts";
 
+/** Stands for an option that must be a function. */
+export const FUNCTION: unique symbol = Symbol("function");
+
 /** By name: `true`, the names of a nested object, or text that says why the name is refused here. */
 export interface Names {
-  [name: string]: true | Names | string;
+  [name: string]: true | typeof FUNCTION | Names | string;
 }
 
 /** Every option of `T`. The compiler keeps the list complete. */
-export type OptionNames<T> = Record<keyof T, true | Names>;
+export type OptionNames<T> = Record<keyof T, true | typeof FUNCTION | Names>;
 
 /** The least `likeness` at which one name is taken for a slip of another. */
 const ALIKE = 0.45;
@@ -28,6 +31,8 @@ export function unknownOption(given: unknown, names: Names, path?: string): stri
     const rule = Object.hasOwn(names, name) ? names[name] : adviceOn(name, known);
     const fullName = path ? `${path}.${name}` : name;
     if (typeof rule === "string") return `it has no option "${fullName}" (${rule})`;
+    const isUnfit = rule === FUNCTION && given[name] != null && typeof given[name] !== "function";
+    if (isUnfit) return `${fullName} must be a function`;
     if (!isObject(rule) || !given[name]) continue;
     const problem = unknownOption(given[name], rule, fullName);
     if (problem) return problem;

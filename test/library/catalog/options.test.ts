@@ -80,6 +80,10 @@ test.each([
   ['"toString"', withService, { toString: run }],
   ["hooks must be an object", createWorker, { hooks: [{ beforeToolCall: run }] }],
   ["hooks must be an object", createWorker, { hooks: Base }],
+  ["hooks.onEvent must be a function", createWorker, { hooks: { onEvent: "https://log.test" } }],
+  ["hooks.mayDecide must be a function", createWorker, { hooks: { mayDecide: false } }],
+  ["hooks.beforeToolCall must be a function", withAgent, { hooks: { beforeToolCall: [run] } }],
+  ["hooks.afterToolCall must be a function", withService, { hooks: { afterToolCall: {} } }],
   ["not to a copy", createWorker, { services: [{ ...service("s", { tools: { t } }), hooks: {} }] }],
 ])("an option that would do nothing stops the Worker: %s", (message, start, options) => {
   expect(() => start(options)).toThrow(message);
