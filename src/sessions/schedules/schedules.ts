@@ -82,7 +82,7 @@ export async function fireSchedule(log: Log, entry: number, slice: Slice): Promi
   if (!schedules.ifDue(entry)) return;
 
   let { lastRunId } = schedule;
-  if (!runtime.catalog.agents.has(order.agent)) {
+  if (!runtime.catalog.servedAgents.has(order.agent)) {
     const fault = new Error(`A schedule was due, but the agent "${order.agent}" has been removed.`);
     logException(fault, env, { sessionId: origin.sessionId });
   } else if (!isQueued(log, lastRunId)) {

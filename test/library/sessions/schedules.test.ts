@@ -1,5 +1,6 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { agent } from "toolpost";
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
 import { afterEach, expect, test, vi } from "vitest";
 import { sessionLog } from "../../../src/objects/addresses.ts";
@@ -196,4 +197,16 @@ test("with a crash at any step, a schedule fires exactly once", async () => {
     await statuses(worker).toEqual(["completed"]);
   });
   expect(crashes).toBeGreaterThan(9);
+});
+
+test("a schedule does not run an agent that a deploy has left only as another's tool", async () => {
+  const { agents, ...rest } = options();
+  const worker = await testWorker({ ...rest, agents });
+  setClock("2099-01-01T00:00:00Z");
+  await add(worker, { cron: "0 9 * * *" });
+  const front = agent("front", { instructions: "Help.", model: "test/model", tools: agents });
+  await worker.redeploy({ agents: [front] });
+  await ring("2099-01-01T09:00:00Z");
+  await expect.poll(() => nextTimes(worker)).toEqual(["2099-01-02T09:00:00.000Z"]);
+  expect(await runsOf(worker)).toEqual([]);
 });
