@@ -346,7 +346,7 @@ export const HistoryEntry = CallDetail.pick({
   endedAt: time.optional(),
   /** From its start to its answer. */
   durationMs: z.int().optional(),
-  /** Why it is `error` or `unknown`. */
+  /** Why it is `error` or `unknown`. For an agent that stopped after a change, it is `unfinished`. */
   error: Failure.pick({ code: true }).optional(),
   /** The latest of `decisions`. */
   decision: decided.optional(),

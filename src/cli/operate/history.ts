@@ -1,3 +1,4 @@
+import { UNFINISHED } from "../../api/errors.ts";
 import type { HistoryEntry, UsageRow } from "../../api/types.ts";
 import { type HistoryQuery, paginate, type UsageQuery } from "../../client/index.ts";
 import { csvLine, note, print, table } from "../output.ts";
@@ -54,7 +55,9 @@ export async function showHistory(
     }
   });
   const { createdAt, callId, input } = HISTORY;
-  const brief = { createdAt, tool: HISTORY.tool, status: HISTORY.status, owner: HISTORY.owner };
+  const shownStatus = ({ status, error }: HistoryEntry): string =>
+    error?.code === UNFINISHED && status === "ok" ? UNFINISHED : status;
+  const brief = { createdAt, tool: HISTORY.tool, status: shownStatus, owner: HISTORY.owner };
   const columns = { ...brief, decidedBy: HISTORY.decidedBy, callId, input };
   if (!csv) print(options, { calls }, tableOf(columns, calls) || "No call matches.");
   else if (count === 0) printCsv(HISTORY, []);

@@ -1,5 +1,6 @@
 // What the directory is told of a job: its session, its calls that wait, its history and its usage.
 
+import { failureOf } from "../../api/errors.ts";
 import type { Decision, Session } from "../../api/types.ts";
 import type { JobState } from "../../calls/job.ts";
 import { type CallRecord, isWaiting, statusOfCall } from "../../calls/state.ts";
@@ -148,7 +149,7 @@ function entryOf(call: CallRecord, state: JobState, isDeleted: boolean): History
   const { owner, sessionId, runId, trace } = state.origin;
   const isOthers = ({ by }: Decision): boolean => by !== owner.id;
   const keepsInput = isDeleted ? call.decisions?.some(isOthers) : wasAdmitted(call);
-  const failure = outcome ? outcome.status === "error" && outcome.error : call.whyUnknown;
+  const failure = outcome ? failureOf(outcome) : call.whyUnknown;
   const detail: EntryDetail = {
     sessionId,
     runId,

@@ -71,6 +71,20 @@ describe("tools and call", () => {
     });
   });
 
+  test("an agent that stops after a change exits with 3, and history says so", async () => {
+    models.queue.push({ calls: [{ name: "bank_note", input: {} }] }, { status: 400 });
+    const call = () => cli("call", "desk.helper", '{"input":"Note it."}', "--idempotency-key", "k");
+    await call();
+    await expect
+      .poll(async () => (await cli("history", "--tool", "desk.helper")).stdout, { timeout: 30_000 })
+      .toMatch(/desk\.helper +unfinished/);
+    expect(await call()).toEqual({
+      code: 3,
+      stdout: "",
+      stderr: expect.stringMatching(/unfinished.*bank\.note/),
+    });
+  });
+
   test("a tool's text cannot drive the terminal", async () => {
     const input = { text: "\u001b[2J\u009b31m\u202e" };
     const echoed = await cli("call", "bank.echo", JSON.stringify(input));

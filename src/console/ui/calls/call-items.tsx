@@ -7,11 +7,11 @@ import { preview } from "../text.ts";
 export function CallItems({ calls, open }: { calls: CallDetail[]; open?: string }): VNode {
   return (
     <ul>
-      {calls.map(({ callId, tool, status, error, input, owner, createdAt }) => (
+      {calls.map(({ callId, tool, status, error, outputError, input, owner, createdAt }) => (
         <li key={callId}>
           <a class="item" href={link("calls", callId)} aria-current={callId === open}>
             <code>{tool}</code>
-            <CallBadge call={{ status, error }} />
+            <CallBadge call={{ status, error, outputError }} />
             <span class="hint">{preview(input)}</span>
             <span class="hint">
               {owner} · <Time at={createdAt} />

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { UNFINISHED } from "../../../api/errors.ts";
 import type { CallStatus, Effect, Failure, RunStatus } from "../../../api/types.ts";
 import { inPlainWords } from "../store/failures.ts";
 import type { Loaded } from "../store/reads.ts";
@@ -60,7 +61,7 @@ export function Await<T>(props: {
 /** Calls that end with these codes were stopped before they ran. No tool failed. */
 const STOPPED = ["rejected", "cancelled", "expired"] as const;
 
-type Value = CallStatus | RunStatus | Effect | (typeof STOPPED)[number];
+type Value = CallStatus | RunStatus | Effect | (typeof STOPPED)[number] | typeof UNFINISHED;
 
 export function howStopped(code: unknown): Value | undefined {
   return STOPPED.find((stopped) => stopped === code);
@@ -78,6 +79,7 @@ const TONES: Record<Value, string> = {
   unknown: "odd",
   error: "bad",
   failed: "bad",
+  unfinished: "bad",
   cancelled: "plain",
   rejected: "plain",
   expired: "plain",
@@ -94,9 +96,10 @@ export function Badge({ value }: { value: Value }): VNode {
 export function CallBadge({
   call,
 }: {
-  call: { status: CallStatus; error?: Partial<Failure> };
+  call: { status: CallStatus; error?: Partial<Failure>; outputError?: Failure };
 }): VNode {
-  const { status, error } = call;
+  const { status, error, outputError = error } = call;
+  if (status === "ok" && outputError?.code === UNFINISHED) return <Badge value={UNFINISHED} />;
   const stopped = status === "error" && !error?.source && howStopped(error?.code);
   return <Badge value={stopped || status} />;
 }

@@ -289,6 +289,21 @@ describe("the user", () => {
     expect(page.lastMessage.metadata.status).toBe("completed");
   });
 
+  test("is shown an agent that stopped after a change as a tool that failed", async () => {
+    const { worker, page } = await serve(({ messages }) => {
+      if (messages.at(-1).content === "Help") return [["agent_helper", { input: "/s_pay" }]];
+      const hasPaid = messages[0].content === "/s_pay" && messages.length > 1;
+      return hasPaid ? Promise.reject(new ModelError("fatal", "It broke.")) : undefined;
+    });
+    await page.say("Help");
+    const failed = {
+      state: "output-error",
+      errorText: expect.stringMatching(/unfinished.*s\.pay/),
+    };
+    expect(page.part("tool-agent_helper")).toMatchObject(failed);
+    expect((await historyOf(worker))[1].parts).toContainEqual(expect.objectContaining(failed));
+  });
+
   test("gets a reply to an answer, though another call of that turn waits for a manager", async () => {
     const { worker, page } = await serve();
     await page.say("/ask_user /s_refund");
