@@ -155,12 +155,13 @@ export async function answerEvents(
   call: CallRecord,
   by: string,
   text: string,
+  replyId?: string,
 ): Promise<CallEvent[]> {
   const invocation = invocationWith(job, call, withoutSchemas(job, call));
   const outcome = await conclude(invocation, call.input, { value: text });
   const { callId } = call;
   return [
-    { type: "call.decided", callId, action: "answer", by },
+    { type: "call.decided", callId, action: "answer", by, replyId },
     { type: "call.ended", callId, outcome },
   ];
 }

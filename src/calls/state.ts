@@ -65,6 +65,7 @@ export type CallEvent = { callId: string } /** Begins the wait for approval. */ 
       reason?: string;
       comment?: string;
       input?: unknown;
+      replyId?: string;
     }
   /** The intent: stored before each attempt at a change, or at a call whose callbacks need `secret`. */
   | { type: "call.started"; effect: Effect; secret?: string }
@@ -189,6 +190,8 @@ export interface CallRecord extends CallSpec {
   attemptsUnderWay: number;
   announced?: WaitingStatus;
   decisions?: Decision[];
+  /** Names the message to a run above this one that answered its question. */
+  replyId?: string;
   evidence?: Evidence[];
 }
 
@@ -290,6 +293,7 @@ export function applyCallEvent(call: CallRecord, event: CallEvent, at: number): 
         { action, by, at: isoTime(at), reason, comment, originalInput },
       ];
       if (input !== undefined) call.input = input;
+      call.replyId = event.replyId;
       if (action === "approve") enter("approved");
       break;
     }

@@ -2,8 +2,9 @@
 
 import { ApiError } from "../../api/errors.ts";
 import type { CallDetail } from "../../api/types.ts";
+import { answerEvents } from "../../calls/decide.ts";
 import type { JobState } from "../../calls/job.ts";
-import { type CallRecord, detailCall, isWaiting } from "../../calls/state.ts";
+import { type CallRecord, detailCall, isWaiting, type Origin } from "../../calls/state.ts";
 import { asker } from "../../objects/rpc.ts";
 import { renewTrustFrom } from "../accounts/trust.ts";
 import type { Log } from "../log.ts";
@@ -12,7 +13,7 @@ import { cancel } from "../operations/runs.ts";
 import { start } from "../operations/start.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 import { type ChildOperations, childLogOf, countDescendant, storeReport } from "./messages.ts";
-import { answerUnder, isOpenQuestion, type Reply } from "./questions.ts";
+import { isOpenQuestion, questionUnder, type Reply } from "./questions.ts";
 
 type Argument<Name extends keyof ChildOperations> = Parameters<ChildOperations[Name]>[1];
 
@@ -56,18 +57,31 @@ export const childOperations = {
     return (await Promise.all(lists)).flat();
   },
 
-  async answerInChild(log: Log, reply: Reply): Promise<string | undefined> {
+  /** `origin` is of the owner's message, which vouches for each run on its way. */
+  async questionInChild(log: Log, origin: Origin): Promise<string | undefined> {
     const run = log.current(CHILD_RUN);
     if (!run) return undefined;
-    renewTrustFrom(log, reply.origin);
-    const question = run.open.values().find(isOpenQuestion);
-    if (!question) return answerUnder(log.env, run, reply);
-    const { output } = await callOperations.decide(log, {
-      callId: question.callId,
-      by: reply.origin.owner,
-      decision: { action: "answer", answer: reply.text },
+    renewTrustFrom(log, origin);
+    return run.open.values().find(isOpenQuestion)?.callId ?? questionUnder(log.env, run, origin);
+  },
+
+  /** Gives the answer as the hooks left it, if that is this reply. */
+  async answerInChild(
+    log: Log,
+    { callId, reply }: { callId: string; reply: Reply },
+  ): Promise<string | undefined> {
+    if (!hasCall(log, callId)) return undefined;
+    return useCall(log, callId, async (job, call) => {
+      if (isOpenQuestion(call)) {
+        job.demandRoomToStay();
+        job.beginSlice();
+        const events = await answerEvents(job, call, reply.origin.owner.id, reply.text, reply.id);
+        if (isOpenQuestion(call)) job.append(...events);
+      }
+      if (call.replyId !== reply.id) return undefined;
+      const { output } = await callOperations.readCall(log, callId);
+      return typeof output === "string" ? output : "";
     });
-    return typeof output === "string" ? output : "";
   },
 };
 

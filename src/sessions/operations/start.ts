@@ -15,7 +15,14 @@ import { canonicalJson } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
 import { renewTrustFrom } from "../accounts/trust.ts";
-import { answerUnder, isOpenQuestion, waitsForChild } from "../children/questions.ts";
+import {
+  findRoute,
+  isOpenQuestion,
+  passOn,
+  type Reply,
+  routeOf,
+  waitsForChild,
+} from "../children/questions.ts";
 import type { LiveJob } from "../jobs/job.ts";
 import { type FirstEvent, runKey } from "../jobs/state.ts";
 import type { Log } from "../log.ts";
@@ -45,7 +52,8 @@ export type RunWork<T> = (job: LiveJob<RunState>) => Awaitable<T>;
 interface Answer {
   /** The run's own question, and what ends it. */
   own?: { call: CallRecord; events: CallEvent[] };
-  /** What an agent under the run has been given. */
+  /** It was sent to the question of an agent under the run, and that agent was given `passedOn`. */
+  wasRouted?: true;
   passedOn?: string;
 }
 
@@ -67,6 +75,19 @@ export function start<T>(
       throw new ApiError("idempotency_conflict", message);
     });
   }
+  const route = ifBusy === "steer" ? routeOf(log, replyOf(request)) : undefined;
+  if (route && !answer?.wasRouted) {
+    return passOn(log.env, route, replyOf(request)).then((passedOn) =>
+      start(log, request, work, { wasRouted: true, passedOn }),
+    );
+  }
+  // Its run may have ended since. Only a message that said more than its answer is then news.
+  if (route && answer?.passedOn !== undefined && isOnlyText(request)) {
+    return log.use<RunState, T>(route.job, (job) => {
+      steer(log, job, request, answer);
+      return work(job);
+    });
+  }
   const active = activeRun(log);
   if (!active) return create(log, request, work);
   if (ifBusy === "queue") {
@@ -82,18 +103,29 @@ export function start<T>(
       .some((call) => isOpenQuestion(call) || waitsForChild(call));
     if (mayAsk && !answer && job.state.agent === request.agent) {
       // Anything may happen during the wait, so all is decided again after it.
-      return start(log, request, work, await asAnswer(job, request));
+      return start(log, request, work, await asAnswer(log, job, request));
     }
     steer(log, job, request, answer);
     return work(job);
   });
 }
 
-async function asAnswer(job: LiveJob<RunState>, { origin, input }: StartRequest): Promise<Answer> {
-  const text = textOf(input);
+async function asAnswer(log: Log, job: LiveJob<RunState>, request: StartRequest): Promise<Answer> {
+  const reply = replyOf(request);
   const call = job.state.open.values().find(isOpenQuestion);
-  if (call) return { own: { call, events: await answerEvents(job, call, origin.owner.id, text) } };
-  return { passedOn: await answerUnder(job.env, job.state, { origin, text }) };
+  if (!call) return findRoute(log, job, reply).then(() => ({}));
+  return {
+    own: { call, events: await answerEvents(job, call, reply.origin.owner.id, reply.text) },
+  };
+}
+
+function replyOf(request: StartRequest): Reply {
+  const { origin, input } = request;
+  return { id: sha256(origin.runId + fingerprintOf(request)), origin, text: textOf(input) };
+}
+
+function isOnlyText({ input }: StartRequest): boolean {
+  return partsOf(input).every(({ type }) => type === "text");
 }
 
 /** The run that has the session's turn and has not ended. */
@@ -192,9 +224,7 @@ function steer(
   const holdsUp = (call: CallRecord): boolean =>
     !state.steering.standIns.has(call) && !(own ? isOpenQuestion(call) : waitsForChild(call));
   const isAllSaid =
-    isAnswer &&
-    partsOf(request.input).every(({ type }) => type === "text") &&
-    !state.open.values().some(holdsUp);
+    isAnswer && isOnlyText(request) && (!!state.ending || !state.open.values().some(holdsUp));
   job.append(...answering, {
     type: "run.steered",
     messageId: request.origin.runId,

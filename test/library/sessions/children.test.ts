@@ -1,9 +1,10 @@
 // Agents as tools.
 import { agent, askUser, service } from "toolpost";
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { ModelError } from "../../../src/models/provider.ts";
+import { JobRows } from "../../../src/sessions/jobs/rows.ts";
 import { SessionObject } from "../../../src/sessions/object.ts";
 import { apiKeys, keyOf } from "../auth/fixtures.ts";
 import { connect } from "../serve/mcp/support.ts";
@@ -11,6 +12,7 @@ import {
   bank,
   crash,
   expectPaired,
+  gateOfTest,
   inboxOf,
   outside,
   QUICK,
@@ -135,6 +137,9 @@ test("a child that fails is an error only if it changed nothing", async () => {
     content: expect.stringMatching(/^Error \(unfinished\)/),
     isError: true,
   });
+  await expect
+    .poll(() => read(worker, "history?tool=agent.billing"))
+    .toMatchObject({ calls: [{ status: "ok", error: { code: "unfinished" } }] });
 });
 
 test("no interface takes an unfinished agent for a success", async () => {
@@ -304,6 +309,62 @@ test("with a crash at any step there is one child, whose approval and question a
   });
   expect(crashes).toBeGreaterThan(30);
 }, 120_000);
+
+describe("a message that answers a child's question", () => {
+  const ask = (question) => [["ask.user", { question }]];
+  const steer = (worker, runId, input) =>
+    worker.api("sessions/s/runs", {
+      agent: "a",
+      input,
+      runId,
+      ifBusy: "steer",
+      mode: "background",
+    });
+  const said = async (worker, sessionId) =>
+    (await read(worker, `sessions/${sessionId}/messages`)).messages
+      .filter(({ role }) => role !== "assistant")
+      .map(({ content }) => content);
+
+  test.each([
+    ["has asked another", [ask("Colour?"), ask("Size?")], "waiting", ["Go."]],
+    ["has ended, and so has its parent", [ask("Colour?"), "Paid."], "completed", ["Go.", "Paid."]],
+  ])("is only that when it is sent again, and the child %s", async (_, turns, status, heard) => {
+    const worker = await testWorker(triage(turns));
+    await startRun(worker);
+    const { callId, sessionId } = await waiting(worker, "input_required");
+    const { append } = JobRows.prototype;
+    const spy = vi.spyOn(JobRows.prototype, "append").mockImplementation(function (events) {
+      if (events.some(({ type }) => type === "run.steered")) throw new Error("The disk failed.");
+      return append.call(this, events);
+    });
+    onTestFinished(() => spy.mockRestore());
+    expect((await steer(worker, "m", "Red")).status).toBe(500);
+    spy.mockRestore();
+    await statusOf(worker, `calls/${callId}`).toBe("ok");
+    await statusOf(worker, `sessions/${sessionId}`).toBe(status);
+    await statusOf(worker, RUN).toBe(status);
+
+    expect((await steer(worker, "m", "Red")).body.runId).toBe("r");
+    await statusOf(worker, "sessions/s/runs/m").toBe(status);
+    expect(await said(worker, sessionId)).toEqual(["Pay it.", "Red"]);
+    expect(await said(worker, "s")).toEqual(heard);
+  });
+
+  test("joins the conversation if another message answers first", async () => {
+    const gate = gateOfTest();
+    const hooks = { afterToolCall: ({ output }) => (output === "Red" ? gate.pass() : undefined) };
+    const worker = await testWorker(triage([ask("Colour?"), ask("Size?")], { hooks }));
+    await startRun(worker);
+    const { sessionId } = await waiting(worker, "input_required");
+    const slow = steer(worker, "m1", "Red");
+    await gate.reached();
+    await steer(worker, "m2", "Blue");
+    gate.open();
+    expect((await slow).body.runId).toBe("r");
+    await expect.poll(() => said(worker, "s")).toContainEqual(expect.stringContaining("Red"));
+    expect(await said(worker, sessionId)).toEqual(["Pay it.", "Blue"]);
+  });
+});
 
 test.each([false, true])(
   "a chat client, with stream: %s, is answered after the child's work",
