@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { ApiError } from "./api/errors.ts";
 import { CATALOG_OPTIONS, type CatalogOptions, createCatalog } from "./catalog/catalog.ts";
 import { consoleRoutes } from "./console/routes.ts";
@@ -12,6 +12,7 @@ import {
 } from "./executor/executor.ts";
 import { alongside } from "./serve/alongside.ts";
 import { guarded, published, unguarded } from "./serve/gate.ts";
+import { isCallbackPath } from "./serve/http/callbacks.ts";
 import { httpRoutes, noRoute } from "./serve/http/routes.ts";
 import { mcpRoutes } from "./serve/mcp/routes.ts";
 import { everyOAuthRoute } from "./serve/oauth/routes.ts";
@@ -98,9 +99,14 @@ export function createApp(executor: Executor, options: WorkerOptions, home = "")
       );
     }
   }
-  const unknown = guarded(executor, (c) => noRoute(c, app, basePath));
-  // Clients probe for discovery documents before they sign in, and a 401 would stop their search.
-  app.notFound((c) => (c.req.path.startsWith("/.well-known/") ? noDocument(c) : unknown(c)));
+  const explain = (c: Context): Response => noRoute(c, app, basePath);
+  const [unknown, notPosted] = [guarded(executor, explain), unguarded(executor, explain)];
+  app.notFound((c) => {
+    // Clients probe for discovery documents before they sign in, and a 401 would stop their search.
+    if (c.req.path.startsWith("/.well-known/")) return noDocument(c);
+    // A callback's sender has no key, so a 401 would not name its mistake.
+    return isCallbackPath(c.req.path) ? notPosted(c) : unknown(c);
+  });
   return app;
 }
 

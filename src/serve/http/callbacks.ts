@@ -14,6 +14,10 @@ import { type Handler, unguarded } from "../gate.ts";
 
 export const CALLBACK_PATH = "/calls/:callId/callback";
 
+export function isCallbackPath(path: string): boolean {
+  return /\/calls\/[^/]+\/callback$/.test(path);
+}
+
 export function callbackHandler(executor: Executor): Handler {
   return unguarded(executor, async (c) => {
     const env = c.env as Env;
