@@ -84,13 +84,13 @@ async function makeCall(job: ClaimingJob, call: CallRecord): Promise<void> {
 function storeResult(
   job: Job,
   call: CallRecord,
-  { tool }: Invocation,
+  invocation: Invocation,
   result: Result,
   startedAt: number,
 ): void {
   const { callId } = call;
   const storeLate = (late?: Outcome | Begun): void => {
-    if (late?.status === "deferred") startWaiting(job, call, tool, late);
+    if (late?.status === "deferred") startWaiting(job, call, invocation, late);
     else if (late) job.append(evidenceEvent(call, late, "late_result"));
   };
   const running = isRunning(call);
@@ -101,7 +101,7 @@ function storeResult(
   } else if (result.status === "input_required") {
     if (running) job.append({ type: "call.asked", callId, expiresAt, request: result.request });
   } else if (result.status === "deferred") {
-    startWaiting(job, call, tool, result);
+    startWaiting(job, call, invocation, result);
   } else if (result.status === "unknown") {
     if (running) job.append({ type: "call.unknown", callId, error: result.error });
     call.attemptsUnderWay += result.late.length;

@@ -20,6 +20,7 @@ import {
   type StoredRequest,
   stopEvent,
 } from "./state.ts";
+import { stateWithToken, withMarks } from "./token-marks.ts";
 import type { Answer } from "./user-code.ts";
 
 /** Callbacks that are kept while `run` has not yet returned the state to read them with. */
@@ -80,8 +81,8 @@ export function callbackFor(
 export function startWaiting(
   job: Job,
   call: CallRecord,
-  tool: CatalogTool,
-  { state }: Begun,
+  { tool, secrets }: Invocation,
+  begun: Begun,
 ): void {
   const { callId } = call;
   const { agent, deferred, effect } = tool.definition;
@@ -91,6 +92,7 @@ export function startWaiting(
   }
   const timeoutMs = deferred?.timeoutMs ?? job.runtime.limits.approvalMs;
   const wait = isRunning(call) && { expiresAt: Date.now() + timeoutMs };
+  const state = withMarks(call, begun.state, secrets);
   job.append({ type: "call.deferred", callId, state, ...wait });
 }
 
@@ -200,7 +202,7 @@ async function hear(
 ): Promise<string | undefined> {
   const invocation = invocationNow(job, call);
   if (!invocation) return `${call.tool} has been removed.`;
-  const code = (ctx: ToolContext): unknown => ask(structuredClone(call.state), ctx);
+  const code = (ctx: ToolContext): unknown => ask(stateWithToken(call, ctx.token), ctx);
   const isToolsOwn = source === "poll" || readsCallbacks(job, call);
   const answer = await runToolCode(invocation, isToolsOwn ? withToken(invocation, code) : code);
   if ("noAnswer" in answer) return `It could not be read. ${answer.noAnswer.message}`;
@@ -209,7 +211,7 @@ async function hear(
     const isSameTool = invocation.tool.digest() === call.digest;
     if (answer.request || answer.hadNoToken || !isSameTool) return answer.refusal.message;
   } else if (answer.value instanceof Later) {
-    storeState(job, call, answer.value.state);
+    storeState(job, call, withMarks(call, answer.value.state, invocation.secrets));
     return undefined;
   } else if (source === "callback") {
     const problem = await problemOfOutput(invocation, answer.value);
@@ -250,13 +252,16 @@ export async function tellCancel(job: Job, call: CallRecord): Promise<void> {
   if (!invocation || !deferred?.cancel) return;
   const result = await runToolCode(
     invocation,
-    withToken(invocation, (ctx) => deferred.cancel?.(call.state, ctx)),
+    withToken(invocation, (ctx) => deferred.cancel?.(stateWithToken(call, ctx.token), ctx)),
   );
-  if ("noAnswer" in result) throw new Error(`deferred.cancel failed. ${result.noAnswer.message}`);
-  if (result.refusal && (result.request || result.hadNoToken)) {
-    throw new Error(`deferred.cancel has no token. ${result.refusal.message}`);
+  // Not for ever, since `retention` passes over a job that still owes this.
+  if (Date.now() < call.changedAt + job.runtime.limits.approvalMs) {
+    if ("noAnswer" in result) throw new Error(`deferred.cancel failed. ${result.noAnswer.message}`);
+    if (result.refusal && (result.request || result.hadNoToken)) {
+      throw new Error(`deferred.cancel has no token. ${result.refusal.message}`);
+    }
   }
-  const answer = !result.refusal && answerOfFinding(result.value);
+  const answer = "value" in result && answerOfFinding(result.value);
   if (answer && !call.outcome) await storeEvidence(job, call, invocation, answer, "cancel");
   job.append({ type: "call.cancelTold", callId: call.callId });
 }

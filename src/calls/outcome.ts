@@ -12,6 +12,7 @@ import {
   isDeeperThan,
   isObject,
   LossyJsonError,
+  mapStrings,
   parseExact,
   stringifyExact,
 } from "../util/json.ts";
@@ -40,7 +41,8 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
     return "output" in outcome ? { ...outcome, nextPage } : outcome;
   }
   if (call.ctx.mcp && !answer.refusal && asksForInput(answer.value)) {
-    return { status: "ok", output: answer.value, outputType: "input_required" };
+    const output = mapStrings(answer.value, (text) => hideSecrets(text, call.secrets));
+    return { status: "ok", output, outputType: "input_required" };
   }
   const { refusal } = answer;
   const outcome: Outcome = refusal

@@ -235,3 +235,12 @@ export function withoutNulls<T>(value: T, depth = 1): T {
     members.map(([key, member]) => [key, withoutNulls(member, depth - 1)]),
   ) as T;
 }
+
+/** A copy in which each string, at any depth, has been through `change`. Keys stay as they are. */
+export function mapStrings<T>(value: T, change: (text: string) => string): T {
+  if (typeof value === "string") return change(value) as T;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]);
+  return Object.fromEntries(entries);
+}

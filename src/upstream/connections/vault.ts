@@ -30,6 +30,8 @@ interface Credential extends Partial<Tokens> {
   lacking?: string[];
   /** For an MCP server: the issuer that it named, and the client that was registered there. */
   server?: Server;
+  /** A shared token was refused the last time that it was lent. */
+  wasRefused?: boolean;
 }
 
 export interface Lent {
@@ -93,9 +95,17 @@ export class Vault {
       }
       const isFinal = isRefused && !(refused.mayRenew && credential.refreshToken);
       // What one caller asked for may be all that the service refuses, so the others keep the token.
-      if (isFinal && this.#connection(name).options.shared) return this.#wait(name, waiter);
-      if (isFinal) this.#lapse(name, credential);
-      else if (isRefused || credential.renewAt <= Date.now()) this.#startRenewal(name, credential);
+      const isKept = isFinal && !!this.#connection(name).options.shared;
+      if (isKept !== !!credential.wasRefused) {
+        credential.wasRefused = isKept;
+        this.#write(name, credential);
+      }
+      if (isKept) return this.#wait(name, waiter);
+      if (isFinal) {
+        this.#lapse(name, credential);
+        await this.#revoke(name, credential);
+      } else if (isRefused || credential.renewAt <= Date.now())
+        this.#startRenewal(name, credential);
       else return { token: credential.token, until: credential.renewAt };
     }
     try {
@@ -135,9 +145,8 @@ export class Vault {
   /** Forgets a credential, and has its issuer revoke it where that is possible. */
   async drop(name: string): Promise<void> {
     await this.#settled(name);
-    const { env, values, commit, connections } = this.#host;
+    const { values, commit } = this.#host;
     if (values.get(CREDENTIAL + name) === undefined) return;
-    const options = connections.get(name)?.options;
     let credential: Credential | undefined;
     try {
       credential = this.#read(name);
@@ -145,11 +154,7 @@ export class Vault {
       // Without its key or its definition it cannot be revoked, but it can still be deleted.
     }
     commit(() => values.delete(CREDENTIAL + name));
-    if (!options || options.type === "token" || !credential?.token) return;
-    const { revoke } = await import("./oauth.ts");
-    await revoke(options, env, credential).catch((error) =>
-      logException(error, env, { connection: name }),
-    );
+    if (credential?.token) await this.#revoke(name, credential);
   }
 
   async dropAll(): Promise<number> {
@@ -162,7 +167,8 @@ export class Vault {
     return names.map((name) => {
       const credential = this.#read(name);
       const { connectedAt, expiresAt, refreshToken, scopes = [], lacking = [] } = credential ?? {};
-      const works = credential?.token && (refreshToken || !hasExpired(credential));
+      const works =
+        credential?.token && !credential.wasRefused && (refreshToken || !hasExpired(credential));
       return {
         ...(works && { connectedAt, expiresAt: refreshToken ? undefined : expiresAt }),
         scopes: [...new Set([...scopes, ...lacking])],
@@ -208,6 +214,16 @@ export class Vault {
 
   #lapse(name: string, { connectedAt, scopes, lacking }: Credential): void {
     this.#write(name, { connectedAt, renewAt: NEVER, scopes, lacking });
+  }
+
+  async #revoke(name: string, credential: Credential): Promise<void> {
+    const { env } = this.#host;
+    const { options } = this.#connection(name);
+    if (options.type === "token") return;
+    const { revoke } = await import("./oauth.ts");
+    await revoke(options, env, credential).catch((error) =>
+      logException(error, env, { connection: name }),
+    );
   }
 
   /** The token stays, for the tools that it is enough for. */

@@ -119,6 +119,15 @@ test("every wrong address gets the same 404, and a bad body leaves the call wait
   ]);
 });
 
+test("a callback with another method is told to use POST", async () => {
+  const { worker, urls, start } = await renderer();
+  await start();
+  for (const method of ["GET", "PUT", "PATCH"]) {
+    const { status, headers } = await worker.fetch(urls[0], { method });
+    expect([status, headers.get("allow")]).toEqual([405, "POST"]);
+  }
+});
+
 test("callbacks and wrong addresses are rate limited", async () => {
   const spent = { limit: async () => ({ success: false }) };
   const { worker, urls, send, start } = await renderer();
@@ -324,6 +333,16 @@ test.each([
   await worker.api(`${RUN}/cancel`, {});
   await expect.poll(() => told).toEqual([{ job: 7 }, { job: 7 }]);
   await expect.poll(() => look({ callId })).toMatchObject({ status });
+});
+
+test("a cancel that can never be told does not keep its call from retention", async () => {
+  const { worker, start } = await renderer(
+    { effect: "read", deferred: { cancel: crash, timeoutMs: 60_000 } },
+    { limits: { approvalMs: 50 }, retention: { days: 1e-6 } },
+  );
+  const { callId } = await start();
+  await worker.api(`calls/${callId}/cancel`, {});
+  await expect.poll(async () => (await worker.api(`calls/${callId}`)).status).toBe(404);
 });
 
 test("a direct call that is cancelled while it starts has its signal fired and its job cancelled", async () => {

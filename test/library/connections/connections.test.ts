@@ -1,3 +1,4 @@
+import { inputRequired } from "@modelcontextprotocol/server";
 import {
   agent,
   connection,
@@ -12,6 +13,7 @@ import {
 import { checkTool, forEachCrash, scriptedModel } from "toolpost/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { keyOf } from "../auth/fixtures.ts";
+import { connect } from "../serve/mcp/support.ts";
 import { historyOf, linesOf, Page } from "../serve/ui-chat/support.ts";
 import { crash, gateOfTest, statusOf } from "../support.ts";
 import { allStorage, ENV, ISSUER, notesOn, OAUTH, startNotes, startWorld } from "./world.ts";
@@ -341,9 +343,34 @@ test.for([{ type: "token" }, OAUTH])(
     const { token, refreshToken } = world.tokensFor("ann");
     await as("admin").put(options === OAUTH ? { token, refreshToken } : { token });
     expect(await ann.call("refused")).toMatchObject(UNCONNECTED);
+    expect((await bob.standing()).connected).toBe(false);
     expect((await bob.call("add")).output).toBe("ann");
+    expect((await bob.standing()).connected).toBe(true);
   },
 );
+
+test("a shared token that was revoked is not listed as connected until it is replaced", async () => {
+  const { world, as, ann } = await startNotes({ type: "token", shared: true });
+  const paste = () => as("admin").put({ token: world.tokensFor("team").token });
+  await paste();
+  world.expire();
+  for (const name of ["read", "add"]) {
+    expect([await ann.call(name), await ann.standing()]).toMatchObject([
+      UNCONNECTED,
+      { connected: false },
+    ]);
+  }
+  await paste();
+  expect((await ann.standing()).connected).toBe(true);
+});
+
+test("tokens that are dropped after a second refusal are revoked", async () => {
+  const run = vi.fn().mockRejectedValue(new TokenRefused());
+  const { world, ann } = await startNotes(OAUTH, { tools: { refused: { run } } });
+  await ann.put();
+  expect(await ann.call("refused")).toMatchObject(UNCONNECTED);
+  expect(world.revoked).toEqual([expect.stringContaining("refresh"), run.mock.lastCall[1].token]);
+});
 
 describe("renewal", () => {
   test.for([[null], [""]])(
@@ -547,5 +574,46 @@ test("nor does one that reconcile quotes as its reason", async () => {
   const { callId } = await ann.call("pay");
   await statusOf(worker, `calls/${callId}`).toBe("error");
   expect((await worker.client.readCall(callId)).error.message).toBe("Nothing for [secret].");
+  expect(await allStorage()).not.toContain("secret-");
+});
+
+test("nor does one in a tool's own request for input", async () => {
+  const run = (_, { token }) =>
+    inputRequired({
+      inputRequests: { go: inputRequired.elicitUrl({ message: token, url: ISSUER }) },
+    });
+  const { worker, ann } = await startNotes(OAUTH, {
+    tools: { ask: { mcp: true, run } },
+  });
+  await ann.put();
+  const capabilities = { elicitation: { url: {} } };
+  const { client, call } = await connect(worker, "2026-07-28", { capabilities, key: keyOf("ann") });
+  const shown = [];
+  client.setRequestHandler("elicitation/create", ({ params }) => {
+    shown.push(params.message);
+    return crash();
+  });
+  await call("notes_ask").catch(() => {});
+  expect(shown).toEqual(["[secret]"]);
+});
+
+test("one in the state of later() is not stored, and is read back as the present one", async () => {
+  const stateWith = (token) => ({ token, url: `/job?key=${encodeURIComponent(token)}` });
+  const poll = vi.fn((state) => later({ ...state, isPolled: true }));
+  const run = (_, { token }) => later(stateWith(token));
+  const cancel = vi.fn();
+  const { ann } = await startNotes(
+    { type: "token" },
+    { tools: { render: { effect: "write", deferred: { poll, cancel, pollMs: 10 }, run } } },
+  );
+  await ann.put({ token: "secret-first/+=" });
+  const { callId } = await ann.call("render");
+  await expect.poll(() => poll.mock.calls.length).toBeGreaterThan(1);
+  expect(poll.mock.calls[0][0]).toEqual(stateWith("secret-first/+="));
+  await ann.put({ token: "secret-next/+=$&" });
+  await ann.api(`calls/${callId}/cancel`, {});
+  await expect
+    .poll(() => cancel.mock.lastCall?.[0])
+    .toEqual({ ...stateWith("secret-next/+=$&"), isPolled: true });
   expect(await allStorage()).not.toContain("secret-");
 });
