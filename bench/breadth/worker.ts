@@ -11,6 +11,7 @@ declare global {
       ISSUER: string;
       BUDGETS?: "on";
       ON_EVENT?: "on";
+      RECOVERY_MS?: string;
     }
   }
 }
@@ -78,6 +79,7 @@ const upstream = remote("upstream", {
 const { fetch, Session, Directory } = createWorker({
   services: [records, rows, notes, events, upstream],
   agents: [clerk, helper, manager],
+  limits: env.RECOVERY_MS ? { recoveryMs: Number(env.RECOVERY_MS) } : {},
   budgets: env.BUDGETS && { owner: budget, tenant: budget },
   hooks: env.ON_EVENT && { onEvent: ({ id }) => void heard.add(id) },
   auth: {

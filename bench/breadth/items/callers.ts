@@ -76,6 +76,8 @@ export const CALLERS: Items = {
     what: "erasing an owner with N sessions",
     sizes: [10],
     count: 1,
+    // An erasure waits this long, in case a crash has cut off a session that is not listed yet.
+    vars: () => ({ RECOVERY_MS: "500" }),
     setUp(origin, size) {
       let id = "";
       return {
