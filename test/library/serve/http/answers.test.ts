@@ -133,6 +133,7 @@ test("every operation's real answers fit its response schema", async () => {
   await check(204, "sessions/s/schedules/y", undefined, { method: "DELETE" });
   expect((await check(200, "history")).calls).not.toEqual([]);
   await check(200, "budgets");
+  await check(200, "changes?until=idle");
   for (const by of ["tool", "model"]) {
     expect((await check(200, `usage?by=${by}`)).rows).not.toEqual([]);
   }
