@@ -170,7 +170,7 @@ export function isReportDue(state: JobState): state is RunState {
   return !!state.origin.parent && isRun(state) && !!state.ending && state.open.size === 0;
 }
 
-export async function tellParent({ state, env }: Job): Promise<void> {
+export async function tellParent({ state, env }: Pick<Job, "state" | "env">): Promise<void> {
   if (!isReportDue(state)) return;
   const { callId } = state.origin.parent as Parent;
   await ask(env, locateCall(callId).log, "childEnded", { callId, report: reportOf(state) });

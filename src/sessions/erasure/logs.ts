@@ -17,7 +17,7 @@ import type { Log } from "../log.ts";
 import { jobOfCall } from "../operations/calls.ts";
 import { claimsFor } from "../operations/claims.ts";
 import { cancel } from "../operations/runs.ts";
-import { demandHeard } from "../operations/session.ts";
+import { demandHeard, makeSureParentHeard } from "../operations/session.ts";
 import { activeRun } from "../operations/start.ts";
 import { JOB_RANGES } from "../storage/store.ts";
 
@@ -129,13 +129,12 @@ async function stop(job: LiveJob): Promise<void> {
 }
 
 async function discardSession(log: Log): Promise<Discarded> {
+  await makeSureParentHeard(log);
   const states = unfinished(log);
   const left = leftIn(states);
   if (left.length > 0 || log.latestJobs().length === 0) return { ...sum([]), left };
   // A run has begun meanwhile.
   if (activeRun(log)) return { ...sum([]), hasMore: true };
-  if (states.some(({ origin }) => origin.parent))
-    throw new Error("A parent run could not be told.");
   await log.erase(FOR_GOOD);
   await releaseClaims(log, states);
   return { ...sum([]), sessions: 1 };

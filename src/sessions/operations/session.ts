@@ -9,7 +9,7 @@ import { noSuchSession } from "../../objects/addresses.ts";
 import { transcriptOf } from "../../runs/history/transcript.ts";
 import { isRun, type Position, type RunState, viewRun } from "../../runs/state.ts";
 import { isoTime } from "../../util/time.ts";
-import { eraseChildren } from "../children/messages.ts";
+import { eraseChildren, isReportDue, tellParent } from "../children/messages.ts";
 import { mayOweEvents } from "../jobs/on-event.ts";
 import { describeSession, isRepeat, titleOf } from "../jobs/report.ts";
 import { onlyCall } from "../jobs/state.ts";
@@ -93,14 +93,8 @@ export const sessionOperations = {
     await log.sendWhatIsOwed();
     await eraseChildren(log.env, log.allJobs());
     await log.idle();
+    await makeSureParentHeard(log);
     demandErasable(log);
-    // Its parent would wait for ever, or start it again.
-    if (log.agenda.jobs().some((job) => log.peek(job)?.origin.parent)) {
-      throw new ApiError(
-        "conflict",
-        "The run's parent has not yet heard of its end. Try again shortly.",
-      );
-    }
     demandHeard(log, log.agenda.jobs());
     await log.erase();
   },
@@ -146,6 +140,13 @@ function newestFirst<Item>(
     if (isRun(state) || !isRepeat(onlyCall(state))) pager.offer([job], () => view(state));
   }
   return pager;
+}
+
+/** Before a child's session is erased. A parent that had not heard would wait for ever, or start it again. */
+export async function makeSureParentHeard(log: Log): Promise<void> {
+  const states = log.agenda.jobs().flatMap((job) => log.peek(job) ?? []);
+  const state = states.find(isReportDue);
+  if (state) await tellParent({ state, env: log.env });
 }
 
 /** Else an owner could keep its work from `onEvent`. */

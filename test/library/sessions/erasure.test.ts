@@ -1,6 +1,6 @@
 // Erasure, proved by searching all that is stored for a marker.
 import { env as bindings } from "cloudflare:workers";
-import { agent, connection, service } from "toolpost";
+import { agent, connection, later, service } from "toolpost";
 import { scriptedModel, testWorker } from "toolpost/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
@@ -9,7 +9,7 @@ import { asker } from "../../../src/objects/rpc.ts";
 import { Store } from "../../../src/sessions/storage/store.ts";
 import { crashAt } from "../../../src/testing/crashes.ts";
 import { apiKeys, keyOf, mcp, oauthSteps } from "../auth/fixtures.ts";
-import { crash, gateOfTest, withTools } from "../support.ts";
+import { crash, gateOfTest, inboxOf, statusOf, withTools } from "../support.ts";
 
 /** It is in the owner's ID, and in all that the owner sends. */
 const MARK = "zebra";
@@ -288,4 +288,25 @@ test("a call cannot be erased before onEvent has heard of it, but its owner can"
   await expect(worker.client.deleteCall(callId)).rejects.toThrow("has not yet heard");
   await worker.client.eraseOwner("admin");
   expect(await remains(worker)).toEqual([]);
+});
+
+test("nor does a child run that onEvent has not heard of hold up its owner's erasure", async () => {
+  const worker = await testWorker(options({ hooks: { onEvent: crash } }));
+  await run(worker, "s", `agent_child s_pay ${MARK}`);
+  await statusOf(worker, "sessions/s").toBe("completed");
+  expect((await worker.client.eraseOwner("admin")).status).toBe("erased");
+  expect(await remains(worker)).toEqual([]);
+});
+
+test("a session can be deleted though a deferred tool's cancel keeps failing in its child", async () => {
+  const render = { deferred: { cancel: crash }, run: () => later() };
+  const worker = await testWorker(options({ tools: { render } }));
+  const { runId } = (await run(worker, "s", `agent_child s_render ${MARK}`)).body;
+  await expect.poll(() => inboxOf(worker, "?status=deferred")).toHaveLength(2);
+  await worker.api(`sessions/s/runs/${runId}/cancel`, {});
+  await expect.poll(() => inboxOf(worker, "?status=deferred")).toEqual([]);
+  await expect
+    .poll(async () => (await worker.api("sessions/s", undefined, DELETE)).status)
+    .toBe(204);
+  expect((await worker.client.sessions()).sessions).toEqual([]);
 });
