@@ -31,4 +31,4 @@ export type HistoryQuery = Query &
     decidedBy?: string;
   };
 
-export type UsageQuery = Query & Until & { by?: UsageGrouping };
+export type UsageQuery = Query & Until & { by?: UsageGrouping; agent?: string; model?: string };

@@ -59,6 +59,9 @@ export interface UsageQuery extends TimeRange {
   by: UsageGrouping;
   reach: Tenants;
   owner?: string;
+  /** Calls are counted with neither of these, so they do not go with `by: "tool"`. */
+  agent?: string;
+  model?: string;
   prices: Prices;
 }
 
@@ -120,7 +123,7 @@ export function sumUsage(
   { sql }: DurableObjectStorage,
   query: UsageQuery & { from: string },
 ): [key: string, Partial<Counts>][] {
-  const { by, prices, from, owner } = query;
+  const { by, prices, from, owner, agent, model } = query;
   let rowsRead = 0;
   let sums = new Map<string, Partial<Counts>>();
   let last: string | undefined;
@@ -149,10 +152,12 @@ export function sumUsage(
   for (const row of wanted(usageRows(sql, query))) {
     const keys = { ...row, day: by === "day" ? isoTime(row.at).slice(0, 10) : "" };
     for (const tally of JSON.parse(row.json) as Tally[]) {
+      if ((agent && tally.agent !== agent) || (model && tally.model !== model)) continue;
       if (by === "tool") add(tally.tool, tally);
       else if (by === "model") add(tally.model, priced(tally, prices));
       else if (!tally.tool) {
-        const counts = tally.model ? { ...priced(tally, prices), runs: 0 } : tally;
+        // A run is in its agent's tally and in each of its models', and must count once.
+        const counts = { ...priced(tally, prices), runs: tally.model === model ? tally.runs : 0 };
         add(by === "agent" ? tally.agent : keys[by], counts);
       }
     }

@@ -1,11 +1,13 @@
 import { ApiError } from "../api/errors.ts";
 import type { PageRequest } from "../api/paging.ts";
-import type { Answers, HistoryEntry, Page, UsageGrouping } from "../api/types.ts";
+import type { Answers, HistoryEntry, Page } from "../api/types.ts";
 import { type Caller, may } from "../auth/grants.ts";
 import { reachOf } from "../auth/tenants.ts";
 import type { Scope } from "../catalog/context.ts";
-import type { HistoryFilter, TimeRange } from "../directory/history.ts";
+import type { HistoryFilter } from "../directory/history.ts";
 import { listHistory, listUsage } from "../directory/lists.ts";
+import type { UsageQuery } from "../directory/usage.ts";
+import { fullModelName } from "../models/models.ts";
 import type { Runtime } from "../sessions/jobs/job.ts";
 import { demand, isForToolsOnly, ownerToList, visibleCalls } from "./access.ts";
 
@@ -41,15 +43,19 @@ export class History {
   /** The caller's own. An auditor gets that of all in its reach. */
   usage(
     scope: Scope,
-    { tenant, ...filter }: TimeRange & ForTenant & { by: UsageGrouping; owner?: string },
+    { tenant, ...filter }: ForTenant & Omit<UsageQuery, "reach" | "prices">,
     cursor?: string,
   ): Promise<Answers["UsageReport"]> {
     const owner = ownerToList(scope.caller, filter.owner);
     const { prices } = this.#runtime;
     demandWholeCaller(scope.caller);
+    if (filter.by === "tool" && (filter.agent || filter.model)) {
+      throw new ApiError("invalid_request", "by=tool cannot be narrowed to an agent or a model.");
+    }
+    const model = filter.model && fullModelName(filter.model);
     return listUsage(
       scope.env,
-      { ...filter, owner, prices, reach: reachOf(scope, tenant) },
+      { ...filter, owner, model, prices, reach: reachOf(scope, tenant) },
       cursor,
     );
   }

@@ -59,7 +59,8 @@ export const PARAMETERS = {
   runStatus: named("status", query("Of the session's latest run.", { enum: CHOICES.runStatus })),
   by: query("What each row is about. By default, a day.", { enum: CHOICES.by }),
   tool: query("A tool's name, or the start of one and *."),
-  agent: query("The agent of the session's latest run."),
+  agent: query("Only this agent's. A session's agent is that of its latest run."),
+  model: query("Only what this model was asked, such as openai/gpt-5."),
   hidden: query("Also the messages that a reset hid, for an auditor.", { enum: CHOICES.hidden }),
   decidedBy: query("The ID of a caller who decided on the call."),
   q: query("Words to search for: those that fit a tool best, or are all in a session's title.", {

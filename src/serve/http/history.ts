@@ -49,11 +49,11 @@ export const historyRoutes: RouteTable = ({ history, watchLists, auth }) => [
     path: "/usage",
     operationId: "readUsage",
     summary: "Runs, tokens and dollars, or each tool's calls",
-    parameters: ["by", "owner", "tenant", "since", "until", "cursor"],
+    parameters: ["by", "owner", "tenant", "agent", "model", "since", "until", "cursor"],
     answer: "UsageReport",
     handle(c, scope) {
       const filter = {
-        ...textsOf(c, "owner"),
+        ...textsOf(c, "owner", "agent", "model"),
         ...rangeOf(c),
         by: choiceOf(c, "by") ?? "day",
         tenant: c.req.query("tenant"),

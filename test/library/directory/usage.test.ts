@@ -55,6 +55,27 @@ test("usage adds up by each grouping, within the caller's reach", async () => {
   expect((await worker.client.usage({ by: "tenant", owner: "amy" })).rows).toMatchObject([of(1)]);
 });
 
+test("usage is narrowed to an agent or a model", async () => {
+  const answer = () => ({ text: "Done.", usage: USED });
+  const worker = await testWorker({
+    ...shop({ model: undefined }),
+    providers: { test: scriptedModel(answer) },
+    agents: Object.entries({ a: "test/one", b: "test/one", c: "test/two" }).map(([name, model]) =>
+      agent(name, { instructions: "Help.", model }),
+    ),
+  });
+  const admin = as(worker);
+  for (const name of "abcc") await worker.client.session().run({ agent: name, input: "Hello" });
+  await outputOf(admin, "").toBe(40);
+  const rows = async (query) => (await worker.client.usage(query)).rows;
+  const of = (key, runs) => ({ key, runs, outputTokens: 10 * runs });
+  expect(await rows({ by: "owner", agent: "c" })).toMatchObject([of("admin", 2)]);
+  expect(await rows({ by: "agent", model: "Test/one" })).toMatchObject([of("a", 1), of("b", 1)]);
+  expect(await rows({ by: "model", agent: "a" })).toMatchObject([of("test/one", 1)]);
+  expect(await rows({ agent: "a", model: "test/two" })).toEqual([]);
+  expect((await admin.api("usage?by=tool&agent=a")).status).toBe(400);
+});
+
 test("tokens count on the day that they were used, at the price of that day", async () => {
   const goTo = clock();
   const model = scriptedModel([
