@@ -67,7 +67,7 @@ for (const { name: view } of files.filter(({ name }) => name.includes("-view-"))
 const version = createHash("sha256").update(JSON.stringify(files)).digest("hex").slice(0, 12);
 const header = `// Generated from src/console/ui by \`npm run build:console\`. Do not edit.
 // It includes Preact, its signals, TanStack Query, Chart.js, marked, noble-hashes and
-// eventsource-parser (MIT licence), d3-dsv (ISC) and entities (BSD 2-Clause).
+// eventsource-parser (MIT licence) and entities (BSD 2-Clause).
 // Version ${version}`;
 
 if (!isChecking) {

@@ -58,8 +58,11 @@ export async function loseAnswers(page, url) {
 }
 
 export async function copied(page, what) {
+  const read = () => page.evaluate(() => navigator.clipboard.readText());
+  await page.evaluate(() => navigator.clipboard.writeText(""));
   await button(page, `Copy ${what}`).first().click();
-  return page.evaluate(() => navigator.clipboard.readText());
+  await expect.poll(read).not.toBe("");
+  return read();
 }
 
 /**

@@ -4,8 +4,8 @@ import { LOCK_VERSION } from "../../upstream/lock.ts";
 import type { Lock } from "../../upstream/mcp/lock.ts";
 import type { OpenApiLock } from "../../upstream/openapi/lock.ts";
 import { canonicalJson } from "../../util/json.ts";
+import { printable } from "../../util/printing.ts";
 import { checked, readJson } from "../files.ts";
-import { printable } from "../output.ts";
 
 export type AnyLock = Lock | OpenApiLock;
 

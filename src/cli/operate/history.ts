@@ -1,7 +1,8 @@
 import { UNFINISHED } from "../../api/errors.ts";
 import type { HistoryEntry, UsageRow } from "../../api/types.ts";
 import { type HistoryQuery, paginate, type UsageQuery } from "../../client/index.ts";
-import { csvLine, note, print, table } from "../output.ts";
+import { csvLine } from "../../util/printing.ts";
+import { note, print, table } from "../output.ts";
 import { type Options, withClient } from "./connect.ts";
 
 type Formats = Options & { csv?: boolean };

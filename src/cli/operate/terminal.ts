@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import type { RunUpdate } from "../../client/index.ts";
-import { note, printable } from "../output.ts";
+import { printable } from "../../util/printing.ts";
+import { note } from "../output.ts";
 
 /** The chat's screen and keyboard. Only the agent's words go to stdout. */
 export interface Terminal {

@@ -20,7 +20,10 @@ export function parseJson(text: string): unknown {
   } catch (error) {
     throw new Error(`This is not JSON: ${messageOf(error)}`);
   }
-  for (const [token] of text.matchAll(JSON_TOKEN)) if (/^-?\d/.test(token)) parseNumber(token);
+  const tokens = text.match(JSON_TOKEN) ?? [];
+  for (const token of tokens) if (/^-?\d/.test(token)) parseNumber(token);
+  if (tokens.length > (JSON.stringify(value).match(JSON_TOKEN)?.length ?? 0))
+    throw new Error("An object has the same name twice. Only its last value would be sent.");
   return value;
 }
 
@@ -52,7 +55,7 @@ export function formatUsd(usd: number): string {
   return usd.toLocaleString("en", {
     style: "currency",
     currency: "USD",
-    maximumFractionDigits: usd < 1 ? 4 : 2,
+    maximumFractionDigits: usd < 0.001 ? 6 : usd < 1 ? 4 : 2,
   });
 }
 

@@ -7,8 +7,10 @@ const log = (page) => page.getByRole("log");
 const sessionOf = (page) => site.client().session(page.url().split("/").at(-1));
 
 async function say(page, text) {
+  // Events may show what was last sent before its request is answered, and till then Enter does nothing.
+  await page.locator(".composer [aria-disabled=true]").waitFor({ state: "detached" });
   await page.getByLabel("Message").fill(text);
-  await page.keyboard.press("Enter");
+  await page.getByLabel("Message").press("Enter");
 }
 
 async function chat(text, options) {
@@ -218,6 +220,7 @@ test("an edited refund reads as it ran, in chat and in the transcript", async ()
 test("a call that is approved elsewhere is shown running, with its progress", async () => {
   const page = await chat("call shop_settle {}");
   await shows(log(page), "It has not run");
+  await shows(page.locator(".chat > .header"), "waiting");
   const { runs } = await sessionOf(page).runs();
   const approval = site.client("approver").approve(runs[0].waitingOn[0]);
   await shows(log(page), "Half way");
@@ -242,6 +245,8 @@ test("an unknown card takes its late result, though its run has ended", async ()
 test("a message steers a run that works or waits, or is queued behind it", async () => {
   const page = await chat("slow");
   await shows(log(page), "first half");
+  await button(page, "Cancel").waitFor();
+  await shows(page.locator(".chat > .header"), "running");
   await say(page, "call shop_close {}");
   await shows(page.locator(".composer"), "Sent, not read yet");
   await field(page, "Message").fill("Afterwards");
@@ -251,7 +256,7 @@ test("a message steers a run that works or waits, or is queued behind it", async
   await button(page, "Confirm").waitFor();
   await say(page, "Any news?");
   await shows(page.locator(".markdown").last(), "Any news?");
-  expect(await page.locator(".composer").innerText()).not.toContain("not read yet");
+  await expect.poll(() => page.locator(".composer").innerText()).not.toContain("not read yet");
   await button(page, "Confirm").click();
   await shows(page.locator(".markdown").last(), "Afterwards");
   expect(await page.locator(".from-user").count()).toBe(4);
@@ -322,19 +327,40 @@ test("a draft outlives a change of view and a reload", async () => {
   expect(await field(page, "Message").inputValue()).toBe("Half a thought");
 });
 
-test("at 320 px, the amount is in view with the button that approves it", async () => {
-  const viewport = { width: 320, height: 568 };
-  const page = await chat('call shop_refund {"orderId":"A-8","cents":9000}', { viewport });
-  const isInView = async (locator) => {
-    const [box, frame] = [
-      await locator.boundingBox(),
-      await page.locator(".chat-scroll").boundingBox(),
-    ];
-    return box.y >= frame.y && box.y + box.height <= frame.y + frame.height;
-  };
-  await expect.poll(() => isInView(button(page, "Approve"))).toBe(true);
-  expect(await isInView(page.locator(".json-literal"))).toBe(true);
+test("a tab that was duplicated begins a chat of its own", async () => {
+  const page = await site.open("#/chat");
+  await field(page, "Message").fill("One");
+  const opened = page.waitForEvent("popup");
+  await page.evaluate(() => void window.open(location.href));
+  const twin = await opened;
+  for (const one of [page, twin]) {
+    await button(one, "Send").click();
+    await shows(log(one), "One");
+  }
+  expect(twin.url()).not.toBe(page.url());
 });
+
+const items = Array.from({ length: 20 }, (_, line) => ({ line }));
+
+test.each([
+  ["short", { cents: 9000 }],
+  ["long", { a: 1, b: 2, c: 3, d: 4, refund: { cents: 9000 }, items, note: "word ".repeat(200) }],
+])(
+  "at 320 px, a %s input's amount is in view with the button that approves it",
+  async (_, input) => {
+    const viewport = { width: 320, height: 568 };
+    const page = await chat(`call shop_wire ${JSON.stringify(input)}`, { viewport });
+    const isInView = async (locator) => {
+      const [box, frame] = [
+        await locator.boundingBox(),
+        await page.locator(".chat-scroll").boundingBox(),
+      ];
+      return box.y >= frame.y && box.y + box.height <= frame.y + frame.height;
+    };
+    await expect.poll(() => isInView(button(page, "Approve"))).toBe(true);
+    expect(await isInView(page.getByText("9000", { exact: true }).last())).toBe(true);
+  },
+);
 
 test("a key that may only run one agent chats with it, and cannot approve its calls", async () => {
   const page = await chat('call shop_refund {"orderId":"A-5","cents":1}', { as: "runner" });

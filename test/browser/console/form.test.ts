@@ -109,6 +109,8 @@ test("a mistyped number stays as it was typed when an item is removed, and after
   const { page, sent } = await openTool("shop.book");
   await field(page, "note").fill("x");
   for (const _ of [1, 2]) await button(page, "Add to tips").click();
+  await field(page, "tips 1").fill(" ");
+  expect(await problemOf(field(page, "tips 1"))).toContain("Type a number");
   await field(page, "tips 2").pressSequentially("12,50");
   await button(page, "Remove tips 1").click();
   for (const _ of ["removed", "reloaded"]) {

@@ -33,11 +33,15 @@ test("the count stays current, and a hidden tab asks for nothing", async () => {
       document.dispatchEvent(new Event("visibilitychange"));
     }, value);
   await setHidden(true);
-  await page.clock.runFor(1000);
-  await page.evaluate(() => fetch("/health"));
   let looks = 0;
   page.on("request", () => looks++);
-  await page.clock.runFor(600_000);
+  async function looksInTenMinutes() {
+    looks = 0;
+    for (let minute = 0; minute < 10; minute++) await page.clock.runFor(60_000);
+    return looks;
+  }
+  // A read that was already due is still made.
+  await expect.poll(looksInTenMinutes).toBe(0);
   await site.client().reject(calls[0].callId);
   await listed(1);
   expect(looks).toBe(0);
@@ -182,6 +186,22 @@ test("a link to no call says so", async () => {
 
 const wire = (input) => site.client("caller").tryCall("shop.wire", input);
 
+test("an edit that is blank, or names a field twice, is not sent", async () => {
+  const call = await wire({ cents: 8000 });
+  const page = await openCall(call);
+  await button(page, "Edit").click();
+  const box = field(page, "Edited input");
+  for (const text of ["\n", '{"cents": 1500, "cents": 8000}']) {
+    await box.fill(text);
+    await button(page, "Approve with this input").click();
+    expect(await box.evaluate(({ validity }) => validity.valid)).toBe(false);
+  }
+  await box.fill(JSON.stringify({ cents: 1500, note: "word ".repeat(200) }));
+  await shows(page.locator(".recap"), "cents: 1500");
+  await button(page, "Approve with this input").click();
+  await expect.poll(async () => (await read(call)).input.cents).toBe(1500);
+});
+
 test("no part of a pending input is cut off, or scrolled out of its box", async () => {
   const page = await openCall(await wire({ note: "word ".repeat(5000), cents: 9000 }));
   const input = region(page, "Input").locator("pre");
@@ -261,11 +281,28 @@ test("a call whose result comes later asks for no decision, and can be stopped",
   await button(page, "It happened").waitFor();
 });
 
+test("a stop whose answer was lost is not said to have failed", async () => {
+  const page = await site.open(`#/calls/${await start("shop.render", { take: 2 })}`);
+  await loseAnswers(page, /cancel$/);
+  const failure = page.waitForEvent("requestfailed", (request) => request.method() === "POST");
+  await confirm(page, "Stop the call");
+  await failure;
+  await button(page, "It happened").click();
+  // This button is busy until the page has dealt with that failure.
+  await button(page, "Record that it happened").click({ trial: true });
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
+
 test("the inbox pages through all its questions and decisions, while more of them come", async () => {
   const client = site.client("ann");
   const ask = (index) => client.tryCall("shop.ask", { question: `Question ${index}?` });
   for (let index = 0; index < 105; index++) {
     await Promise.all([ask(index), client.tryCall("shop.wire", { index })]);
+  }
+  for (const status of ["pending", "input_required"]) {
+    await expect
+      .poll(async () => (await client.inbox({ status, limit: 200 })).calls)
+      .toHaveLength(105);
   }
   const page = await site.open("#/inbox", { as: "ann" });
   await shows(page.locator(".count"), "200+");

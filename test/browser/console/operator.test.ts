@@ -96,6 +96,23 @@ test("usage says what each customer, agent and model cost, and which tools fail"
   await linesOf(page, "Tools").toContainEqual(expect.stringMatching(/^shop.loose 1 1 /));
 });
 
+test("the chart over time is split, and usage is narrowed to an agent or a model", async () => {
+  const page = await site.open("#/usage");
+  await field(page, "Split the chart").selectOption("By tenant");
+  await page.getByRole("img", { name: "Cost by day and tenant: acme, bolt" }).waitFor();
+  await field(page, "Split the chart").selectOption("By model");
+  await page.getByRole("img", { name: "Cost by day and model: scripted/one" }).waitFor();
+  await choose(page, "Agent");
+  await page.getByRole("link", { name: "clerk" }).click();
+  await page.waitForURL(/agent=clerk/);
+  await page.reload();
+  await shows(region(page, "Over time"), "$0.548");
+  await field(page, "Model's name").fill("locked/one");
+  await button(page, "Filter").click();
+  await page.getByText("No agent has run").waitFor();
+  await shows(region(page, "Over time"), "$0.00");
+});
+
 test("a customer sees its own usage and budget, and no tenant picker", async () => {
   const page = await site.open("#/usage", { as: "bob" });
   await shows(region(page, "Your budget for the month"), "$0.137 of $20.00");
@@ -139,6 +156,8 @@ test("a key is made, shown once, rotated and withdrawn", async () => {
   expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain(second);
   await confirm(page, "Withdraw");
   await page.getByText("No key has been made").waitFor();
+  await site.client().keys.create({ id: "elsewhere", grants: ["audit"] });
+  await page.getByText("key:elsewhere").waitFor();
 });
 
 test("a connection shows when it is made elsewhere, and is ended", async () => {

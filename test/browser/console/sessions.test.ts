@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, choose, confirm, copied, field, shows, useSite } from "../harness.ts";
+import { button, choose, confirm, copied, field, loseAnswers, shows, useSite } from "../harness.ts";
 
 const site = useSite();
 
@@ -149,4 +149,15 @@ test("a schedule is made, listed and ended", async () => {
   ]);
   await confirm(page, "End");
   await page.getByText("Nothing is scheduled").waitFor();
+
+  // After a lost answer, the same schedule is made once, and another one can be made.
+  await loseAnswers(page, /schedules$/);
+  await field(page, "Cron line").fill("@yearly");
+  for (const message of ["One", "One", "Two"]) {
+    await field(page, "Message").fill(message);
+    await button(page, "Schedule it").click();
+    await shows(page.getByRole("alert"), "did not answer");
+  }
+  const inputs = (await session.schedules()).schedules.map(({ input }) => input);
+  expect(inputs.sort()).toEqual(["One", "Two"]);
 });

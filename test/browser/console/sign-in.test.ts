@@ -85,6 +85,19 @@ describe("with keys", () => {
       .toContain("API key");
   });
 
+  test("whoever signs in next finds no draft, filter or tenant of the one before", async () => {
+    const page = await site.open("#/tools/shop.order?tenant=acme");
+    await field(page, "customer").fill("Ada");
+    await page.goto(`/#key=${encodeURIComponent(keyOf("auditor"))}`);
+    await shows(page.getByRole("complementary"), "auditor");
+    expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain("Ada");
+    await page.goto("/#/history?owner=ann&tenant=acme");
+    await page.waitForURL(/history\?owner=ann$/);
+    await page.getByText("Nothing to show").waitFor();
+    await button(page, "Sign out").click();
+    await page.waitForURL(/#\/$/);
+  });
+
   test("a stale sign-in link leaves a good key alone", async () => {
     const page = await site.open("#/inbox", { as: "caller" });
     await page.goto("/#key=stale");

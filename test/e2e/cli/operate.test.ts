@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { readDevVars } from "../../../src/cli/dev-vars.ts";
-import { csvLine } from "../../../src/cli/output.ts";
+import { csvLine } from "../../../src/util/printing.ts";
 import { remove, run, start, tempDir, toolpost, writeFiles } from "../../package/project.ts";
 import { root } from "../../support/aliases.ts";
 import { startModelServer } from "../../support/models/server.ts";

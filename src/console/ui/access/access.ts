@@ -1,8 +1,10 @@
 // Who is signed in, in this page.
 
-import { signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
+import { isOperator } from "../../../auth/grants.ts";
 import { createClient } from "../../../client/index.ts";
 import { type Access, basePath } from "../context.ts";
+import { linkWith, route } from "../route.ts";
 import { forgetDrafts } from "../store/drafts.ts";
 import { codeOf, inPlainWords } from "../store/failures.ts";
 import { store } from "../store/reads.ts";
@@ -23,6 +25,7 @@ export const signedIn = signal<{ access?: Access; error?: unknown }>();
 
 function show(state: typeof signedIn.value): void {
   store.clear();
+  if (state?.access) forgetDrafts({ except: state.access.me.id });
   signedIn.value = state;
 }
 
@@ -85,10 +88,21 @@ function checkSignOut(error?: unknown): void {
   if (latest === knownSignOut) return;
   knownSignOut = latest;
   forgetDrafts();
+  // The address may hold a search, or the name of a customer.
+  location.replace("#/");
   show({ error });
 }
 
+/** An operator's link may name a tenant. Anyone else would be refused, with no picker to undo that. */
+function dropPickedTenant(): void {
+  const me = signedIn.value?.access?.me;
+  if (me && !isOperator(me) && route.value.query.tenant !== undefined) {
+    location.replace(linkWith({ tenant: undefined }));
+  }
+}
+
 export function keepAccessCurrent(): void {
+  effect(dropPickedTenant);
   start(takeLinkedKey());
   // A sign-in link that is pasted into an open console changes only the hash.
   addEventListener("hashchange", () => {

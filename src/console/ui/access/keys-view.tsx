@@ -11,7 +11,7 @@ import { Card, Header } from "../parts/layout.tsx";
 import { Await, Time } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import type { Route } from "../route.ts";
-import { reread, usePages } from "../store/reads.ts";
+import { POLLED, reread, usePages } from "../store/reads.ts";
 import { Erase } from "./erase.tsx";
 
 function Secret({ made, onDone }: { made: NewKey; onDone(): void }): VNode {
@@ -28,7 +28,12 @@ function Secret({ made, onDone }: { made: NewKey; onDone(): void }): VNode {
 
 export function View({ query: { tenant } }: Route): VNode {
   const { client, me } = useConsole();
-  const keys = usePages(["keys", tenant], "keys", (page) => client.keys.list({ ...page, tenant }));
+  const keys = usePages(
+    ["keys", tenant],
+    "keys",
+    (page) => client.keys.list({ ...page, tenant }),
+    POLLED,
+  );
   const [made, setMade] = useState<NewKey>();
   const changed = (key?: NewKey): void => {
     if (key) setMade(key);

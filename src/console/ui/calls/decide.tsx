@@ -57,10 +57,10 @@ function Failed(props: { error: unknown; before: CallDetail; call: CallDetail })
   const { me } = useConsole();
   const { error, before, call } = props;
   const first = call.decisions?.[before.decisions?.length ?? 0];
-  if (first?.by === me.id && isUnanswered(error)) return null;
-  if (!first && call.status === before.status && codeOf(error) !== "conflict") {
-    return <Problem error={error} />;
-  }
+  const hasMoved = first !== undefined || call.status !== before.status;
+  if (!hasMoved && codeOf(error) !== "conflict") return <Problem error={error} />;
+  // Only the answer may have been lost. Stopping a call leaves no decision to tell that by.
+  if (isUnanswered(error) && (!first || first.by === me.id)) return null;
   return (
     <Notice tone="bad">
       Your decision was not recorded.{" "}

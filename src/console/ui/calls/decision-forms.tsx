@@ -7,6 +7,7 @@ import { useConsole } from "../context.ts";
 import { Confirm } from "../parts/confirm.tsx";
 import { Button } from "../parts/controls.tsx";
 import { Field, Form, JsonInput, type Values } from "../parts/form.tsx";
+import { Recap } from "./recap.tsx";
 
 export interface DecisionProps {
   call: CallDetail;
@@ -18,13 +19,16 @@ export interface DecisionProps {
 interface StepProps extends DecisionProps {
   verb: string;
   danger?: boolean;
+  /** The input that the step would have run. */
+  runs?: unknown;
   request(values: Values): Promise<CallDetail>;
   onBack(): void;
   children?: ComponentChildren;
 }
 
 /** The second step of a decision, which takes a comment. */
-function Step({ verb, danger, busy, decide, request, onEdit, onBack, children }: StepProps): VNode {
+function Step(props: StepProps): VNode {
+  const { verb, danger, runs, busy, decide, request, onEdit, onBack, children } = props;
   return (
     <Form
       deliberate={!danger}
@@ -33,6 +37,7 @@ function Step({ verb, danger, busy, decide, request, onEdit, onBack, children }:
     >
       {children}
       <Field label="Comment, for the record (optional)" name="comment" focus={!children} />
+      <Recap input={runs} />
       <div class="row">
         <Button kind={danger ? "danger" : "primary"} busy={busy}>
           {verb}
@@ -64,7 +69,11 @@ function JsonStep({
   const [value, setValue] = useState(initial);
   const id = useId();
   return (
-    <Step {...step} request={(values) => request(value, values)}>
+    <Step
+      {...step}
+      runs={initial === undefined ? undefined : value}
+      request={(values) => request(value, values)}
+    >
       <div class="field">
         <label for={id}>{label}</label>
         <JsonInput
@@ -93,8 +102,8 @@ export function Approval(props: DecisionProps): VNode {
           label="Edited input"
           initial={input}
           verb={`${verb} with this input`}
-          // An emptied box must never mean "no edit", which would approve the first input.
           request={(edited, { comment }) =>
+            // A `null` must never mean "no edit", which would approve the first input.
             client.approve(callId, { input: edited ?? {}, comment })
           }
         />
@@ -106,22 +115,32 @@ export function Approval(props: DecisionProps): VNode {
         </Step>
       );
     case "comment":
-      return <Step {...step} verb={verb} request={(values) => client.approve(callId, values)} />;
+      return (
+        <Step
+          {...step}
+          verb={verb}
+          runs={input}
+          request={(values) => client.approve(callId, values)}
+        />
+      );
     default:
       return (
-        <div class="row">
-          <Button
-            kind="primary"
-            icon="check"
-            busy={props.busy}
-            onClick={() => props.decide(() => client.approve(callId))}
-          >
-            {verb}
-          </Button>
-          <Button onClick={() => setName("reject")}>Reject</Button>
-          <Button onClick={() => setName("edit")}>Edit</Button>
-          <Button onClick={() => setName("comment")}>Comment</Button>
-        </div>
+        <>
+          <Recap input={input} />
+          <div class="row">
+            <Button
+              kind="primary"
+              icon="check"
+              busy={props.busy}
+              onClick={() => props.decide(() => client.approve(callId))}
+            >
+              {verb}
+            </Button>
+            <Button onClick={() => setName("reject")}>Reject</Button>
+            <Button onClick={() => setName("edit")}>Edit</Button>
+            <Button onClick={() => setName("comment")}>Comment</Button>
+          </div>
+        </>
       );
   }
 }
@@ -165,9 +184,13 @@ export function Resolve(props: DecisionProps): VNode {
   }
 }
 
-function Decline({ call, decide }: DecisionProps): VNode {
+function Decline({ call, busy, decide }: DecisionProps): VNode {
   const { client } = useConsole();
-  return <Button onClick={() => decide(() => client.reject(call.callId))}>Decline</Button>;
+  return (
+    <Button busy={busy} onClick={() => decide(() => client.reject(call.callId))}>
+      Decline
+    </Button>
+  );
 }
 
 export function Answer(props: DecisionProps): VNode {
@@ -180,7 +203,7 @@ export function Answer(props: DecisionProps): VNode {
       {choices.length > 0 && (
         <div class="row choices">
           {choices.map((choice) => (
-            <Button key={choice} onClick={() => answer(choice)}>
+            <Button key={choice} busy={props.busy} onClick={() => answer(choice)}>
               {choice}
             </Button>
           ))}

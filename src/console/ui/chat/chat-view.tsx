@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { AgentInfo, TranscriptMessage } from "../../../client/index.ts";
 import { randomId } from "../../../client/transport.ts";
 import { useConsole } from "../context.ts";
@@ -7,13 +7,13 @@ import { Button } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Header } from "../parts/layout.tsx";
 import { Await, Badge, Empty, Problem } from "../parts/states.tsx";
-import { link, type Route } from "../route.ts";
+import { link, type Route, route } from "../route.ts";
 import { type LiveSession, useSession } from "../sessions/reads.ts";
 import { useAction } from "../store/actions.ts";
 import { useDraft } from "../store/drafts.ts";
 import { useRead } from "../store/reads.ts";
 import { plural } from "../text.ts";
-import { Composer } from "./composer.tsx";
+import { Composer, useChatDraft } from "./composer.tsx";
 import { AwaitSession, Transcript } from "./transcript.tsx";
 
 /** Keeps its end in view as it grows, unless the reader has scrolled up. A new run returns to it. */
@@ -167,21 +167,26 @@ function Chat({ id, onBegun }: { id: string; onBegun?(): void }): VNode {
         )}
       </Scroller>
       {agent && (onBegun || info.value) && (
-        <Composer session={session} agent={agent} onSent={onBegun} />
+        <Composer session={session} agent={agent} onBegun={onBegun} />
       )}
     </div>
   );
 }
 
-export function View({ id }: Route): VNode {
-  // It is kept, so that a first message whose answer was lost is sent again to the same session.
-  const next = useDraft<string | undefined>("next session", undefined);
-  if (id) return <Chat key={id} id={id} />;
-  const fresh = next.peek() ?? randomId();
-  next.value = fresh;
+function NewChat({ view }: { view: string }): VNode {
+  const draft = useChatDraft();
+  // A first message whose answer was lost is sent again to the same session.
+  const [id] = useState(() => draft.peek().sent?.sessionId ?? randomId());
+  const own = useChatDraft(id);
   function begun(): void {
-    next.value = randomId();
-    location.assign(link("chat", fresh));
+    own.value = draft.peek();
+    draft.value = { text: "" };
+    const hasLeft = route.value.view !== view || route.value.id !== undefined;
+    if (!hasLeft) location.assign(link("chat", id));
   }
-  return <Chat key={`new ${fresh}`} id={fresh} onBegun={begun} />;
+  return <Chat id={id} onBegun={begun} />;
+}
+
+export function View({ view, id }: Route): VNode {
+  return id ? <Chat key={id} id={id} /> : <NewChat view={view} />;
 }

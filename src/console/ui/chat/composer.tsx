@@ -1,3 +1,4 @@
+import type { Signal } from "@preact/signals";
 import type { TargetedKeyboardEvent, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Part } from "../../../client/index.ts";
@@ -14,9 +15,14 @@ import { reread } from "../store/reads.ts";
 interface Draft {
   text: string;
   /** A request that has had no answer. Sent again with this `runId`, it adds nothing twice. */
-  sent?: { text: string; runId: string };
+  sent?: { text: string; sessionId: string; runId: string };
   /** Messages that joined a run at work, and enter its transcript when the model next looks. */
   steered?: { text: string; messageId: string; runId: string }[];
+}
+
+/** Without an ID, the draft of a chat that has not begun. */
+export function useChatDraft(sessionId?: string): Signal<Draft> {
+  return useDraft<Draft>(`chat ${sessionId ?? ""}`, { text: "" });
 }
 
 /** Enter submits, and Shift+Enter starts a new line. */
@@ -74,10 +80,10 @@ function Waiting({
   );
 }
 
-export function Composer(props: { session: LiveSession; agent: string; onSent?(): void }): VNode {
+export function Composer(props: { session: LiveSession; agent: string; onBegun?(): void }): VNode {
   const { session, agent } = props;
   const { client, active } = session;
-  const draft = useDraft<Draft>(`chat ${client.id}`, { text: "" });
+  const draft = useChatDraft(props.onBegun ? undefined : client.id);
   const change = (changes: Partial<Draft>) => (draft.value = { ...draft.value, ...changes });
   const [files, setFiles] = useState<File[]>([]);
   const sending = useAction();
@@ -110,7 +116,7 @@ export function Composer(props: { session: LiveSession; agent: string; onSent?()
     const runId = sent?.text === text ? sent.runId : randomId();
     const parts = await Promise.all(files.map(partOf));
     if (parts.length > 0 && text.trim()) parts.unshift({ type: "text", text });
-    change({ sent: { text, runId } });
+    change({ sent: { text, sessionId: client.id, runId } });
     const run = await client.start({
       agent,
       input: parts.length > 0 ? parts : text,
@@ -123,7 +129,7 @@ export function Composer(props: { session: LiveSession; agent: string; onSent?()
     delivered();
     box.current?.focus();
     reread(...session.key);
-    props.onSent?.();
+    props.onBegun?.();
   }
 
   const unread = steered.filter(({ messageId }) => !arrived.has(messageId));

@@ -163,7 +163,9 @@ export function useParsed<Box extends TextBox>(
   function read(typed: string): unknown {
     try {
       ref.current?.setCustomValidity("");
-      return typed.trim() ? parse(typed.trim()) : undefined;
+      // To the browser, a space is enough for a required box.
+      const isEmpty = ref.current?.required ? !typed : !typed.trim();
+      return isEmpty ? undefined : parse(typed.trim());
     } catch (error) {
       ref.current?.setCustomValidity(messageOf(error));
       return unfinished(typed);

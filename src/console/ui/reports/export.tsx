@@ -1,5 +1,5 @@
-import { csvFormatRows } from "d3-dsv";
 import type { VNode } from "preact";
+import { csvLine } from "../../../util/printing.ts";
 import { Button } from "../parts/controls.tsx";
 import { Problem } from "../parts/states.tsx";
 import { useAction } from "../store/actions.ts";
@@ -13,20 +13,15 @@ interface Props<Row> {
   columns: Record<string, (row: Row) => Cell>;
 }
 
-/** A spreadsheet would run text that begins like a formula. */
-function inert(cell: Cell): string {
-  return typeof cell === "string" && /^\s*[=+\-@]/.test(cell) ? `'${cell}` : `${cell ?? ""}`;
-}
-
 export function ExportCsv<Row>({ name, rows, columns }: Props<Row>): VNode {
   const { busy, error, run } = useAction();
   async function save(): Promise<void> {
-    const lines = [Object.keys(columns)];
+    const lines = [csvLine(Object.keys(columns))];
     for await (const row of rows())
-      lines.push(Object.values(columns).map((cell) => inert(cell(row))));
+      lines.push(csvLine(Object.values(columns).map((cell) => cell(row))));
     // Excel reads UTF-8 only after a byte order mark.
     const href = URL.createObjectURL(
-      new Blob(["\ufeff", csvFormatRows(lines), "\n"], { type: "text/csv" }),
+      new Blob(["\ufeff", lines.join("\n"), "\n"], { type: "text/csv" }),
     );
     Object.assign(document.createElement("a"), { href, download: `${name}.csv` }).click();
     URL.revokeObjectURL(href);

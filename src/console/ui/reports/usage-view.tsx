@@ -1,12 +1,7 @@
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { may } from "../../../auth/grants.ts";
-import {
-  paginate,
-  type UsageGrouping,
-  type UsageQuery,
-  type UsageRow,
-} from "../../../client/index.ts";
+import type { UsageQuery, UsageRow } from "../../../client/index.ts";
 import { useConsole } from "../context.ts";
 import { Choice, More } from "../parts/controls.tsx";
 import { Filter, Filters } from "../parts/filters.tsx";
@@ -14,69 +9,37 @@ import { Card, Facts, Header } from "../parts/layout.tsx";
 import { Await, Notice } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { link, linkWith, type Route } from "../route.ts";
-import { type Loaded, useRead } from "../store/reads.ts";
 import { formatCount, formatDuration, formatUsd } from "../text.ts";
 import { Budgets } from "./budgets.tsx";
-import type { Bars } from "./draw-bars.ts";
 import { ExportCsv } from "./export.tsx";
+import {
+  dayBefore,
+  daysOf,
+  GROUPS,
+  type Group,
+  largestFirst,
+  MEASURES,
+  type Measure,
+  nameOf,
+  onDays,
+  useUsage,
+} from "./usage.ts";
+import { barsOf, Chart, SplitChart } from "./usage-charts.tsx";
 
-const DAY_MS = 86_400_000;
 const ROWS = 20;
 const BARS = 8;
-const GROUPS = {
-  Caller: "owner",
-  Tenant: "tenant",
-  Agent: "agent",
-  Model: "model",
-  Day: "day",
-} as const;
-const MEASURES = ["Cost", "Tokens"] as const;
+const CSV = [
+  "runs",
+  "inputTokens",
+  "cachedTokens",
+  "outputTokens",
+  "usd",
+  "unpricedTokens",
+] as const;
 
-type Group = keyof typeof GROUPS;
-type Measure = (typeof MEASURES)[number];
-
-const dayOf = (ms: number) => new Date(ms).toISOString().slice(0, 10);
-const tokensOf = (row: UsageRow) => row.inputTokens + row.outputTokens;
-
-/** Sums cost the directory more than lists do, so they are read on a visit and once a minute. */
-function useUsage(by: UsageGrouping, filter: UsageQuery): Loaded<UsageRow[]> {
-  const { client } = useConsole();
-  const read = () =>
-    Array.fromAsync(paginate("rows", (page) => client.usage({ ...page, ...filter, by })));
-  return useRead(["usage", by, filter], read, { refetchInterval: 60_000 });
-}
-
-/** A table beside it has the same figures. */
-function Chart({ label, ...bars }: Bars & { label: string }): VNode {
-  const canvas = useRef<HTMLCanvasElement>(null);
-  const drawBars = useRead(["charts"], () => import("./draw-bars.ts"), { staleTime: "static" })
-    .value?.drawBars;
-  useEffect(() => {
-    const chart = canvas.current && drawBars?.(canvas.current, bars);
-    return () => chart?.destroy();
-  }, [drawBars, JSON.stringify(bars)]);
-  return (
-    <div
-      class="chart"
-      style={{ height: bars.sideways ? `${70 + 30 * bars.labels.length}px` : "220px" }}
-    >
-      <canvas ref={canvas} role="img" aria-label={label} />
-    </div>
-  );
-}
-
-function barsOf(rows: (UsageRow | undefined)[], measure: Measure): Omit<Bars, "labels"> {
-  const all = (name: "usd" | "inputTokens" | "outputTokens") => rows.map((row) => row?.[name] ?? 0);
-  return measure === "Cost"
-    ? { series: { Cost: all("usd") }, format: formatUsd }
-    : { series: { Input: all("inputTokens"), Output: all("outputTokens") }, format: formatCount };
-}
-
-/** Every day of the range, or of its last two years, so that one without use shows as a gap. */
-function daysOf(since: string, until: string): string[] {
-  const last = Date.parse(until.slice(0, 10));
-  const count = Math.min((last - Date.parse(since.slice(0, 10))) / DAY_MS + 1, 731);
-  return Array.from({ length: count }, (_, index) => dayOf(last - (count - 1 - index) * DAY_MS));
+function costOf({ usd, unpricedTokens }: UsageRow): string {
+  if (!unpricedTokens) return formatUsd(usd);
+  return usd ? `at least ${formatUsd(usd)}` : "no price";
 }
 
 function Breakdown({
@@ -90,16 +53,10 @@ function Breakdown({
 }): VNode {
   const by = GROUPS[group];
   const [shown, setShown] = useState(ROWS);
-  const nameOf = ({ key }: UsageRow) => key || "No tenant";
   return (
-    <Await loaded={useUsage(by, filter)}>
+    <Await loaded={useUsage({ ...filter, by })}>
       {(all) => {
-        const rows =
-          by === "day"
-            ? all.toReversed()
-            : all.toSorted(
-                (a, b) => (measure === "Cost" && b.usd - a.usd) || tokensOf(b) - tokensOf(a),
-              );
+        const rows = by === "day" ? all.toReversed() : largestFirst(all, measure);
         const top = by === "day" ? [] : rows.slice(0, BARS);
         return (
           <>
@@ -121,20 +78,11 @@ function Breakdown({
               figures={["Runs", "Input tokens", "Output tokens", "Cost"]}
               columns={{
                 [group]: (row) =>
-                  by === "owner" || by === "tenant" ? (
-                    <a href={linkWith({ [by]: row.key })}>{nameOf(row)}</a>
-                  ) : (
-                    row.key
-                  ),
+                  by === "day" ? row.key : <a href={linkWith({ [by]: row.key })}>{nameOf(row)}</a>,
                 Runs: ({ runs }) => formatCount(runs),
                 "Input tokens": ({ inputTokens }) => formatCount(inputTokens),
                 "Output tokens": ({ outputTokens }) => formatCount(outputTokens),
-                Cost: ({ usd, unpricedTokens }) =>
-                  unpricedTokens
-                    ? usd
-                      ? `at least ${formatUsd(usd)}`
-                      : "no price"
-                    : formatUsd(usd),
+                Cost: costOf,
               }}
             />
             {rows.length > shown && <More onClick={() => setShown(shown + 5 * ROWS)} />}
@@ -142,19 +90,10 @@ function Breakdown({
               <ExportCsv
                 name={`usage-by-${by}`}
                 rows={() => rows}
-                columns={Object.fromEntries(
-                  (
-                    [
-                      "key",
-                      "runs",
-                      "inputTokens",
-                      "cachedTokens",
-                      "outputTokens",
-                      "usd",
-                      "unpricedTokens",
-                    ] as const
-                  ).map((name) => [name === "key" ? by : name, (row: UsageRow) => row[name]]),
-                )}
+                columns={{
+                  [by]: ({ key }) => key,
+                  ...Object.fromEntries(CSV.map((name) => [name, (row: UsageRow) => row[name]])),
+                }}
               />
             </div>
           </>
@@ -178,7 +117,7 @@ function Tools({ filter }: { filter: UsageQuery }): VNode {
           onChange={setOrder}
         />
       </div>
-      <Await loaded={useUsage("tool", filter)}>
+      <Await loaded={useUsage({ ...filter, by: "tool" })}>
         {(rows) => (
           <Table
             label="Tools"
@@ -209,36 +148,63 @@ export function View({ query }: Route): VNode {
   const {
     owner,
     tenant,
-    until = dayOf(Date.now()),
-    since = dayOf(Date.now() - 29 * DAY_MS),
+    agent,
+    model,
+    until = dayBefore(Date.now(), 0),
+    since = dayBefore(Date.now(), 29),
   } = query;
-  const filter = { owner, tenant, since, until };
-  const days = useUsage("day", filter);
+  const filter = { owner, tenant, agent, model, since, until };
+  const days = useUsage(filter);
   const sum = (name: Exclude<keyof UsageRow, "key">) =>
     days.value?.reduce((total, row) => total + (row[name] ?? 0), 0) ?? 0;
   const [picked, setPicked] = useState<Measure>();
   const measure = picked ?? (sum("usd") > 0 ? "Cost" : "Tokens");
   const groups = (Object.keys(GROUPS) as Group[]).slice(may(me, "audit") ? 0 : 2);
   const group = groups.find((name) => GROUPS[name] === query.by) ?? (groups[0] as Group);
+  const splits = groups.filter((name) => name !== "Day");
+  const split = splits.find((name) => GROUPS[name] === query.split);
   return (
     <div class="page">
       <Header title="Usage" />
       <Budgets />
       <Filters>
         {may(me, "audit") && <Filter label="Caller's ID" name="owner" />}
+        <Filter label="Agent's name" name="agent" />
+        <Filter label="Model's name" name="model" />
         <Filter label="From (UTC)" name="since" type="date" defaultValue={since} />
         <Filter label="To (UTC)" name="until" type="date" defaultValue={until} />
       </Filters>
       <Await loaded={days}>
         {(rows) => {
           const labels = daysOf(since, until);
-          const byDay = new Map(rows.map((row) => [row.key, row]));
           return (
             <>
               <Card
                 title="Over time"
                 actions={
-                  <Choice label="Measure" options={MEASURES} value={measure} onChange={setPicked} />
+                  <>
+                    <select
+                      aria-label="Split the chart"
+                      onChange={({ currentTarget }) =>
+                        location.replace(linkWith({ split: currentTarget.value || undefined }))
+                      }
+                    >
+                      <option value="" selected={!split}>
+                        Not split
+                      </option>
+                      {splits.map((name) => (
+                        <option key={name} value={GROUPS[name]} selected={name === split}>
+                          By {name.toLowerCase()}
+                        </option>
+                      ))}
+                    </select>
+                    <Choice
+                      label="Measure"
+                      options={MEASURES}
+                      value={measure}
+                      onChange={setPicked}
+                    />
+                  </>
                 }
               >
                 <Facts
@@ -256,14 +222,15 @@ export function View({ query }: Route): VNode {
                     are not in <code>prices</code>.
                   </Notice>
                 )}
-                <Chart
-                  label={`${measure} by day`}
-                  labels={labels}
-                  {...barsOf(
-                    labels.map((day) => byDay.get(day)),
-                    measure,
-                  )}
-                />
+                {split ? (
+                  <SplitChart filter={filter} days={labels} group={split} measure={measure} />
+                ) : (
+                  <Chart
+                    label={`${measure} by day`}
+                    labels={labels}
+                    {...barsOf(onDays(labels, rows), measure)}
+                  />
+                )}
               </Card>
               <Choice
                 label="By"
@@ -273,7 +240,7 @@ export function View({ query }: Route): VNode {
                 onChange={(name) => location.replace(linkWith({ by: GROUPS[name] }))}
               />
               <Breakdown key={group} filter={filter} group={group} measure={measure} />
-              <Tools filter={filter} />
+              {!agent && !model && <Tools filter={filter} />}
             </>
           );
         }}

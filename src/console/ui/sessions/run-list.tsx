@@ -8,12 +8,13 @@ import { Icon } from "../parts/icon.tsx";
 import { Facts } from "../parts/layout.tsx";
 import { Await, Badge, Empty, Time } from "../parts/states.tsx";
 import { type Paged, useRead } from "../store/reads.ts";
+import { formatCount } from "../text.ts";
 import type { SessionHandle } from "./reads.ts";
 import { Waterfall } from "./waterfall.tsx";
 
 export function usageFacts(runs: Run[], note = ""): Record<string, string> {
   const sum = (kind: keyof Usage) =>
-    runs.reduce((total, { usage }) => total + usage[kind], 0).toLocaleString("en");
+    formatCount(runs.reduce((total, { usage }) => total + usage[kind], 0));
   return {
     [`Input tokens${note}`]: sum("inputTokens"),
     [`Of those, cached${note}`]: sum("cachedTokens"),

@@ -25,12 +25,16 @@ function NewSchedule({ session, agent: usual }: Props): VNode | null {
   const { client } = useConsole();
   const agents = useRead(["agents"], client.agents).value?.agents.map(({ name }) => name);
   const [when, setWhen] = useState("Once");
-  /** It lasts until it is used, so that sending the form again after a lost answer adds nothing. */
-  const scheduleId = useRef(randomId());
+  /** The ID of each request that has had no answer, so that sending it again adds nothing. */
+  const unanswered = useRef(new Map<string, string>()).current;
   async function add({ agent = "", input = "", at, cron, zone }: Values): Promise<void> {
     const time = at ? { at: new Date(at).toISOString() } : { cron, zone };
-    await session.client.schedule({ scheduleId: scheduleId.current, agent, input, ...time });
-    scheduleId.current = randomId();
+    const request = { agent, input, ...time };
+    const json = JSON.stringify(request);
+    const scheduleId = unanswered.get(json) ?? randomId();
+    unanswered.set(json, scheduleId);
+    await session.client.schedule({ scheduleId, ...request });
+    unanswered.delete(json);
     reread(...session.key, "schedules");
   }
   if (!agents?.length) return null;

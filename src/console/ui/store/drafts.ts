@@ -1,5 +1,5 @@
 // What a person has typed or is waiting for. It outlives a change of view and a reload, but not the
-// tab or a sign-out.
+// tab, a sign-out or someone else's sign-in.
 
 import { type Signal, signal } from "@preact/signals";
 import { useConsole } from "../context.ts";
@@ -7,10 +7,12 @@ import { useConsole } from "../context.ts";
 /** A larger one lasts only until a reload, which leaves room for the others. */
 const STORED_CHARS = 100_000;
 
+const PREFIX = "toolpost.draft ";
+
 const drafts = new Map<string, Signal>();
 
 export function useDraft<T>(name: string, initial: T): Signal<T> {
-  const item = `toolpost.draft ${JSON.stringify([useConsole().me.id, name])}`;
+  const item = PREFIX + JSON.stringify([useConsole().me.id, name]);
   const known = drafts.get(item);
   if (known) return known;
   const stored = sessionStorage.getItem(item);
@@ -26,9 +28,10 @@ export function useDraft<T>(name: string, initial: T): Signal<T> {
   return draft;
 }
 
-export function forgetDrafts(): void {
-  drafts.clear();
-  for (const item of Object.keys(sessionStorage)) {
-    if (item.startsWith("toolpost.draft")) sessionStorage.removeItem(item);
+export function forgetDrafts({ except }: { except?: string } = {}): void {
+  for (const item of [...drafts.keys(), ...Object.keys(sessionStorage)]) {
+    if (!item.startsWith(PREFIX) || JSON.parse(item.slice(PREFIX.length))[0] === except) continue;
+    drafts.delete(item);
+    sessionStorage.removeItem(item);
   }
 }
