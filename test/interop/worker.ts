@@ -49,6 +49,8 @@ const help = service("help", {
 
 const { fetch, Session, Directory } = createWorker({
   services: [bank, help],
+  // Erasing an owner waits this long.
+  limits: { recoveryMs: 500 },
   agents: [agent("clerk", { instructions: "Help.", model: "offline/demo", tools: [bank] })],
 });
 
