@@ -74,7 +74,7 @@ function routeOperation(
     name,
     in: "path",
     required: true,
-    schema: ID_SCHEMA,
+    schema: name === "ownerId" ? { type: "string", minLength: 1 } : ID_SCHEMA,
   }));
   const content = {
     "application/json": answer && { schema: ref(answer) },
