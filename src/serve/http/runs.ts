@@ -1,4 +1,5 @@
 import type { Context } from "hono";
+import { checkId } from "../../api/names.ts";
 import { RunRequest } from "../../api/requests.ts";
 import type { Run } from "../../api/types.ts";
 import type { Scope } from "../../catalog/context.ts";
@@ -19,9 +20,11 @@ export const runRoutes: RouteTable = ({ runs, limits }) => {
     events: "RunEvent",
     async handle(c: Context, scope: Scope): Promise<Run | Outgoing> {
       const { mode, ...request } = await readBody(c, limits, RunRequest);
+      const key = c.req.header("idempotency-key");
+      if (key !== undefined) checkId("Idempotency-Key", key);
       const run = runs.prepare(scope, {
         ...request,
-        runId: request.runId ?? c.req.header("idempotency-key"),
+        runId: request.runId ?? key,
         sessionId: c.req.param("sessionId"),
       } as NewRun);
       if (mode === "stream") return eventStream(await run.stream(lastEventId(c)));
