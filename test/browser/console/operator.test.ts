@@ -184,3 +184,10 @@ test("erasing a caller says what had to stay, and takes the rest out of history"
   await linesOf(page, "History").toContainEqual(expect.stringContaining("of bob"));
   await linesOf(page, "History").not.toContainEqual(expect.stringContaining("of ann"));
 });
+
+test("history marks an input that it has cut", async () => {
+  await site.client().tryCall("shop.wire", { note: "x".repeat(479), cents: 9000 });
+  const page = await site.open("#/history?tool=shop.wire");
+  await shows(rowsOf(page, "History"), '"cents":90…');
+  expect((await exported(page))[0].input).toMatch(/"cents":90…$/);
+});

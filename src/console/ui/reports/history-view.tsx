@@ -24,6 +24,16 @@ function localStart(day: string | undefined, daysLater = 0): string | undefined 
 const approvalOf = ({ decisions }: HistoryEntry) =>
   decisions?.findLast(({ action }) => action === "approve");
 
+/** History keeps only the start of a long input, and a cut in 9000 must not read as 90. */
+function marked(input: string): string {
+  try {
+    JSON.parse(input);
+    return input;
+  } catch {
+    return `${input}…`;
+  }
+}
+
 const CSV: Record<string, (entry: HistoryEntry) => string | number | undefined> = {
   createdAt: ({ createdAt }) => createdAt,
   tool: ({ tool }) => tool,
@@ -32,7 +42,7 @@ const CSV: Record<string, (entry: HistoryEntry) => string | number | undefined> 
   owner: ({ owner }) => owner,
   tenant: ({ tenant }) => tenant,
   agent: ({ agent }) => agent,
-  input: ({ input }) => input,
+  input: ({ input }) => input && marked(input),
   approvedBy: (entry) => approvalOf(entry)?.by,
   edited: (entry) => approvalOf(entry)?.edited && "yes",
   decision: ({ decision }) => decision?.action,
@@ -111,7 +121,7 @@ export function View({ query }: Route): VNode {
                     <code>{tool}</code>
                   </a>
                   <p class="hint excerpt">
-                    {input === undefined ? "Its input is not kept." : spellOut(input)}
+                    {input === undefined ? "Its input is not kept." : spellOut(marked(input))}
                   </p>
                 </>
               ),
