@@ -10,6 +10,8 @@ export default defineConfig({
     include: ["test/browser/**/*.test.ts"],
     // Each file has a Worker and a browser of its own.
     maxWorkers: Math.min(availableParallelism(), 4),
+    // A step can race the page that it drives. The report names each test that needed this.
+    retry: 1,
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000 } },

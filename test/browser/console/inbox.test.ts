@@ -168,6 +168,8 @@ test("a connection that has gone silent is noticed, and replaced", async () => {
   const unanswered = [];
   await page.route(/changes$/, (route) => unanswered.push(route));
   await page.reload();
+  // Moving the clock sooner would time out the sign-in.
+  await page.getByRole("heading", { name: "Inbox" }).first().waitFor();
   await expect.poll(() => page.clock.runFor(13_000).then(() => banner(page).count())).toBe(1);
   await page.unrouteAll({ behavior: "ignoreErrors" });
   await expect.poll(() => page.clock.runFor(3000).then(() => banner(page).count())).toBe(0);

@@ -1,5 +1,5 @@
 import { forEachCrash, scriptedModel, testWorker } from "toolpost/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { dumpTables, gateOfTest, inLogOf, RUN, startRun, withTools } from "../../support.ts";
 
 test("a run that is reset while its owner is being checked is not shown to the next", async () => {
@@ -29,7 +29,8 @@ test("a run that is reset while its owner is being checked is not shown to the n
 test("a crash at any step leaves a listener with the whole answer", async () => {
   await forEachCrash(withTools({}, { model: scriptedModel(["Done."]) }), async (worker) => {
     await startRun(worker);
-    const { body } = await worker.api(`${RUN}/events`);
+    // The crash may come after the answer, and cut this stream off.
+    const { body } = await vi.waitFor(() => worker.api(`${RUN}/events`), 25_000);
     expect(body.slice(body.lastIndexOf("event: message"))).not.toContain("event: reset");
   });
 });
