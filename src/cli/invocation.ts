@@ -44,7 +44,8 @@ function optionsOf(command: Command): string[] {
 function wasGivenToNpm(option: string): boolean {
   const setting = option.replace(/^no-/, "");
   const { [`npm_config_${setting.replaceAll("-", "_")}`]: value, ...env } = process.env;
-  if (value === undefined) return false;
+  // npm always sets its own `prefix`, and given another it would not find the script.
+  if (value === undefined || setting === "prefix") return false;
   const args = [String(env.npm_execpath), "config", "get", setting];
   const saved = spawnSync(process.execPath, args, { env, encoding: "utf8" }).stdout;
   return saved.trim() !== value;
