@@ -81,21 +81,23 @@ interface Plain {
 /** `undefined`, with nothing done, for a request that needs the SDK. */
 type Answer = Awaitable<Outgoing> | undefined;
 
-/** Each method's answer, and the parameters that it may have beside `_meta`. */
-const METHODS = new Map<unknown, [answer: (request: Plain) => Answer, ...params: string[]]>([
-  ["initialize", [initialize, "protocolVersion", "capabilities", "clientInfo"]],
-  ["server/discover", [discover]],
-  ["ping", [(request) => (request.era === "legacy" ? reply(request, {}) : undefined)]],
-  [
-    "tools/list",
-    [(request) => request.endpoint.tools[request.era](viewOf(request)).answer(request.id)],
-  ],
-  ["tools/call", [call, "name", "arguments"]],
-  ["prompts/get", [getPrompt, "name", "arguments"]],
-  ["resources/read", [readResource, "uri"]],
+interface Method {
+  answer(request: Plain): Answer;
+  /** Those that it may have beside `_meta`. */
+  params?: string[];
+}
+
+const METHODS = new Map<unknown, Method>([
+  ["initialize", { answer: initialize, params: ["protocolVersion", "capabilities", "clientInfo"] }],
+  ["server/discover", { answer: discover }],
+  ["ping", { answer: ping }],
+  ["tools/list", { answer: listTools }],
+  ["tools/call", { answer: call, params: ["name", "arguments"] }],
+  ["prompts/get", { answer: getPrompt, params: ["name", "arguments"] }],
+  ["resources/read", { answer: readResource, params: ["uri"] }],
 ]);
 for (const [method, list] of Object.entries(LISTS)) {
-  METHODS.set(method, [(request) => reply(request, list(viewOf(request)), LIST_CACHING)]);
+  METHODS.set(method, { answer: (request) => reply(request, list(viewOf(request)), LIST_CACHING) });
 }
 
 export function answerDirectly(
@@ -116,8 +118,8 @@ export function answerDirectly(
   }
   const known = METHODS.get(method);
   if (!era || !known || !isId(id)) return;
-  for (const key in params) if (key !== "_meta" && !known.includes(key)) return;
-  return known[0]({ endpoint, scope, connection, id, era, params, meta, askSdk });
+  for (const key in params) if (key !== "_meta" && !known.params?.includes(key)) return;
+  return known.answer({ endpoint, scope, connection, id, era, params, meta, askSdk });
 }
 
 function initialize(request: Plain): Answer {
@@ -139,6 +141,14 @@ function discover(request: Plain): Answer {
     instructions: viewOf(request).description || undefined,
   };
   return reply(request, found, LIST_CACHING);
+}
+
+function ping(request: Plain): Answer {
+  return request.era === "legacy" ? reply(request, {}) : undefined;
+}
+
+function listTools(request: Plain): Answer {
+  return request.endpoint.tools[request.era](viewOf(request)).answer(request.id);
 }
 
 function call(plain: Plain): Answer {
