@@ -10,8 +10,8 @@ import {
   type ModelAnswer,
   ModelError,
   type ModelMessage,
-  type ModelRequest,
   type Provider,
+  type Question,
 } from "./provider.ts";
 import { type Concession, concessionTo, withoutParts } from "./refused.ts";
 
@@ -26,17 +26,17 @@ const MAYBE_CUT: Failure = {
   message: "Its server did not mark the end of the answer, so part of it may be missing.",
 };
 
-type Question = Omit<ModelRequest, "onUsage"> & Pick<Generation, "onAttempt" | "onDiscard">;
+type Asked = Omit<Question, "onUsage"> & Pick<Generation, "onAttempt" | "onDiscard">;
 
 export async function ask(
   provider: Provider,
-  { onAttempt, onDiscard, ...question }: Question,
+  { onAttempt, onDiscard, ...question }: Asked,
   limits: Limits,
 ): Promise<Answered> {
   const model = `${question.provider}/${question.model}`;
   const warnings: Failure[] = [];
   let usage: Partial<Usage> = {};
-  const request: ModelRequest = { ...question, onUsage: (counted) => (usage = counted) };
+  const request: Question = { ...question, onUsage: (counted) => (usage = counted) };
   // A proxy turns a cut into a clean end, but a few servers end every stream that way.
   let wasUnmarked = false;
   let failures = 0;
@@ -45,29 +45,36 @@ export async function ask(
     warnings.push({ code, message: `${model}: ${message}` });
   }
 
-  function concede({ warning, ...change }: Concession = {}): void {
-    Object.assign(request, change);
+  /** Returns whether `find` had anything to change. */
+  function concede(find: (messages: ModelMessage[]) => Concession | undefined): boolean {
+    const concession = find(request.prompt.read());
+    const { messages, settings, warning } = concession ?? {};
+    // These cannot be read again, so their room is kept.
+    if (messages) request.prompt = { hold: question.prompt.hold, read: () => messages };
+    if (settings) request.settings = settings;
     if (warning) warn(warning);
+    return concession !== undefined;
   }
 
   /** Throws if an answer that looks whole is better asked for again. */
   function judge({ text, calls, stopped, unmarked }: ModelAnswer): void {
-    if (unmarked && (!wasUnmarked || hasMarkedAnEnd(model, request.messages))) {
+    if (unmarked && (!wasUnmarked || hasMarkedAnEnd(model, request.prompt.read()))) {
       wasUnmarked = true;
       throw cutShort();
     }
+    const isEmpty = !text.trim() && !calls?.length && !stopped;
     // After results a model may have nothing to add, but a person is owed an answer.
-    const isOwed = request.messages.at(-1)?.role === "user";
-    if (isOwed && !text.trim() && !calls?.length && !stopped) {
+    if (isEmpty && request.prompt.read().at(-1)?.role === "user") {
       throw new ModelError("transient", "The model's answer was empty.");
     }
     if (unmarked) warn(MAYBE_CUT);
   }
 
-  concede(withoutParts(request.messages, (part) => provider.reads?.(part) === false));
+  concede((messages) => withoutParts(messages, (part) => provider.reads?.(part) === false));
   while (true) {
     request.signal.throwIfAborted();
     usage = {};
+    await request.prompt.hold?.();
     await onAttempt();
     request.signal.throwIfAborted();
     try {
@@ -81,10 +88,9 @@ export async function ask(
       request.signal.throwIfAborted();
       const { kind, isBusy, retryAfterMs, message } = classify(error, request, provider.keyName);
       onDiscard(usage, kind);
-      const concession = kind === "fatal" && concessionTo(message, request);
-      if (concession) {
-        concede(concession);
-        continue;
+      if (kind === "fatal") {
+        await request.prompt.hold?.();
+        if (concede((messages) => concessionTo(message, { ...request, messages }))) continue;
       }
       if (kind !== "transient" || ++failures >= ATTEMPTS || (retryAfterMs ?? 0) > LONGEST_WAIT_MS) {
         throw new ModelError(kind, withoutSecrets(message, request).slice(0, 2000));

@@ -1,7 +1,14 @@
 import type { Limits } from "../api/limits.ts";
 import { checkAnswer, checkUsage, malformed } from "./answer.ts";
+import { isBuiltIn } from "./built-in.ts";
 import { tooLarge } from "./failures.ts";
-import { type ModelAnswer, ModelError, type ModelRequest, type Provider } from "./provider.ts";
+import {
+  type ModelAnswer,
+  ModelError,
+  type Provider,
+  type Question,
+  type WireRequest,
+} from "./provider.ts";
 
 /**
  * One call of a provider. It ends when the run is cancelled, or the model has been silent too long,
@@ -10,7 +17,7 @@ import { type ModelAnswer, ModelError, type ModelRequest, type Provider } from "
  */
 export async function attempt(
   provider: Provider,
-  request: ModelRequest,
+  { prompt, ...request }: Question,
   limits: Limits,
 ): Promise<ModelAnswer> {
   const { modelIdleMs, modelTimeoutMs, answerChars } = limits;
@@ -64,14 +71,27 @@ export async function attempt(
     if (usage && !isOver) request.onUsage(checkUsage(usage));
   }
 
-  async function answer(): Promise<ModelAnswer> {
-    const given = await provider.generate({
+  function requestToSend(): WireRequest {
+    const sent = {
       ...request,
       signal: controller.signal,
       onText,
       onReasoning: request.onReasoning && onReasoning,
       onUsage,
-    });
+    };
+    // Another provider may keep or change the messages, so they stay in memory, and are counted.
+    if (!isBuiltIn(provider)) return { ...sent, messages: prompt.read() };
+    return {
+      ...sent,
+      get messages() {
+        return prompt.read();
+      },
+      onSent: () => isOver || prompt.letGo?.(),
+    };
+  }
+
+  async function answer(): Promise<ModelAnswer> {
+    const given = await provider.generate(requestToSend());
     onUsage(given?.usage);
     return checkAnswer(given, limits);
   }

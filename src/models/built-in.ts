@@ -11,6 +11,8 @@ const GPT: ModelLimits = { contextTokens: 272_000, outputTokens: 32_000, isGuess
 const OLDER_GPT: ModelLimits = { contextTokens: 128_000, outputTokens: 16_000, isGuess: true };
 const CLAUDE: ModelLimits = { contextTokens: 200_000, outputTokens: 32_000, isGuess: true };
 
+const madeCompatible = new WeakSet<Provider>();
+
 const anthropic = {
   keyName: "ANTHROPIC_API_KEY",
   limits: (_model, env, name) => limitsOf(env, name, CLAUDE),
@@ -60,7 +62,7 @@ export function compatible(preset: Preset): Provider {
   checkOptions("compatible", preset, PRESET_OPTIONS);
   const { keyName, keyOptional, contextTokens = 128_000, maxTokens = 8192 } = preset;
   const standard = { contextTokens, outputTokens: maxTokens, isGuess: !preset.dropsOverflow };
-  return {
+  const provider: Provider = {
     keyName,
     keyOptional,
     limits: (_model, env, name) => limitsOf(env, name, standard),
@@ -68,4 +70,11 @@ export function compatible(preset: Preset): Provider {
       !preset.textOnly && (part.type === "file" ? preset.pdfPart !== "none" : isCommonFormat(part)),
     generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
   };
+  madeCompatible.add(provider);
+  return provider;
+}
+
+/** A copy of one, or a provider that wraps one, is not. */
+export function isBuiltIn(provider: Provider): boolean {
+  return madeCompatible.has(provider) || Object.values(BUILT_IN).includes(provider);
 }

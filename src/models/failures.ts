@@ -4,7 +4,7 @@ import { messageOf } from "../api/errors.ts";
 import { logException } from "../telemetry/log.ts";
 import { traceIdOf } from "../telemetry/trace.ts";
 import { isObject } from "../util/json.ts";
-import { ModelError, type ModelErrorKind, type ModelRequest } from "./provider.ts";
+import { ModelError, type ModelErrorKind, type ModelRequest, type Question } from "./provider.ts";
 
 const OVERFLOW =
   /context[ _-]?(length|window|size|limit)|(prompt|input) (is )?too long|maximum (allowed )?(prompt|input) length|request_too_large|input token count.{0,40}exceeds|reduce the length of the messages|too large for model|model token limit|more than max tokens allowed/i;
@@ -26,7 +26,7 @@ const READ_CHARS = 8000;
 type Sender = Pick<ModelRequest, "env" | "traceparent" | "apiKey" | "headers">;
 
 /** Any exception as a `ModelError`. One that says nothing of HTTP is logged and stays private. */
-export function classify(error: unknown, request: ModelRequest, keyName?: string): ModelError {
+export function classify(error: unknown, request: Question, keyName?: string): ModelError {
   if (error instanceof ModelError) return error;
   const { status, headers, error: body, retryable } = isObject(error) ? error : ({} as never);
   if (typeof status === "number") {
@@ -47,7 +47,7 @@ export function classify(error: unknown, request: ModelRequest, keyName?: string
   const traceId = traceIdOf(request.traceparent);
   logException(withoutSecrets(detail, request), request.env, { traceId }, [
     request.instructions,
-    request.messages,
+    request.prompt.read(),
   ]);
   return new ModelError("fatal", "The provider threw an exception, which is in the Worker's log.");
 }

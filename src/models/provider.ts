@@ -65,6 +65,12 @@ export interface ModelRequest {
   onUsage(usage: Partial<Usage>): void;
 }
 
+/** What Toolpost's own providers get. They hold no messages while they wait for the model. */
+export interface WireRequest extends ModelRequest {
+  /** Gives the room of `messages` to other runs. Reading them after that may read storage. */
+  onSent?(): void;
+}
+
 export interface RequestedCall {
   providerId?: string;
   name: string;
@@ -133,8 +139,21 @@ export class ModelError extends Error {
   }
 }
 
+/** Where a request's messages come from. They can be large, so they are read only when needed. */
+export interface Prompt {
+  /** Resolves when there is room for them in memory, which they keep until `letGo`. */
+  hold?(): Promise<void>;
+  read(): ModelMessage[];
+  letGo?(): void;
+}
+
+/** A request, before an attempt has read its messages. */
+export interface Question extends Omit<ModelRequest, "messages"> {
+  prompt: Prompt;
+}
+
 export interface Generation
-  extends Omit<ModelRequest, "provider" | "apiKey" | "headers" | "maxChars" | "onUsage"> {
+  extends Omit<Question, "provider" | "apiKey" | "headers" | "maxChars" | "onUsage"> {
   /** `provider/model`. */
   model: string;
   /** Called before each attempt, which it may prevent by throwing. Text reported so far is void. */

@@ -16,19 +16,19 @@ const ABOUT_SETTINGS = {
   reasoning: /reasoning.effort|\beffort\b|support thinking/i,
 };
 
-type Question = Pick<ModelRequest, "provider" | "messages" | "settings">;
+type Sent = Pick<ModelRequest, "provider" | "messages" | "settings">;
 
 /** What to change in a request, and what the run is to say about it. */
-export type Concession = Partial<Question> & { warning?: Failure };
+export type Concession = Partial<Sent> & { warning?: Failure };
 
 /** What would answer a provider's `complaint`, if it is about something that can be left out. */
-export function concessionTo(complaint: string, question: Question): Concession | undefined {
+export function concessionTo(complaint: string, sent: Sent): Concession | undefined {
   return (
-    renamedLimit(complaint, question) ??
-    withoutReasoning(complaint, question) ??
-    withoutSetting(complaint, question) ??
-    withoutParts(question.messages, ({ type }) => ABOUT_PARTS[type].test(complaint)) ??
-    withoutParts(question.messages, () => ABOUT_ANY_PART.test(complaint))
+    renamedLimit(complaint, sent) ??
+    withoutReasoning(complaint, sent) ??
+    withoutSetting(complaint, sent) ??
+    withoutParts(sent.messages, ({ type }) => ABOUT_PARTS[type].test(complaint)) ??
+    withoutParts(sent.messages, () => ABOUT_ANY_PART.test(complaint))
   );
 }
 
@@ -52,14 +52,14 @@ export function withoutParts(
   return { messages, warning: { code: "attachments_dropped", message } };
 }
 
-function withoutReasoning(complaint: string, { messages }: Question): Concession | undefined {
+function withoutReasoning(complaint: string, { messages }: Sent): Concession | undefined {
   const hasReasoning = (message: ModelMessage): boolean =>
     message.role === "assistant" && message.replay !== undefined;
   if (!ABOUT_REASONING.test(complaint) || !messages.some(hasReasoning)) return undefined;
   return { messages: messages.map((it) => (hasReasoning(it) ? { ...it, replay: undefined } : it)) };
 }
 
-function withoutSetting(complaint: string, { settings }: Question): Concession | undefined {
+function withoutSetting(complaint: string, { settings }: Sent): Concession | undefined {
   const name = (["temperature", "reasoning"] as const).find(
     (name) => settings[name] !== undefined && ABOUT_SETTINGS[name].test(complaint),
   );
@@ -72,7 +72,7 @@ function withoutSetting(complaint: string, { settings }: Question): Concession |
 }
 
 /** A gateway or a deployment can hide one of OpenAI's reasoning models behind any name. */
-function renamedLimit(complaint: string, { provider, settings }: Question): Concession | undefined {
+function renamedLimit(complaint: string, { provider, settings }: Sent): Concession | undefined {
   const { maxOutputTokens, providerOptions } = settings;
   const options = providerOptions?.[provider];
   const isAsked = /use\W+max_completion_tokens/i.test(complaint);

@@ -1,11 +1,12 @@
 // The SDKs make the request. Its body and the stream are handled here, at a fraction of their cost.
 
+import { Buffer } from "node:buffer";
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../api/errors.ts";
 import type { ToolContract } from "../catalog/agent.ts";
 import { isObject, parseOr, parseVerbatim } from "../util/json.ts";
 import { connectionFailure, reportedFailure, tooLarge } from "./failures.ts";
-import { ModelError, type ModelRequest } from "./provider.ts";
+import { ModelError, type ModelRequest, type WireRequest } from "./provider.ts";
 import { variableOf } from "./settings.ts";
 
 /** How long a server may keep a stream open after its last event. */
@@ -19,6 +20,7 @@ const STREAM_FACTOR = 64;
 const LEAST_PIECE_CHARS = 4;
 /** Stringifying escapes half a surrogate pair, which providers then refuse. */
 const HALF_PAIR = /\\\\|(\\ud[89a-f]\w\w)/g;
+const REDIRECTS: unknown[] = [301, 302, 303, 307, 308];
 const NO_KEY = { authorization: null, "x-api-key": null };
 
 interface Client {
@@ -68,23 +70,52 @@ export function clientKeeper(
   };
 }
 
-export async function post(client: Client, request: ModelRequest, what: Post): Promise<Response> {
-  const { signal, traceparent } = request;
-  const body = bodyOf(request, what);
-  const headers = {
-    ...what.headers,
-    ...(!request.apiKey && NO_KEY),
-    ...request.headers,
-    "content-type": "application/json",
-    traceparent,
-  };
+/**
+ * `describe` is called for each sending, so that nobody holds the request while its answer is
+ * awaited. The runtime would, in order to follow a redirect, unless the body is a stream.
+ */
+export async function post(
+  client: Client,
+  request: WireRequest,
+  describe: () => Post,
+): Promise<Response> {
+  function send(as: "stream" | "text"): Promise<Response> {
+    const { signal, traceparent } = request;
+    const what = describe();
+    const json = bodyOf(request, what);
+    const headers = {
+      ...what.headers,
+      ...(!request.apiKey && NO_KEY),
+      ...request.headers,
+      "content-type": "application/json",
+      traceparent,
+    };
+    const sent =
+      as === "text"
+        ? { body: json }
+        : { body: streamOf(json, request), fetchOptions: { redirect: "manual" } };
+    return client.post(what.path, { ...sent, headers, signal, stream: true }).asResponse();
+  }
+
   try {
-    return await client.post(what.path, { body, headers, signal, stream: true }).asResponse();
+    return await send("stream").catch((error: unknown) => {
+      if (isObject(error) && REDIRECTS.includes(error.status)) return send("text");
+      throw error;
+    });
   } catch (error) {
     if (isObject(error) && error.status) throw error;
     const hint = `check that the server is up, and ${variableOf(request.provider, "BASE_URL")}`;
     throw connectionFailure(`${messageOf((error as Error).cause ?? error)} (${hint})`);
   }
+}
+
+/** It has a `Content-Length`, which some servers demand. If sending fails, `fetch` says why. */
+function streamOf(json: string, { onSent }: WireRequest): ReadableStream {
+  const bytes = Buffer.from(json);
+  const { readable, writable } = new FixedLengthStream(bytes.length);
+  const writer = writable.getWriter();
+  Promise.all([writer.write(bytes), writer.close()]).then(onSent, () => {});
+  return readable;
 }
 
 export function bodyOf({ settings, provider }: ModelRequest, { fields, encoded }: Post): string {

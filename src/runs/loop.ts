@@ -8,7 +8,6 @@ import type { CatalogAgent } from "../catalog/agent.ts";
 import { ModelError } from "../models/provider.ts";
 import { LossyJsonError, parseExact, stringifyExact } from "../util/json.ts";
 import { within } from "../util/time.ts";
-import { roomForTurn } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
 import { needsSetup, setUp } from "./setup.ts";
 import { BudgetSpent } from "./spending.ts";
@@ -63,7 +62,6 @@ async function step(job: RunJob): Promise<Ending | undefined> {
   if (steering.turns >= steering.maxTurns) {
     return failure("max_turns", `The run reached its limit of ${steering.maxTurns} turns.`);
   }
-  using _room = await roomForTurn(job);
   await takeTurn(job, agent, owner);
   return undefined;
 }

@@ -10,10 +10,7 @@ import type { RunJob } from "./job.ts";
 import { BudgetSpent, costOf } from "./spending.ts";
 import type { ModelWork, RunState } from "./state.ts";
 
-type Question = Pick<
-  Generation,
-  "purpose" | "instructions" | "messages" | "tools" | "outputSchema"
->;
+type Question = Pick<Generation, "purpose" | "instructions" | "prompt" | "tools" | "outputSchema">;
 
 /** Whoever asked must store `work`, or its tokens go uncounted. */
 export type Reply = ModelAnswer & { work: ModelWork };

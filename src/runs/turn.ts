@@ -8,6 +8,7 @@ import { ModelError, type RequestedCall } from "../models/provider.ts";
 import { logException, logLine } from "../telemetry/log.ts";
 import { createDraftWriter } from "./draft.ts";
 import { askWithHistory } from "./history/prompt.ts";
+import { HeldWindow } from "./history/room.ts";
 import type { RunJob } from "./job.ts";
 import { type Reply, runModel } from "./model.ts";
 import { failed, type Offer, offerOf, type PlannedCall } from "./search.ts";
@@ -19,6 +20,7 @@ import type { Turn } from "./state.ts";
  * model answered, or with `BudgetSpent`.
  */
 export async function takeTurn(job: RunJob, agent: CatalogAgent, owner: Caller): Promise<void> {
+  using window = new HeldWindow(job);
   const draft = createDraftWriter(job);
   const failures: ModelError[] = [];
   let largestContext = 0;
@@ -27,7 +29,7 @@ export async function takeTurn(job: RunJob, agent: CatalogAgent, owner: Caller):
       const model = runModel(job, agent, name, draft);
       largestContext = Math.max(largestContext, model.limits.contextTokens);
       const { tools, plan } = offerOf(job, agent, owner, model.limits);
-      const reply = await askWithHistory(job, agent, model, { tools, largestContext });
+      const reply = await askWithHistory(job, agent, model, { window, tools, largestContext });
       if (!reply) return;
       const calls = await planCalls(job, reply.calls ?? [], plan);
       draft.finish(reply.text);

@@ -10,6 +10,9 @@ import { underCap } from "./harness.ts";
 const BODY = 4_100_000;
 const OUTPUT = 8_300_000;
 
+/** Each object has a database, whose cache is in the process but not in the isolate. */
+const MANY_OBJECTS = { processMb: 1200 };
+
 /** Its one wide character doubles what it takes. */
 const TEXT = JSON.stringify("長".padEnd(BODY, "x"));
 const filled = (item, size) => `[${Array(Math.floor(size / (item.length + 1))).fill(item)}]`;
@@ -31,7 +34,7 @@ async function served(ask) {
 }
 
 /** Runs `work` with the Worker, and a model that answers once `model.ready()` has resolved. */
-async function crowd(work) {
+async function crowd(work, options = {}) {
   const model = { ready: () => sleep(200), reply: () => ({ words: ["Done."] }) };
   const server = await listen(async (_request, body, response) => {
     await model.ready();
@@ -39,7 +42,7 @@ async function crowd(work) {
   });
   onTestFinished(server.close);
   const vars = { COMPATIBLE_BASE_URL: server.url };
-  await underCap("crowds", (driver) => work({ ...driver, model }), { vars });
+  await underCap("crowds", (driver) => work({ ...driver, model }), { vars, ...options });
 }
 
 const taking =
@@ -83,18 +86,24 @@ test("runs with a large context", () =>
     }
   }));
 
-test("many long histories that wait on a model, and then lie idle", () =>
+test("500 long histories that wait on a model at once, and then lie idle", () =>
   crowd(async ({ post, model, keptMb }) => {
     const say = (input) => (n) =>
       served(() => post(`sessions/${n}/runs`, { agent: "talker", input }));
-    await times(150, say("長".padEnd(200_000, "x")));
-    const allHaveAsked = sleep(2000);
-    model.ready = () => allHaveAsked;
-    for (const text of await times(150, say("Go on."))) {
+    model.ready = () => {};
+    await times(500, say("長".padEnd(200_000, "x")));
+    const allHaveAsked = Promise.withResolvers();
+    let asked = 0;
+    model.ready = () => {
+      if (++asked === 500) allHaveAsked.resolve(keptMb());
+      return allHaveAsked.promise;
+    };
+    for (const text of await times(500, say("Go on."))) {
       expect(text).toContain('"status":"completed"');
     }
+    expect(await allHaveAsked.promise).toBeLessThan(40);
     expect(await keptMb()).toBeLessThan(20);
-  }));
+  }, MANY_OBJECTS));
 
 test("a turn with many large images as results, and arguments that grow when parsed", () =>
   crowd(async ({ post, model }) => {

@@ -23,7 +23,7 @@ const BYSTANDER_KEY = "key-of-the-bystander-0123456789abcdef";
  *     expect((await post("tools/s.words", { words })).status).toBe(400);
  *   }));
  */
-export async function underCap(name, work, { vars = {}, keys = [] } = {}) {
+export async function underCap(name, work, { vars = {}, keys = [], processMb = PROCESS_MB } = {}) {
   const [arrived, released] = [Promise.withResolvers(), Promise.withResolvers()];
   let payments = 0;
   const bank = await listen(async (_request, _body, response) => {
@@ -51,7 +51,7 @@ export async function underCap(name, work, { vars = {}, keys = [] } = {}) {
   let peakMb = 0;
   const watchdog = setInterval(() => {
     peakMb = Math.max(peakMb, residentMb(server.pid));
-    if (peakMb > PROCESS_MB) void server.stop();
+    if (peakMb > processMb) void server.stop();
   }, 20);
   onTestFinished(() => {
     clearInterval(watchdog);
@@ -96,14 +96,14 @@ function driverOf(server) {
       const { status } = response;
       return { status, headers: response.headers, text, cpuMs: cpuMs(server.pid) - before };
     },
-    /** What the heap holds once its garbage has been collected. */
+    /** What the heap and its buffers hold once their garbage has been collected. */
     async keptMb() {
       const inspector = await inspect(server);
       // Taking a snapshot is the one way to make workerd collect.
       await inspector.ask("HeapProfiler.takeHeapSnapshot");
-      const { usedSize } = await inspector.ask("Runtime.getHeapUsage");
+      const { usedSize, backingStorageSize } = await inspector.ask("Runtime.getHeapUsage");
       inspector.close();
-      return usedSize / 2 ** 20;
+      return (usedSize + backingStorageSize) / 2 ** 20;
     },
   };
 }

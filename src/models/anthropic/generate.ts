@@ -6,7 +6,7 @@ import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
 import { clientKeeper, post, toolEncoder } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
-import { transcriptOf } from "./messages.ts";
+import { replayOf, transcriptOf } from "./messages.ts";
 
 type Fields = Omit<MessageCreateParamsStreaming, "messages">;
 
@@ -28,26 +28,25 @@ export async function generate(request: ModelRequest, outputTokens: number): Pro
   const baseURL = baseUrlOf(request, "https://api.anthropic.com").replace(/\/v1\/?$/, "");
   const maxTokens = request.settings.maxOutputTokens ?? outputTokens;
   const tools = encodeTools(request.tools);
-  const transcript = transcriptOf(request, tools);
   // Writing to the cache costs extra, and a summary's prompt is never sent twice.
   const cache_control = request.purpose === "turn" ? ({ type: "ephemeral" } as const) : undefined;
-  const response = await post(clientFor(request, baseURL), request, {
-    path: "/v1/messages",
-    fields: {
-      model,
-      stream: true,
-      max_tokens: maxTokens,
-      // One marker ends what all of an agent's sessions share; the other follows the last message.
-      system: instructions.trim()
-        ? [{ type: "text", text: instructions, cache_control }]
-        : undefined,
-      cache_control,
-      ...thinkingOf(request, maxTokens),
-    } satisfies Fields,
-    encoded: { tools, messages: transcript.json },
+  const fields: Fields = {
+    model,
+    stream: true,
+    max_tokens: maxTokens,
+    // One marker ends what all of an agent's sessions share; the other follows the last message.
+    system: instructions.trim() ? [{ type: "text", text: instructions, cache_control }] : undefined,
+    cache_control,
+    ...thinkingOf(request, maxTokens),
+  };
+  let prefix = "";
+  const response = await post(clientFor(request, baseURL), request, () => {
+    const transcript = transcriptOf(request, tools);
+    prefix = transcript.prefix;
+    return { path: "/v1/messages", fields, encoded: { tools, messages: transcript.json } };
   });
   const { blocks, ...answer } = await readAnswer(response, request);
-  return { ...answer, replay: transcript.replayOf(blocks) };
+  return { ...answer, replay: replayOf(blocks, prefix) };
 }
 
 function thinkingOf({ model, settings }: ModelRequest, maxTokens: number): Partial<Fields> {

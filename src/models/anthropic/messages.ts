@@ -10,8 +10,8 @@ type Signed = { prefix: string; blocks: { type: string }[] };
 
 export interface Transcript {
   json: string;
-  /** What to store with the answer to these messages. */
-  replayOf(blocks: ContentBlock[]): Json | undefined;
+  /** The digest that the answer's thinking is bound to. */
+  prefix: string;
 }
 
 /**
@@ -57,20 +57,18 @@ export function transcriptOf(request: ModelRequest, tools: string): Transcript {
   }
   endUserTurn();
 
-  return {
-    json: `[${messages.join()}]`,
-    replayOf(all) {
-      const blocks = all.filter((block) => block.type !== "text" || block.text.trim());
-      const isUnsigned = blocks.some((block) => block.type === "thinking" && !block.signature);
-      const thinks = blocks.map(({ type }) => type.endsWith("thinking"));
-      if (isUnsigned || !thinks.includes(true) || thinks.at(-1)) return undefined;
-      const kept = blocks.map((block) =>
-        block.type === "tool_use" ? { type: block.type } : block,
-      );
-      const signed: Signed = { prefix: prefix(), blocks: kept };
-      return signed;
-    },
-  };
+  return { json: `[${messages.join()}]`, prefix: prefix() };
+}
+
+/** What to store with the answer to a transcript that had this `prefix`. */
+export function replayOf(all: ContentBlock[], prefix: string): Json | undefined {
+  const blocks = all.filter((block) => block.type !== "text" || block.text.trim());
+  const isUnsigned = blocks.some((block) => block.type === "thinking" && !block.signature);
+  const thinks = blocks.map(({ type }) => type.endsWith("thinking"));
+  if (isUnsigned || !thinks.includes(true) || thinks.at(-1)) return undefined;
+  const kept = blocks.map((block) => (block.type === "tool_use" ? { type: block.type } : block));
+  const signed: Signed = { prefix, blocks: kept };
+  return signed;
 }
 
 function blocksOf(content: Content): object[] {

@@ -1,4 +1,5 @@
 import type { JsonObject, Usage } from "../../api/types.ts";
+import type { Awaitable } from "../../util/time.ts";
 import { decodeCalls } from "../arguments.ts";
 import { cutShort, reportedFailure } from "../failures.ts";
 import type { Preset } from "../presets.ts";
@@ -39,8 +40,9 @@ interface Chunk {
   tool_calls?: Delta["tool_calls"];
 }
 
+/** Call it as the request is sent, while its messages are still in memory. */
 export async function readAnswer(
-  response: Response,
+  response: Awaitable<Response>,
   request: ModelRequest,
   preset: Preset,
 ): Promise<ModelAnswer> {
@@ -81,7 +83,7 @@ export async function readAnswer(
     }
   }
 
-  const isDone = await readEvents<Chunk>(response, request, (chunk) => {
+  const isDone = await readEvents<Chunk>(await response, request, (chunk) => {
     const choice = chunk.choices?.[0];
     const usage = chunk.usage ?? chunk.x_groq?.usage;
     if (usage) request.onUsage(usageOf(usage));

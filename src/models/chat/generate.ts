@@ -4,7 +4,7 @@ import { settingOf } from "../../util/env.ts";
 import type { Preset } from "../presets.ts";
 import type { ModelAnswer, ModelRequest } from "../provider.ts";
 import { baseUrlOf } from "../settings.ts";
-import { clientKeeper, post } from "../wire.ts";
+import { clientKeeper, type Post, post } from "../wire.ts";
 import { readAnswer } from "./answer.ts";
 import { chatPost } from "./request.ts";
 
@@ -20,6 +20,6 @@ export async function generate(request: ModelRequest, preset: Preset): Promise<M
     ...Object.fromEntries(unwanted.map((name) => [name, null])),
     authorization: `Bearer ${request.apiKey}`,
   };
-  const response = await post(client, request, { ...chatPost(request, preset), headers });
-  return readAnswer(response, request, preset);
+  const describe = (): Post => ({ ...chatPost(request, preset), headers });
+  return readAnswer(post(client, request, describe), request, preset);
 }

@@ -27,7 +27,7 @@ export async function generate(request: ModelRequest): Promise<ModelAnswer> {
   const baseURL = baseUrlOf(request, "https://api.openai.com/v1");
   const reasons = !DOES_NOT_REASON.test(model);
   const maxTokens = settings.maxOutputTokens && Math.max(16, settings.maxOutputTokens);
-  const response = await post(clientFor(request, baseURL), request, {
+  const response = await post(clientFor(request, baseURL), request, () => ({
     path: "/responses",
     fields: {
       model,
@@ -40,6 +40,6 @@ export async function generate(request: ModelRequest): Promise<ModelAnswer> {
       temperature: !reasons || settings.reasoning === "none" ? settings.temperature : undefined,
     } satisfies ResponseCreateParamsStreaming,
     encoded: { tools: encodeTools(request.tools), input: JSON.stringify(inputOf(request)) },
-  });
+  }));
   return readAnswer(response, request, maxTokens);
 }

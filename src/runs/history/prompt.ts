@@ -3,10 +3,12 @@
 import type { JsonSchema } from "../../api/types.ts";
 import type { CatalogAgent, ToolContract } from "../../catalog/agent.ts";
 import { textOf } from "../../models/parts.ts";
-import { ModelError } from "../../models/provider.ts";
+import { ModelError, type Prompt } from "../../models/provider.ts";
+import type { Awaitable } from "../../util/time.ts";
 import type { RunJob } from "../job.ts";
 import type { Reply, RunModel } from "../model.ts";
 import type { RunStart } from "../state.ts";
+import type { HeldWindow } from "./room.ts";
 import { summarize } from "./summarize.ts";
 import { messagesIn, sizeOf, tokensIn, type Window, windowFor } from "./window.ts";
 
@@ -15,16 +17,22 @@ const NEARLY_FULL = 0.8;
 
 const toolTokens = new WeakMap<ToolContract[], number>();
 
+interface Asked {
+  window: HeldWindow;
+  tools: ToolContract[];
+  /** The largest of this model's and those of the models that come before it. */
+  largestContext: number;
+}
+
 /**
  * Asks for the next turn. Older turns are summarised first if need be, and again after an overflow.
- * Resolves to nothing if that spends the job's slice. `largestContext` is the largest of this
- * model's and those of the models that come before it.
+ * Resolves to nothing if that spends the job's slice.
  */
 export async function askWithHistory(
   job: RunJob,
   agent: CatalogAgent,
   model: RunModel,
-  { tools, largestContext }: { tools: ToolContract[]; largestContext: number },
+  { window, tools, largestContext }: Asked,
 ): Promise<Reply | undefined> {
   const { contextTokens, outputTokens, isGuess } = model.limits;
   const outputSchema = agent.output?.json;
@@ -37,38 +45,50 @@ export async function askWithHistory(
   const preamble = tokensIn(instructions) + tokensOfTools(tools);
   const room = Math.max(contextTokens - forAnswer - preamble, contextTokens / 8);
 
-  const whole = job.window();
-  let window = windowFor(whole, model.name);
-  // One failure of a large model must not cost it the detail that a small fallback has no room for.
-  const hasRoomElsewhere =
-    contextTokens < largestContext && sizeOf(whole, preamble) < largestContext * NEARLY_FULL;
-  const onlyFor = hasRoomElsewhere ? model.name : undefined;
+  const seen = (): Window => windowFor(window.read(), model.name);
+  const prompt: Prompt = {
+    hold: () => window.hold(),
+    read: () => messagesIn(seen()),
+    letGo: () => window.letGo(),
+  };
 
   /** Resolves to whether anything was old enough to summarise. */
   async function shorten(): Promise<boolean> {
-    const before = window;
-    for await (const event of summarize(before, room, model)) {
+    await window.hold();
+    // One failure of a large model must not cost it the detail that a small fallback has no room for.
+    const hasRoomElsewhere =
+      contextTokens < largestContext &&
+      sizeOf(window.read(), preamble) < largestContext * NEARLY_FULL;
+    const onlyFor = hasRoomElsewhere ? model.name : undefined;
+    let isShorter = false;
+    for await (const event of summarize(seen(), room, model)) {
       job.append(event.type === "summary" ? { ...event, onlyFor } : event);
       if (event.type !== "summary") continue;
-      window = windowFor(job.window(), model.name);
+      window.refresh();
+      isShorter = true;
       if (!job.slice.hasRoom()) break;
     }
-    return window !== before;
+    return isShorter;
   }
 
-  async function askForTurn(wasShortened: boolean): Promise<Reply | undefined> {
+  // Neither of these is `async`, since a function that waits keeps all that it has touched.
+  function askForTurn(wasShortened: boolean): Awaitable<Reply | undefined> {
     if (wasShortened && !job.slice.hasRoom()) return undefined;
-    if (!isGuess) demandFit(window, preamble, contextTokens);
-    const messages = messagesIn(window);
-    return model.ask({ purpose: "turn", instructions, tools, outputSchema, messages });
+    if (!isGuess) demandFit(seen(), preamble, contextTokens);
+    return model.ask({ purpose: "turn", instructions, tools, outputSchema, prompt });
   }
 
-  const isFull = sizeOf(window, preamble) > room * NEARLY_FULL;
-  return askForTurn(isFull && (await shorten())).catch(async (error: unknown) => {
+  const isFull = (): boolean => sizeOf(seen(), preamble) > room * NEARLY_FULL;
+
+  await window.hold();
+  const wasShortened = isFull() && (await shorten());
+  try {
+    return await askForTurn(wasShortened);
+  } catch (error) {
     const overflow = error instanceof ModelError && error.kind === "overflow";
     if (!overflow || !(await shorten())) throw error;
     return askForTurn(true);
-  });
+  }
 }
 
 /** The caller's additions are quoted line by line, so that none can pass for the agent's own. */

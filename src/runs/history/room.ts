@@ -1,35 +1,58 @@
-import type { ModelMessage } from "../../models/provider.ts";
 import { type Hold, waitForRoom } from "../../room/room.ts";
 import { weighText } from "../../util/weigh.ts";
 import type { RunJob } from "../job.ts";
+import type { Window } from "./window.ts";
 
-/** While a model is asked, its prompt is held as messages, as JSON and as bytes. */
+/** Until its request has been sent, a prompt is held as messages, as JSON and as bytes. */
 const COPIES = 3;
 const REQUEST_BYTES = 32 * 1024;
 const TOOL_BYTES = 1024;
-const MESSAGE_BYTES = 192;
-const VALUE_BYTES = 16;
 
-/** Waits, for as long as it takes, until the isolate has room to ask a model about the run's history. */
-export function roomForTurn(job: RunJob): Promise<Hold> {
+/**
+ * A turn's window, and its room in memory. Waiting for the model needs neither, so both are let go
+ * once the request has been sent, and taken again for a retry.
+ */
+export class HeldWindow implements Disposable {
+  readonly #job: RunJob;
+  #room: Hold | undefined;
+  #window: Window | undefined;
+
+  constructor(job: RunJob) {
+    this.#job = job;
+  }
+
+  /** Waits, for as long as it takes, until the isolate has room to ask a model about the window. */
+  async hold(): Promise<void> {
+    if (this.#window) return;
+    this.#room?.release();
+    const options = { patienceMs: Infinity, signal: this.#job.signal };
+    this.#room = await waitForRoom("turn", bytesOfTurn(this.#job), options);
+    this.refresh();
+  }
+
+  /** Keep it across an `await` only while it is held. */
+  read(): Window {
+    return this.#window ?? this.#job.window();
+  }
+
+  /** After a summary has been stored. */
+  refresh(): void {
+    this.#window = this.#job.window();
+  }
+
+  letGo(): void {
+    this.#window = undefined;
+    this.#room?.grow(REQUEST_BYTES - this.#room.bytes);
+  }
+
+  [Symbol.dispose](): void {
+    this.#room?.release();
+  }
+}
+
+function bytesOfTurn(job: RunJob): number {
   const { entries, summary } = job.window();
-  let prompt = sizeOf([job.state.instructions, summary]) + job.contracts().length * TOOL_BYTES;
-  for (const { message } of entries) prompt += sizeOfMessage(message);
-  const options = { patienceMs: Infinity, signal: job.signal };
-  return waitForRoom("turn", REQUEST_BYTES + COPIES * prompt, options);
-}
-
-/** Its role, IDs and names count as `MESSAGE_BYTES`. */
-function sizeOfMessage(message: ModelMessage): number {
-  let bytes = MESSAGE_BYTES + sizeOf(message.content);
-  if (message.role !== "assistant") return bytes;
-  for (const { input } of message.toolCalls ?? []) bytes += MESSAGE_BYTES + sizeOf(input);
-  return bytes + sizeOf(message.replay);
-}
-
-/** A history is mostly text, so this comes near `weigh` without writing it all out. */
-function sizeOf(value: unknown): number {
-  if (typeof value === "string") return weighText(value);
-  if (typeof value !== "object" || value === null) return 0;
-  return Object.values(value).reduce((sum, member) => sum + sizeOf(member), VALUE_BYTES);
+  const preamble = weighText(job.state.instructions ?? "") + job.contracts().length * TOOL_BYTES;
+  const history = entries.reduce((sum, { bytes }) => sum + bytes, weighText(summary?.text ?? ""));
+  return REQUEST_BYTES + COPIES * (preamble + history);
 }

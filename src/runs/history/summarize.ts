@@ -69,7 +69,7 @@ function askForNotes(model: RunModel, notes: string, piece: string, room: number
   return model.ask({
     purpose: "summary",
     instructions: `${SUMMARY_INSTRUCTIONS} Use ${words} words at most.`,
-    messages: [{ role: "user", content }],
+    prompt: { read: () => [{ role: "user", content }] },
     tools: [],
   });
 }

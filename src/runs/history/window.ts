@@ -4,10 +4,13 @@ import { Buffer } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { textOf } from "../../models/parts.ts";
 import type { ModelMessage } from "../../models/provider.ts";
+import { weighText } from "../../util/weigh.ts";
 import { type Position, type RunState, type Summary, summariesOf } from "../state.ts";
 import { messagesOf, type ResultSource } from "./messages.ts";
 
 const BYTES_PER_TOKEN = 3.5;
+const MESSAGE_BYTES = 192;
+const VALUE_BYTES = 16;
 
 /** The most that a window holds of images and files, which take far more memory than tokens. */
 const MAX_DATA_CHARS = 16_000_000;
@@ -23,6 +26,8 @@ export interface Entry {
   position: Position;
   message: ModelMessage;
   tokens: number;
+  /** What it takes in memory. */
+  bytes: number;
 }
 
 export interface Window {
@@ -100,7 +105,7 @@ function extendWindow(
     const from = summary?.until[0] === job ? summary.until[1] : 0;
     for (const [index, message, { opens }] of messagesOf(state, source, from)) {
       if (opens) closeUnanswered(entries, message);
-      entries.push({ position: [job, index], message, tokens: tokensOf(message) });
+      entries.push(entryOf([job, index], message));
       if (dataCharsOf(message) > 0) leaveOutOldData(entries);
     }
   }
@@ -120,8 +125,7 @@ function closeUnanswered(entries: Entry[], next?: ModelMessage): void {
     entries.splice(index);
     closeUnanswered(entries);
   } else {
-    const { position } = entries.at(-1) as Entry;
-    entries.push({ position, message: UNANSWERED, tokens: tokensOf(UNANSWERED) });
+    entries.push(entryOf((entries.at(-1) as Entry).position, UNANSWERED));
   }
 }
 
@@ -133,10 +137,8 @@ function leaveOutOldData(entries: Entry[]): void {
     const { message } = entry;
     if (message.role === "assistant" || dataCharsOf(message) === 0) continue;
     chars -= dataCharsOf(message);
-    entries[index] = {
-      ...entry,
-      message: { ...message, content: textOf(message.content, LEFT_OUT) },
-    };
+    const shorter = { ...message, content: textOf(message.content, LEFT_OUT) };
+    entries[index] = { ...entry, message: shorter, bytes: bytesOf(shorter) };
   }
 }
 
@@ -185,6 +187,25 @@ export function sizeOf({ summary, entries, reportedTokens }: Window, preamble: n
 /** An estimate that errs on the high side. */
 export function tokensIn(text: string): number {
   return Buffer.byteLength(text) / BYTES_PER_TOKEN;
+}
+
+function entryOf(position: Position, message: ModelMessage): Entry {
+  return { position, message, tokens: tokensOf(message), bytes: bytesOf(message) };
+}
+
+/** Its role, IDs and names count as `MESSAGE_BYTES`. */
+function bytesOf(message: ModelMessage): number {
+  let bytes = MESSAGE_BYTES + bytesIn(message.content);
+  if (message.role !== "assistant") return bytes;
+  for (const { input } of message.toolCalls ?? []) bytes += MESSAGE_BYTES + bytesIn(input);
+  return bytes + bytesIn(message.replay);
+}
+
+/** A history is mostly text, so this comes near `weigh` without writing it all out. */
+function bytesIn(value: unknown): number {
+  if (typeof value === "string") return weighText(value);
+  if (typeof value !== "object" || value === null) return 0;
+  return Object.values(value).reduce((sum, member) => sum + bytesIn(member), VALUE_BYTES);
 }
 
 function tokensOf(message: ModelMessage): number {

@@ -4,7 +4,10 @@ import { createModels } from "../../../src/models/models.ts";
 export const KEY = "a-secret-of-mine";
 
 /** Asks `mine/a` of `provider`. `seen` gets the attempts, the text and what was discarded. */
-export function ask(provider, { limits, ...generation } = {}) {
+export function ask(
+  provider,
+  { limits, messages = [{ role: "user", content: "Hi" }], ...generation } = {},
+) {
   const seen = { attempts: 0, text: "", discarded: [] };
   const mine = {
     keyName: "MY_KEY",
@@ -14,7 +17,7 @@ export function ask(provider, { limits, ...generation } = {}) {
   const answer = createModels({ mine }, resolveLimits({ retryDelayMs: 1, ...limits })).generate({
     model: "Mine/a",
     instructions: "",
-    messages: [{ role: "user", content: "Hi" }],
+    prompt: { read: () => messages },
     tools: [],
     settings: {},
     purpose: "turn",
