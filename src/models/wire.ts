@@ -31,8 +31,8 @@ export interface Post {
   path: string;
   /** The agent's `providerOptions` go over these, and a `null` among them removes a field. */
   fields: object;
-  /** Fields that are JSON already. Empty ones are left out. */
-  encoded: Record<string, string>;
+  /** Fields that are JSON already, or lists of it. An empty string is left out. */
+  encoded: Record<string, string | string[]>;
   headers?: Record<string, string | null>;
 }
 
@@ -123,9 +123,16 @@ export function bodyOf({ settings, provider }: ModelRequest, { fields, encoded }
     // A summary's request has no tools, and `tool_choice` and its like are then refused.
     ([name, value]) => value !== null && (encoded.tools || !/^(parallel_)?tool_/.test(name)),
   );
-  let body = JSON.stringify(Object.fromEntries(given)).slice(0, -1);
-  for (const [name, json] of Object.entries(encoded)) if (json) body += `,"${name}":${json}`;
-  body += "}";
+  // A history is large, so it is copied only once.
+  const pieces = [JSON.stringify(Object.fromEntries(given)).slice(0, -1)];
+  for (const [name, json] of Object.entries(encoded)) {
+    if (typeof json !== "string") {
+      pieces.push(`,"${name}":[`);
+      for (const [index, item] of json.entries()) pieces.push(index > 0 ? "," : "", item);
+      pieces.push("]");
+    } else if (json) pieces.push(`,"${name}":`, json);
+  }
+  const body = [...pieces, "}"].join("");
   if (!body.includes("\\ud")) return body;
   return body.replace(HALF_PAIR, (all, half) => (half ? "\uFFFD" : all));
 }

@@ -4,6 +4,7 @@
 import type { AssistantMessage, RunEvent, SessionEvent } from "../api/types.ts";
 import type { JobState } from "../calls/job.ts";
 import { type CallRecord, haltsCall, type Stamped, viewCall } from "../calls/state.ts";
+import { deltasAt } from "./deltas.ts";
 import { publicMessage, turnMessage } from "./history/messages.ts";
 import { type Sight, withinSight } from "./shown.ts";
 import {
@@ -94,14 +95,15 @@ export function* followEvents(
     while (index >= events.length) yield undefined;
     const event = events[index] as Stamped<StoredRunEvent>;
     if (event.type === "run.steered" && event.messageId === since) since = undefined;
-    if (event.type === "text" && since) {
-      id += event.deltas.length;
+    const deltas = deltasAt(events, index);
+    if (deltas && since) {
+      id += deltas.length;
       continue;
     }
-    if (event.type === "text") {
+    if (deltas) {
       let sent = 0;
-      while (sent < event.deltas.length || index === events.length - 1) {
-        const delta = event.deltas[sent];
+      while (sent < deltas.length || index === events.length - 1) {
+        const delta = deltas[sent];
         if (delta !== undefined) sent++;
         yield delta === undefined ? undefined : [++id, { type: "text", delta }];
       }

@@ -111,6 +111,8 @@ export type StoredRunEvent =
   /** The tools that the agent's `toolFilter` let through. */
   | { type: "run.filtered"; tools: string[] }
   | { type: "text"; deltas: string[] }
+  /** Stands for a `text` with which the next event, a turn, ends. See `deltas.ts`. */
+  | { type: "text.lengths"; lengths: number[] }
   | { type: "reasoning"; text: string }
   /** `skip` passes over event numbers that listeners may have seen for text that a crash lost. */
   | { type: "text.reset"; skip?: number }

@@ -43,7 +43,7 @@ export async function generate(request: ModelRequest, outputTokens: number): Pro
   const response = await post(clientFor(request, baseURL), request, () => {
     const transcript = transcriptOf(request, tools);
     prefix = transcript.prefix;
-    return { path: "/v1/messages", fields, encoded: { tools, messages: transcript.json } };
+    return { path: "/v1/messages", fields, encoded: { tools, messages: transcript.messages } };
   });
   const { blocks, ...answer } = await readAnswer(response, request);
   return { ...answer, replay: replayOf(blocks, prefix) };

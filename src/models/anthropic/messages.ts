@@ -9,7 +9,8 @@ import type { ModelRequest } from "../provider.ts";
 type Signed = { prefix: string; blocks: { type: string }[] };
 
 export interface Transcript {
-  json: string;
+  /** Each as JSON. */
+  messages: string[];
   /** The digest that the answer's thinking is bound to. */
   prefix: string;
 }
@@ -57,7 +58,7 @@ export function transcriptOf(request: ModelRequest, tools: string): Transcript {
   }
   endUserTurn();
 
-  return { json: `[${messages.join()}]`, prefix: prefix() };
+  return { messages, prefix: prefix() };
 }
 
 /** What to store with the answer to a transcript that had this `prefix`. */

@@ -55,14 +55,15 @@ export async function readAnswer(
   let isRefusal = false;
   let counted: ChatUsage | undefined;
 
-  function add({ content, refusal, tool_calls, ...thoughts }: Delta): void {
-    addThoughts(thoughts);
-    const pieces = Array.isArray(content)
-      ? content.map((part) => (part.type === "text" ? part.text : ""))
-      : [content];
-    const text = [...pieces, refusal].map(keep).join("");
+  function add(delta: Delta): void {
+    const { content, refusal, tool_calls } = delta;
+    addThoughts(delta);
+    const said = Array.isArray(content)
+      ? content.map((part) => keep(part.type === "text" ? part.text : "")).join("")
+      : keep(content);
+    const text = said + keep(refusal);
     if (text) visible.write(text);
-    for (const delta of tool_calls ?? []) addDelta(drafts, delta, request.tools, keep);
+    for (const call of tool_calls ?? []) addDelta(drafts, call, request.tools, keep);
     isRefusal ||= Boolean(refusal);
     hasBegun ||= text !== "" || drafts.length > 0;
   }

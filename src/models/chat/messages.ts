@@ -19,8 +19,8 @@ const BRIDGE = JSON.stringify({ role: "assistant", content: "Noted." });
 /** The turns of earlier runs are sent with every request, and are encoded once. */
 const encoded = new WeakMap<ModelTurn, { step: AssistantStep; preset: Preset; json: string }>();
 
-/** The `messages` field, as JSON. */
-export function messagesOf(request: ModelRequest, preset: Preset): string {
+/** The items of the `messages` field, as JSON. */
+export function messagesOf(request: ModelRequest, preset: Preset): string[] {
   const { instructions, model } = request;
   const steps = stepsOf(request, preset.callId);
   const runStart = steps.findLastIndex((step) => step.role === "user" && !step.midRun);
@@ -48,7 +48,7 @@ export function messagesOf(request: ModelRequest, preset: Preset): string {
     if (strictTurns && step.calls.length > 0) messages.push(BRIDGE);
     messages.push(userMessage(said, preset));
   });
-  return `[${messages.join()}]`;
+  return messages;
 }
 
 function earlierTurnOf(step: AssistantStep, preset: Preset): string {

@@ -1,4 +1,4 @@
-import { type Hold, waitForRoom } from "../../room/room.ts";
+import { type Hold, hasRoom, waitForRoom } from "../../room/room.ts";
 import { weighText } from "../../util/weigh.ts";
 import type { RunJob } from "../job.ts";
 import type { Window } from "./window.ts";
@@ -25,9 +25,11 @@ export class HeldWindow implements Disposable {
   async hold(): Promise<void> {
     if (this.#window) return;
     this.#room?.release();
+    const bytes = this.#weigh();
+    if (!hasRoom("turn", bytes)) this.#window = undefined;
     const options = { patienceMs: Infinity, signal: this.#job.signal };
-    this.#room = await waitForRoom("turn", bytesOfTurn(this.#job), options);
-    this.refresh();
+    this.#room = await waitForRoom("turn", bytes, options);
+    this.#window = this.read();
   }
 
   /** Keep it across an `await` only while it is held. */
@@ -48,11 +50,14 @@ export class HeldWindow implements Disposable {
   [Symbol.dispose](): void {
     this.#room?.release();
   }
-}
 
-function bytesOfTurn(job: RunJob): number {
-  const { entries, summary } = job.window();
-  const preamble = weighText(job.state.instructions ?? "") + job.contracts().length * TOOL_BYTES;
-  const history = entries.reduce((sum, { bytes }) => sum + bytes, weighText(summary?.text ?? ""));
-  return REQUEST_BYTES + COPIES * (preamble + history);
+  /** Reads the window, and gives what a request with it takes. */
+  #weigh(): number {
+    this.refresh();
+    const { entries, summary } = this.read();
+    const { instructions = "" } = this.#job.state;
+    const preamble = weighText(instructions) + this.#job.contracts().length * TOOL_BYTES;
+    const history = entries.reduce((sum, { bytes }) => sum + bytes, weighText(summary?.text ?? ""));
+    return REQUEST_BYTES + COPIES * (preamble + history);
+  }
 }

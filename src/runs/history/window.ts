@@ -74,10 +74,12 @@ export class History {
       const window = { summary, entries: [], reportedTokens: 0 };
       known = { first, before: summary?.until[0] ?? first, window };
     }
-    const unread = known.before < job ? runs.between(known.before, job - 1) : [];
-    const window = extendWindow(known.window, unread, runs);
-    this.#known = new WeakRef({ first, before: job, window });
-    return extendWindow(window, [[job, run]], runs);
+    if (known.before < job) {
+      const window = extendWindow(known.window, runs.between(known.before, job - 1), runs);
+      known = { first, before: job, window };
+    }
+    this.#known = new WeakRef(known);
+    return extendWindow(known.window, [[job, run]], runs);
   }
 }
 

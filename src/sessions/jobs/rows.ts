@@ -4,6 +4,7 @@ import type { Limits } from "../../api/limits.ts";
 import type { JobState } from "../../calls/job.ts";
 import type { Stamped } from "../../calls/state.ts";
 import type { Hold } from "../../room/room.ts";
+import { withoutRepeatedText } from "../../runs/deltas.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
 import { ifSmall } from "../../runs/state.ts";
 import type { Steer } from "../../runs/steering.ts";
@@ -49,7 +50,7 @@ export class JobRows {
     const { store, queue, journal } = this.#log;
     const first = this.#first;
     if (first.type === "run.started") queue.join(this.#number, first);
-    store.write(firstRowOf(this.#number), first.type, first);
+    this.#next = store.write(firstRowOf(this.#number), first.type, first);
     for (const key of keysOf(first)) store.setKey(key, this.#number);
     if (journal.isKept) for (const event of openingEvents(stateOf([first]))) journal.add(event);
   }
@@ -70,7 +71,7 @@ export class JobRows {
       if (event.type === "run.ended") queue.leave(this.#number);
       if (published) for (const news of laterEvents(published, event)) journal.add(news);
     }
-    this.#next = store.write(row, (events.at(-1) as JobEvent).type, events);
+    this.#next = store.write(row, (events.at(-1) as JobEvent).type, withoutRepeatedText(events));
     this.#published = published;
   }
 

@@ -5,6 +5,7 @@ import { Buffer } from "node:buffer";
 import { ApiError } from "../../api/errors.ts";
 import { fingerprintOfKey } from "../../auth/keys.ts";
 import { whileRead } from "../../room/streams.ts";
+import { deltasAt } from "../../runs/deltas.ts";
 import { CHUNK_CHARS, frameOf } from "../../runs/feed.ts";
 import type { Sight } from "../../runs/shown.ts";
 import { laterEvents, openingEvents } from "../jobs/publish.ts";
@@ -98,10 +99,10 @@ function addEarlierJobs(log: Log): void {
     const [first, ...rest] = events;
     const state = stateOf([first]);
     for (const event of openingEvents(state)) journal.add(event);
-    for (const stored of rest) {
+    for (const [index, stored] of rest.entries()) {
       for (const event of laterEvents(state, stored)) journal.add(event);
-      if (stored.type !== "text") continue;
-      for (const delta of stored.deltas) journal.addText(state.origin.runId as string, delta);
+      for (const delta of deltasAt(rest, index) ?? [])
+        journal.addText(state.origin.runId as string, delta);
     }
   }
 }

@@ -61,6 +61,25 @@ describe.each(["openai", "anthropic", "compatible"])("%s", (agent) => {
     await eventually(() => models.requests[0].isClosed).toBe(true);
   });
 
+  test("a request states its length, and a redirect or a retry gets all of it again", async () => {
+    const input = "Grüße, 世界. ".repeat(5000);
+    const path = { openai: "responses", anthropic: "v1/messages" }[agent] ?? "chat/completions";
+    const headers = { location: `${models.url}/${agent}/${path}` };
+    models.queue = [{ status: 500 }, { status: 308, headers }, { status: 308, headers }];
+    expect((await post("runs", { agent, input })).text).toBe("Done.");
+    const [first, ...others] = models.requests;
+    expect(JSON.stringify(first.body)).toContain(input);
+    expect(others.map(({ body }) => body)).toEqual(Array(3).fill(first.body));
+    const length = Buffer.byteLength(JSON.stringify(first.body));
+    expect(first.headers["content-length"]).toBe(`${length}`);
+  });
+
+  test("a server that refuses a large request before reading it is heard", async () => {
+    models.turnAway = 403;
+    const { error } = await post("runs", { agent, input: "word ".repeat(60_000) });
+    expect(error.message).toContain("HTTP 403");
+  });
+
   test("a cancel closes the connection", async () => {
     models.script = () => ({ text, fault: "hang" });
     const { sessionId, runId } = await post("runs", { agent, input: "Hi", mode: "background" });

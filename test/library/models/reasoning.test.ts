@@ -10,7 +10,7 @@ test("OpenRouter is sent a turn's reasoning for as long as its run lasts, steere
   });
   const said = (midRun) => ({ role: "user", content: "Hi", midRun });
   const sent = (...messages) =>
-    JSON.parse(messagesOf({ provider: "openrouter", model: "m", messages }, {}))
+    JSON.parse(`[${messagesOf({ provider: "openrouter", model: "m", messages }, {})}]`)
       .flatMap(({ reasoning_details = [] }) => reasoning_details)
       .map(({ text }) => text);
 

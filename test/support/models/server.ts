@@ -20,11 +20,14 @@ export const MODEL_KEY = "model-key-for-tests-0123456789";
  *   the fraction `at` of its events, and `gapMs` slows it down.
  * - `{ events }` streams those, and `{ raw }` those pieces of text or bytes.
  * - `{ status, body, headers }` answers so, and `{ overflow: true }` says that the context is full.
+ *
+ * While `turnAway` is a status, every request gets that before its body is read.
  */
 export async function startModelServer(script = () => ({ text: "Done." })) {
   const models = { script, queue: [], requests: [], refusals: [] };
 
   async function serve(incoming, response) {
+    if (models.turnAway) return response.writeHead(models.turnAway).end();
     const [, provider] = incoming.url.split("/");
     const api = { openai: responses, anthropic: messages }[provider] ?? chat;
     const { headers } = incoming;
@@ -86,7 +89,8 @@ export async function startModelServer(script = () => ({ text: "Done." })) {
   return Object.assign(models, {
     url,
     vars,
-    reset: () => Object.assign(models, { script, queue: [], requests: [], refusals: [] }),
+    reset: () =>
+      Object.assign(models, { script, queue: [], requests: [], refusals: [], turnAway: 0 }),
     close() {
       server.closeAllConnections();
       server.close();
