@@ -66,7 +66,7 @@ export function newInvocation(
   const pacer =
     options.progress && new ProgressPacer(options.progress, secrets, options.progressPauseMs);
   const progress = pacer?.report ?? (() => {});
-  const ofCall = { tool: tool.name, callId, sessionId, runId, context, progress, mcp };
+  const { env, caller, traceId, traceparent, meta } = baseContext(scope, options.meta);
   const call: Invocation = {
     tool,
     input: options.input,
@@ -79,7 +79,20 @@ export function newInvocation(
     cancel,
     pacer,
     secrets,
-    ctx: Object.assign(baseContext(scope, options.meta), ofCall),
+    ctx: {
+      env,
+      caller,
+      traceId,
+      traceparent,
+      meta,
+      tool: tool.name,
+      callId,
+      sessionId,
+      runId,
+      context,
+      progress,
+      mcp,
+    },
   };
   const { connection } = tool;
   // A plain read has no intent or approval to come before, so `withToken` finds out soon enough.

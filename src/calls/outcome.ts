@@ -17,7 +17,7 @@ import {
   stringifyExact,
 } from "../util/json.ts";
 import { within } from "../util/time.ts";
-import { weighJson } from "../util/weigh.ts";
+import { isHeavierThan } from "../util/weigh.ts";
 import { type Invocation, runToolCode } from "./invocation.ts";
 import type { Answer } from "./user-code.ts";
 
@@ -191,7 +191,7 @@ function asParsed(call: Invocation, json: string, rich: boolean): Outcome {
     return invalid(call, `it is nested more than ${MAX_DEPTH} levels deep`);
   }
   const { parsedBytes } = call.limits;
-  if (weighJson(json) > parsedBytes) {
+  if (isHeavierThan(json, parsedBytes)) {
     const message = `The output has so many objects and values that, parsed, it is larger than the limit of ${parsedBytes} bytes.`;
     return withoutOutput(call.tool.effect, { code: "output_too_large", message });
   }

@@ -53,7 +53,7 @@ export function baseContext({ env, caller, trace }: Scope, meta: JsonObject = {}
   return { env, caller, traceId: trace.traceId, traceparent: traceparentOf(trace), meta };
 }
 
-/** Never rejects. Code that answers at once costs no timer. */
+/** Never rejects. `ctx` must be new, since the code is given it. Answering at once costs no timer. */
 export function runUserCode<Context extends PlainContext, T>(
   ctx: Context,
   code: (ctx: Context & BaseContext) => Awaitable<T>,
@@ -80,12 +80,7 @@ export function runUserCode<Context extends PlainContext, T>(
 
   let result: Awaitable<T>;
   try {
-    result = code({
-      ...ctx,
-      get signal() {
-        return stopper.signal;
-      },
-    });
+    result = code(withSignal(ctx, stopper));
   } catch (error) {
     return failed(error);
   }
@@ -101,6 +96,28 @@ export function runUserCode<Context extends PlainContext, T>(
     stopper.stop(cause);
     return { noAnswer: cause, late: answer };
   });
+}
+
+const STOPPER = Symbol("stopper");
+
+/**
+ * Every `ctx` shares this getter. V8 keeps each new one among its long-lived objects, and with it
+ * all that it can reach, so a getter for each call would make every request dear to collect.
+ */
+const SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [STOPPER]: Stopper }) {
+    return this[STOPPER].signal;
+  },
+};
+
+function withSignal<Context extends PlainContext>(
+  ctx: Context,
+  stopper: Stopper,
+): Context & BaseContext {
+  Object.defineProperty(ctx, STOPPER, { value: stopper });
+  return Object.defineProperty(ctx, "signal", SIGNAL) as Context & BaseContext;
 }
 
 /** What stands behind `ctx.signal`. An `AbortController` costs CPU, so it is made on first use. */

@@ -84,7 +84,7 @@ export class Calls {
     const isPlainRead =
       effect === "read" && call.sessionId === undefined && !definition.deferred && !call.isLogged;
     if (isPlainRead && !canWait(call.tool))
-      return readInRoom(() => this.#makeHere(scope, call, unloggedId())) as Promise<Call>;
+      return (await readInRoom(() => this.#makeHere(scope, call, unloggedId()))) as Call;
 
     const request = requestOf(scope, call);
     if (isPlainRead) {

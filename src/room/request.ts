@@ -29,11 +29,15 @@ export function roomOf(incoming: Incoming): RequestRoom {
 }
 
 class RequestRoom {
+  /** Of the body, in bytes. */
+  readonly statedLength: number | undefined;
   readonly #incoming: Incoming;
   #request: Hold | undefined;
   #body: Hold | undefined;
 
   constructor(incoming: Incoming) {
+    const stated = incoming.raw.headers.get("content-length");
+    this.statedLength = stated === null ? undefined : Number(stated);
     this.#incoming = incoming;
   }
 
@@ -51,9 +55,9 @@ class RequestRoom {
   /** Runs `read` when there is room for the body's bytes and its text. */
   upload<T>({ bodyBytes }: Limits, read: () => Promise<T>): Promise<T> {
     const { raw } = this.#incoming;
-    const stated = raw.headers.get("content-length");
-    if (stated === null) return raw.body ? this.#uploadUnstated(raw.body, bodyBytes, read) : read();
-    const bytes = Number(stated);
+    const bytes = this.statedLength;
+    if (bytes === undefined)
+      return raw.body ? this.#uploadUnstated(raw.body, bodyBytes, read) : read();
     if (bytes <= INCLUDED_BYTES || bytes > bodyBytes) return read();
     return this.#reserve(bytes).then(() => inTime(read()));
   }

@@ -58,7 +58,8 @@ const LEASE_MS = 5000;
 const RENEW_MS = 1000;
 const QUIET = MiB;
 
-const holds = new Set<Hold>();
+/** Not a `Set`, which makes a new table each time that it empties. */
+const holds: Hold[] = [];
 const tallies = Object.fromEntries(STAGES.map((stage) => [stage, { all: 0, small: 0 }])) as Record<
   Stage,
   { all: number; small: number }
@@ -70,6 +71,8 @@ let sweptAt = 0;
 export class Hold implements Disposable {
   readonly #stage: Stage;
   #bytes = 0;
+  /** Where it is in `holds`, while it is counted. */
+  #place = -1;
   #renewedAt = 0;
   #timer: ReturnType<typeof setInterval> | undefined;
   #isReleased = false;
@@ -89,7 +92,7 @@ export class Hold implements Disposable {
     this.#uncount();
     this.#bytes += bytes;
     this.#renewedAt = Date.now();
-    holds.add(this);
+    this.#place = holds.push(this) - 1;
     this.#tally(1);
     if (total > QUIET) this.#timer ??= setInterval(() => this.grow(0), RENEW_MS);
   }
@@ -117,11 +120,16 @@ export class Hold implements Disposable {
     const now = Date.now();
     if (Math.abs(now - sweptAt) < RENEW_MS) return;
     sweptAt = now;
-    for (const hold of holds) if (now - hold.#renewedAt > LEASE_MS) hold.#uncount();
+    for (const hold of [...holds]) if (now - hold.#renewedAt > LEASE_MS) hold.#uncount();
   }
 
   #uncount(): void {
-    if (holds.delete(this)) this.#tally(-1);
+    if (this.#place < 0) return;
+    const last = holds.pop() as Hold;
+    if (last !== this) holds[this.#place] = last;
+    last.#place = this.#place;
+    this.#place = -1;
+    this.#tally(-1);
   }
 
   #tally(sign: 1 | -1): void {

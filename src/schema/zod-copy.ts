@@ -24,8 +24,10 @@ export class Parse {
   }
 }
 
-/** Stands in for a schema, and decides whether and how `run` parses a value with it. */
-type Guard = (payload: Payload, parse: Parse, run: (payload: Payload) => Parsed) => Parsed;
+type Context = z.core.ParseContextInternal & { parse: Parse };
+
+/** Stands in for a schema, and decides whether and how a value is parsed with it. */
+type Guard = (payload: Payload, context: Context, inner: Zod["_zod"]) => Parsed;
 
 /** zod starts every async refinement at once, and each holds a chain of promises. */
 const SIZE_OF_WAITING = 10;
@@ -113,12 +115,8 @@ const Guarded = $constructor<Zod, GuardDef>("Guarded", (self, def) => {
   }
   let inner: Zod | undefined;
   self._zod.parse = (payload, context) => {
-    const { parse } = context as unknown as { parse: Parse };
-    const result = def.guard(payload, parse, (given) => {
-      inner ??= def.inner();
-      return inner._zod.run(given, context);
-    });
-    return after(result, (parsed) => cutShort(parsed, parse));
+    inner ??= def.inner();
+    return after(def.guard(payload, context as Context, inner._zod), cutShort, context as Context);
   };
 });
 
@@ -126,19 +124,21 @@ function guarded(inner: () => Zod, guard: Guard): Zod {
   return new Guarded({ type: "custom", inner, guard });
 }
 
-const list: Guard = (payload, parse, run) => {
+const list: Guard = (payload, context, inner) => {
+  const { parse } = context;
   const outer = parse.listIssues;
   parse.listIssues = payload.issues;
-  const result = run(payload);
+  const result = inner.run(payload, context);
   parse.listIssues = outer;
   return result;
 };
 
 /** Once a list has enough issues, its other members are passed over. `cutShort` then ends it. */
-const member: Guard = (payload, parse, run) => {
+const member: Guard = (payload, context, inner) => {
+  const { parse } = context;
   if (hasEnough(parse.listIssues)) return payload;
   parse.budget.spend(1);
-  const result = run(payload);
+  const result = inner.run(payload, context);
   if (result instanceof Promise) {
     // If the budget ends the parse here, nobody else will listen.
     result.catch(() => {});
@@ -149,30 +149,35 @@ const member: Guard = (payload, parse, run) => {
 
 /** zod keeps the issues of every branch, nested as deep as the value. Only the closest are kept. */
 function union(branches: number): Guard {
-  return (payload, parse, run) => {
-    parse.budget.spend(branches * (typeof payload.value === "object" ? STEPS_PER_BRANCH : 1));
-    return after(run(payload), (parsed) => {
-      const [issue] = parsed.issues;
-      if (issue?.code !== "invalid_union" || issue.path?.length) return parsed;
-      const errors = issue.errors as z.core.$ZodIssue[][];
-      if (errors.length === 0) return parsed;
-      parse.budget.spend(errors.flat().length * STEPS_PER_ISSUE);
-      const issues = closest(errors.map(problemsOf)).map(({ path, message, kind }): RawIssue => {
-        return { code: "custom", input: undefined, path: [...path], message, params: { kind } };
-      });
-      parsed.issues.splice(0, 1, ...issues);
-      return parsed;
-    });
+  return (payload, context, inner) => {
+    context.parse.budget.spend(
+      branches * (typeof payload.value === "object" ? STEPS_PER_BRANCH : 1),
+    );
+    return after(inner.run(payload, context), keepClosest, context);
   };
 }
 
+function keepClosest(parsed: Payload, { parse }: Context): Payload {
+  const [issue] = parsed.issues;
+  if (issue?.code !== "invalid_union" || issue.path?.length) return parsed;
+  const errors = issue.errors as z.core.$ZodIssue[][];
+  if (errors.length === 0) return parsed;
+  parse.budget.spend(errors.flat().length * STEPS_PER_ISSUE);
+  const issues = closest(errors.map(problemsOf)).map(({ path, message, kind }): RawIssue => {
+    return { code: "custom", input: undefined, path: [...path], message, params: { kind } };
+  });
+  parsed.issues.splice(0, 1, ...issues);
+  return parsed;
+}
+
 /** zod merges the two sides by comparing each key of an object with each other one. */
-const intersection: Guard = (payload, parse, run) => {
+const intersection: Guard = (payload, context, inner) => {
+  const { parse } = context;
   const outer = parse.isInIntersection;
   parse.budget.spend(2 * STEPS_PER_BRANCH);
   if (!outer) chargeForMerging(payload.value, parse.budget);
   parse.isInIntersection = true;
-  const result = run(payload);
+  const result = inner.run(payload, context);
   parse.isInIntersection = outer;
   return result;
 };
@@ -187,28 +192,30 @@ function chargeForMerging(value: unknown, budget: Budget): void {
 /** Where a schema recurses, each object is parsed once, however many branches lead to it. */
 function onceEach(schema: Zod): Guard {
   const key = { schema };
-  return (payload, { budget }, run) => {
+  return (payload, context, inner) => {
+    const { budget } = context.parse;
     const { value } = payload;
     budget.spend(STEPS_PER_BRANCH);
-    if (typeof value !== "object") return run(payload);
-    const result = budget.once(key, value, () => run({ value, issues: [] }));
-    return after(result, (parsed) => {
+    if (typeof value !== "object") return inner.run(payload, context);
+    const result = budget.once(key, value, () => inner.run({ value, issues: [] }, context));
+    const adopt = (parsed: Payload): Payload => {
       payload.value = parsed.value;
       payload.aborted ||= parsed.aborted;
       // zod adds to an issue's path as it goes up, so each reader gets its own.
       for (const issue of parsed.issues)
         payload.issues.push({ ...issue, path: [...(issue.path ?? [])] });
       return payload;
-    });
+    };
+    return after(result, adopt, context);
   };
 }
 
 /** `z.coerce.number()` makes a number of text, and so does a record whose keys are numbers. */
-const keepDigits: Guard = (payload, _parse, run) => {
+const keepDigits: Guard = (payload, context, inner) => {
   const { value } = payload;
   const texts = isObject(value) ? Object.keys(value) : typeof value === "string" ? [value] : [];
   const inexact = texts.find((text) => !Number.isNaN(Number(text)) && !isExact(text));
-  if (inexact === undefined) return run(payload);
+  if (inexact === undefined) return inner.run(payload, context);
   payload.issues.push({ code: "custom", input: value, message: describeInexact(inexact) });
   return payload;
 };
@@ -218,10 +225,10 @@ function hasEnough(issues: RawIssue[]): boolean {
 }
 
 /** The last issue is one that nothing forgives, and that stops refinements of a half-parsed value. */
-function cutShort(parsed: Payload, { budget }: Parse): Payload {
+function cutShort(parsed: Payload, { parse }: Context): Payload {
   const { issues } = parsed;
   if (issues.length === 0) return parsed;
-  budget.spend(issues.length * STEPS_PER_BRANCH);
+  parse.budget.spend(issues.length * STEPS_PER_BRANCH);
   if (!hasEnough(issues)) return parsed;
   issues.length = MAX_PROBLEMS;
   const path = [...(issues.at(-1)?.path ?? [])];
@@ -229,8 +236,15 @@ function cutShort(parsed: Payload, { budget }: Parse): Payload {
   return parsed;
 }
 
-function after(result: Parsed, next: (parsed: Payload) => Payload): Parsed {
-  return result instanceof Promise ? result.then(next) : next(result);
+/** `context` is passed on, since a closure for each member of a long list would be much garbage. */
+function after(
+  result: Parsed,
+  next: (parsed: Payload, context: Context) => Payload,
+  context: Context,
+): Parsed {
+  return result instanceof Promise
+    ? result.then((parsed) => next(parsed, context))
+    : next(result, context);
 }
 
 const KINDS: Record<string, Problem["kind"]> = { invalid_type: "type", invalid_value: "constant" };

@@ -24,7 +24,8 @@ export function compileZod(given: z.core.$ZodType, io: "input" | "output"): Comp
     isLooserThanJson: true,
     check(value) {
       parser ??= guardedCopy(schema, io === "input");
-      const context = () => ({ error, parse: new Parse(value) });
+      // zod sets `async` on its copy of this, which is slow unless the field is there already.
+      const context = () => ({ error, async: isAsync, parse: new Parse(value) });
       const read = (result: z.core.util.SafeParseResult<unknown>): Checked =>
         result.success ? { value: result.data } : report(problemsOf(result.error.issues), value);
       try {

@@ -21,8 +21,8 @@ const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** Refuses a body past the limit before it is buffered whole, whether or not it states its length. */
 export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> | undefined {
-  const stated = c.req.raw.headers.get("content-length");
-  if (stated !== null && Number(stated) <= bodyBytes) return undefined;
+  const stated = roomOf(c.req).statedLength;
+  if (stated !== undefined && stated <= bodyBytes) return undefined;
   const onError = (): never => {
     throw new ApiError(
       "too_large",
@@ -33,10 +33,8 @@ export function limitBody(c: Context, { bodyBytes }: Limits): Promise<unknown> |
 }
 
 export function readBytes(c: Context, limits: Limits): Promise<ArrayBuffer> {
-  return roomOf(c.req).upload(limits, async () => {
-    await limitBody(c, limits);
-    return c.req.raw.arrayBuffer();
-  });
+  const read = (): Promise<ArrayBuffer> => c.req.raw.arrayBuffer();
+  return roomOf(c.req).upload(limits, () => limitBody(c, limits)?.then(read) ?? read());
 }
 
 /**
@@ -44,7 +42,7 @@ export function readBytes(c: Context, limits: Limits): Promise<ArrayBuffer> {
  * lose digits is refused, unless the route uses no numbers and says so by its own `parse`.
  */
 export async function readJson(c: Context, limits: Limits, parse = parseExact): Promise<unknown> {
-  const text = await readBytes(c, limits).then(decode);
+  const text = decode(await readBytes(c, limits));
   if (isDeeperThan(text, limits.bodyDepth)) {
     throw new ApiError(
       "invalid_request",

@@ -105,8 +105,11 @@ const MAY_BE_INEXACT = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 const NUMBER = /-?\d[\d.eE+-]*/y;
 
 /** The numbers in a JSON text that parsing would change. */
-export function* inexactNumbers(json: string): Generator<InexactNumber> {
-  if (!MAY_BE_INEXACT.test(json)) return;
+export function inexactNumbers(json: string): Iterable<InexactNumber> {
+  return MAY_BE_INEXACT.test(json) ? searchNumbers(json) : [];
+}
+
+function* searchNumbers(json: string): Generator<InexactNumber> {
   const path: Path = [];
   let stringStart = 0;
   for (let index = 0; index < json.length; index++) {

@@ -45,6 +45,14 @@ export function isLight(json: string): boolean {
   return json.length <= 512 && !/\\|\d"\s*:/.test(json);
 }
 
+/** Nothing weighs more for its length than an object with the widest gap between two short keys. */
+const MOST_PER_CHARACTER = (LOW_END * GAP) / '{"0":0,"4e3":0}'.length;
+
+/** Most texts are too short to be, and so are not weighed. */
+export function isHeavierThan(json: string, bytes: number): boolean {
+  return json.length * MOST_PER_CHARACTER > bytes && weighJson(json) > bytes;
+}
+
 /** What a value takes, with a working copy. */
 export function weigh(value: unknown): number {
   return weighJson(JSON.stringify(value) ?? "");
@@ -69,8 +77,7 @@ export function weighJson(json: string, levels = 0): number {
         break;
       case ":": {
         const object = open.at(-1);
-        if (object)
-          bytes += weighKey(json.slice(stringStart + 1, stringEnd), object, shapes) - STRING;
+        if (object) bytes += weighKey(json, stringStart + 1, stringEnd, object, shapes) - STRING;
         stringStart = stringEnd;
         break;
       }
@@ -101,9 +108,17 @@ function weighSpelt(escaped: string, levels: number): number {
   return weighJson(escaped.replaceAll('\\"', '"').replaceAll("\\\\", "\\"), levels - 1);
 }
 
-/** `key` is as it is written, escapes and all. */
-function weighKey(key: string, object: Open, shapes: Set<number>): number {
-  const number = /^[\d\\]/.test(key) ? Number(parseOr(`"${key}"`, key)) : Number.NaN;
+/** The key is read where it stands, escapes and all, since a copy of each would be much garbage. */
+function weighKey(
+  json: string,
+  start: number,
+  end: number,
+  object: Open,
+  shapes: Set<number>,
+): number {
+  const first = json.charAt(start);
+  const key = (first === "\\" || (first >= "0" && first <= "9")) && json.slice(start, end);
+  const number = key ? Number(parseOr(`"${key}"`, key)) : Number.NaN;
   if (Number.isInteger(number)) {
     const isFirst = object.lowest === Infinity;
     object.lowest = Math.min(object.lowest, number);
@@ -112,8 +127,8 @@ function weighKey(key: string, object: Open, shapes: Set<number>): number {
   }
   if (++object.keys > MAX_SHAPED_KEYS) return TABLE_ENTRY;
   let shape = object.shape + 1;
-  for (let index = 0; index < key.length; index++) {
-    shape = Math.imul(shape ^ key.charCodeAt(index), 0x01000193);
+  for (let index = start; index < end; index++) {
+    shape = Math.imul(shape ^ json.charCodeAt(index), 0x01000193);
   }
   object.shape = shape;
   if (shapes.has(shape)) return 0;

@@ -49,7 +49,14 @@ export const callRoutes: RouteTable = (executor) => [
       const tool = executor.served().findTool(scope.caller, name);
       if (!tool) throw executor.served().whyNoTool(scope.caller, name);
       const input = (await readJson(c, executor.limits)) ?? {};
-      const call = await executor.calls.make(scope, { tool, input, ...callOptions(c) });
+      const { idempotencyKey, sessionId, connection } = callOptions(c);
+      const call = await executor.calls.make(scope, {
+        tool,
+        input,
+        idempotencyKey,
+        sessionId,
+        connection,
+      });
       return json(call, httpStatusOf(call));
     },
   },
