@@ -204,7 +204,7 @@ async function attemptUntilAnswered(
         [reason, unanswered] = [NOT_DEFERRED, unanswered + 1];
         break;
       }
-      return asked(result) ?? begunOrEnded(call, args, result);
+      return asked(result) ?? (await begunOrEnded(call, args, result));
     }
     unanswered++;
     reason = result.noAnswer;

@@ -100,6 +100,8 @@ export function runUserCode<Context extends PlainContext, T>(
 
 const STOPPER = Symbol("stopper");
 
+type Stoppable = { [STOPPER]: Stopper };
+
 /**
  * Every `ctx` shares this getter. V8 keeps each new one among its long-lived objects, and with it
  * all that it can reach, so a getter for each call would make every request dear to collect.
@@ -107,7 +109,7 @@ const STOPPER = Symbol("stopper");
 const SIGNAL: PropertyDescriptor = {
   enumerable: true,
   configurable: true,
-  get(this: { [STOPPER]: Stopper }) {
+  get(this: Stoppable) {
     return this[STOPPER].signal;
   },
 };
@@ -116,7 +118,7 @@ function withSignal<Context extends PlainContext>(
   ctx: Context,
   stopper: Stopper,
 ): Context & BaseContext {
-  Object.defineProperty(ctx, STOPPER, { value: stopper });
+  (ctx as Context & Stoppable)[STOPPER] = stopper;
   return Object.defineProperty(ctx, "signal", SIGNAL) as Context & BaseContext;
 }
 

@@ -59,7 +59,7 @@ export async function callTool(
         };
       directions = directionsTo(waiting, scope);
     }
-    return served ? await resultOf(call, served, era, directions) : reportOf(call, directions);
+    return served ? resultOf(call, served, era, directions) : reportOf(call, directions);
   } catch (error) {
     const fields = { tool: served?.tool.name, traceId: scope.trace.traceId };
     return refusalOf(publicError(error, scope.env, fields));
@@ -77,7 +77,7 @@ function callFor(endpoint: Endpoint, scope: McpScope, request: ToolRequest): Pro
     return calls.readAfterAgent(scope, callId.trim(), AGENT_PATIENCE_MS);
   }
   const meta = params._meta as JsonObject | undefined;
-  const making = calls.make(scope, {
+  const call: DirectCall = {
     tool: served.tool,
     input: params.arguments ?? {},
     idempotencyKey:
@@ -89,13 +89,13 @@ function callFor(endpoint: Endpoint, scope: McpScope, request: ToolRequest): Pro
     requestId: era === "legacy" ? requestId : undefined,
     onProgress,
     mcp,
-    ...(host.takesTasks
-      ? asTask(served.tool, endpoint)
-      : { agentPatienceMs: served.tool.definition.agent && AGENT_PATIENCE_MS }),
-  });
-  if (!host.takesTasks) return making;
+    agentPatienceMs: host.takesTasks
+      ? undefined
+      : served.tool.definition.agent && AGENT_PATIENCE_MS,
+  };
+  if (!host.takesTasks) return calls.make(scope, call);
   // A repeat of a call that is still running can be given that call's task.
-  return making.catch((error) => {
+  return calls.make(scope, { ...call, ...asTask(served.tool, endpoint) }).catch((error) => {
     if (!(error instanceof ApiError && error.code === "in_progress")) throw error;
     return calls.read(scope, error.details?.callId as string);
   });

@@ -2,7 +2,6 @@
 // skip it. A request that is not plainly valid is left to the SDK to judge.
 
 import type { Result, ServerContext } from "@modelcontextprotocol/server";
-import * as z from "zod";
 import { ApiError } from "../../api/errors.ts";
 import type { JsonObject } from "../../api/types.ts";
 import { LibraryError } from "../../catalog/tool.ts";
@@ -35,35 +34,51 @@ const LEGACY_REVISIONS = [null, "2025-03-26", "2025-06-18", "2025-11-25"];
 const NO_CACHING = { ttlMs: 0, cacheScope: "private" };
 const RESERVED = "io.modelcontextprotocol/";
 const VERSION = `${RESERVED}protocolVersion`;
-const CLIENT_INFO = `${RESERVED}clientInfo`;
 
-const settings = z.object({}).optional();
-const words = z.string().optional();
-const named = z.record(z.string(), z.object({})).optional();
-const ENVELOPE = z.object({
-  [VERSION]: z.literal(MODERN_REVISION),
-  [CLIENT_INFO]: z
-    .strictObject({
-      name: z.string(),
-      version: z.string(),
-      title: words,
-      description: words,
-      websiteUrl: words,
-    })
-    .optional(),
-  [CAPABILITIES]: z.strictObject({
-    experimental: named,
-    extensions: named,
-    roots: z.object({ listChanged: z.boolean().optional() }).optional(),
-    sampling: z.object({ context: settings, tools: settings }).optional(),
-    elicitation: z
-      .object({
-        form: z.object({ applyDefaults: z.boolean().optional() }).optional(),
-        url: settings,
-      })
-      .optional(),
-  }),
-});
+type Test = (value: unknown) => boolean;
+
+const isText: Test = (value) => typeof value === "string";
+const isFlag: Test = (value) => typeof value === "boolean";
+const refused: Test = () => false;
+
+/** A test of an object, each of whose fields must pass its own test, or else `other`. */
+function shaped(
+  tests: Record<string, Test>,
+  other: Test = () => true,
+  required: string[] = [],
+): Test {
+  const known = new Map(Object.entries(tests));
+  return (value) =>
+    isObject(value) &&
+    required.every((key) => key in value) &&
+    Object.keys(value).every((key) => (known.get(key) ?? other)(value[key]));
+}
+
+/** The reserved keys of a modern `_meta`. zod would take as long over them as over a tool's input. */
+const ENVELOPE = new Map<string, Test>([
+  [VERSION, (value) => value === MODERN_REVISION],
+  [
+    `${RESERVED}clientInfo`,
+    shaped(
+      { name: isText, version: isText, title: isText, description: isText, websiteUrl: isText },
+      refused,
+      ["name", "version"],
+    ),
+  ],
+  [
+    CAPABILITIES,
+    shaped(
+      {
+        experimental: shaped({}, isObject),
+        extensions: shaped({}, isObject),
+        roots: shaped({ listChanged: isFlag }),
+        sampling: shaped({ context: isObject, tools: isObject }),
+        elicitation: shaped({ form: shaped({ applyDefaults: isFlag }), url: isObject }),
+      },
+      refused,
+    ),
+  ],
+]);
 
 /** A request whose envelope has been checked. */
 interface Plain {
@@ -180,7 +195,7 @@ function call(plain: Plain): Answer {
     );
   };
   const token = meta.progressToken;
-  if (token === undefined || !takesStreams(headers)) return answer();
+  if (token === undefined || !takesStreams(headers.get("accept"))) return answer();
   return respondAfter(async (notify) => (await answer(progressTo(notify, token))).text);
 }
 
@@ -256,8 +271,9 @@ function eraOf(headers: Headers, method: unknown, meta: Record<string, unknown>)
   const isPlain =
     revision === MODERN_REVISION &&
     headers.get("mcp-method") === method &&
-    reserved.every((key) => key in ENVELOPE.shape) &&
-    ENVELOPE.safeParse(meta).success;
+    VERSION in meta &&
+    CAPABILITIES in meta &&
+    reserved.every((key) => ENVELOPE.get(key)?.(meta[key]));
   return isPlain ? "modern" : undefined;
 }
 

@@ -31,12 +31,16 @@ function paramsOf(method: string, given: Record<string, unknown>): Record<string
 }
 
 function metaOf(meta: Record<string, unknown>): Record<string, unknown> {
-  if (!JSON.stringify(meta).includes("null")) return meta;
+  if (!hasNull(meta)) return meta;
   const kept = Object.entries(meta).flatMap(([key, value]) => {
     if (!PROTOCOL_META.test(key)) return [[key, value]];
     return value === null ? [] : [[key, withoutNulls(value, Number.POSITIVE_INFINITY)]];
   });
   return Object.fromEntries(kept);
+}
+
+function hasNull(value: unknown): boolean {
+  return value === null || (typeof value === "object" && Object.values(value).some(hasNull));
 }
 
 function isNothing(value: unknown): boolean {

@@ -18,12 +18,12 @@ interface Output {
   problem?: Failure;
 }
 
-export async function resultOf(
+export function resultOf(
   call: Call,
   served: McpTool,
   era: Era,
   directions: string[] = [],
-): Promise<CallToolResult> {
+): CallToolResult {
   const _meta = metaOf(call);
   if (call.status !== "ok" || failureOf(call))
     return { content: [text([explain(call), ...directions].join(" "))], isError: true, _meta };
@@ -33,7 +33,7 @@ export async function resultOf(
   if (problem && tool.effect === "read") {
     return resultOf({ ...call, status: "error", error: problem }, served, era);
   }
-  if (!problem && !(await served.fits(value ?? null))) {
+  if (!problem && !served.fits(value ?? null)) {
     problem = {
       code: "output_replaced",
       message: "The output was replaced, and no longer fits its schema.",

@@ -80,9 +80,10 @@ async function serve(c: Context, executor: Executor, scope: McpScope): Promise<O
   const askSdk = (): Promise<Response> =>
     import("./sdk.ts").then((sdk) => sdk.answerWithSdk(endpoint, scope, request, body));
   const answer = answerDirectly(endpoint, scope, request, body, askSdk) ?? askSdk();
-  const mayStream = answer instanceof Promise && takesStreams(request.headers);
+  const accept = request.headers.get("accept");
+  const mayStream = answer instanceof Promise && takesStreams(accept);
   const response = await (mayStream ? streamIfSlow(answer) : answer);
-  return takesOnlyStreams(request.headers) ? asStream(response) : response;
+  return takesOnlyStreams(accept) ? asStream(response) : response;
 }
 
 function refuse(status: number, code: number, message: string): Response {

@@ -199,7 +199,7 @@ export async function answerWithSdk(
   original: Request,
   parsedBody: unknown,
 ): Promise<Response> {
-  const streams = takesStreams(original.headers);
+  const streams = takesStreams(original.headers.get("accept"));
   // The SDK insists on these two headers, which real clients often get wrong.
   const headers = new Headers(original.headers);
   headers.set("accept", "application/json, text/event-stream");

@@ -10,12 +10,12 @@ const STREAM_AFTER_MS = 2000;
 /** More steps than a call takes if it waits for nothing. */
 const INSTANT_STEPS = 100;
 
-export function takesStreams(headers: Headers): boolean {
-  return /text\/event-stream/i.test(headers.get("accept") ?? "");
+export function takesStreams(accept: string | null): boolean {
+  return /text\/event-stream/i.test(accept ?? "");
 }
 
-export function takesOnlyStreams(headers: Headers): boolean {
-  return /^text\/event-stream[^,]*$/i.test(headers.get("accept") ?? "");
+export function takesOnlyStreams(accept: string | null): boolean {
+  return /^text\/event-stream[^,]*$/i.test(accept ?? "");
 }
 
 /** Answers with JSON, unless `work` sends a notification first. `work` gives the answer's JSON. */

@@ -70,7 +70,7 @@ export async function readTask(
   }
   if (call.status === "ok" || call.status === "error") {
     const served = endpoint.findTool(scope.caller, call.tool);
-    return completed(served ? await resultOf(call, served, "modern") : reportOf(call));
+    return completed(served ? resultOf(call, served, "modern") : reportOf(call));
   }
 
   const waiting = await waitingForCaller(endpoint.executor, scope, call);

@@ -4,7 +4,7 @@ import type { Tool } from "@modelcontextprotocol/server";
 import { CALLS_GET } from "../../api/names.ts";
 import type { JsonSchema } from "../../api/types.ts";
 import { type CatalogTool, describeTool, hintsOf } from "../../catalog/compile-tool.ts";
-import type { CompiledSchema } from "../../schema/checked.ts";
+import type { Checked, CompiledSchema } from "../../schema/checked.ts";
 import { compileSchema } from "../../schema/compile.ts";
 import { withPlainKeys } from "../../schema/dialects.ts";
 import { flattenRoot } from "../../schema/flatten.ts";
@@ -19,13 +19,13 @@ export interface McpTool {
   outputSchema?: JsonSchema;
   extraFields: ExtraField[];
   /** Whether an output that the pipeline gave is one that clients will accept. */
-  fits(output: unknown): Promise<boolean>;
+  fits(output: unknown): boolean;
 }
 
 /** `isHooked` says that an after hook may replace its output. */
 export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
   const hasHeaders = JSON.stringify(tool.info.parameters).includes('"x-mcp-header"');
-  if (!tool.output) return { tool, hasHeaders, extraFields: [], fits: async () => true };
+  if (!tool.output) return { tool, hasHeaders, extraFields: [], fits: () => true };
 
   const { json, isLooserThanJson } = tool.output;
   const schema = isLooserThanJson ? withoutPatterns(json) : json;
@@ -35,11 +35,12 @@ export function toMcpTool(tool: CatalogTool, isHooked: boolean): McpTool {
     hasHeaders,
     outputSchema: schema,
     extraFields: isHooked || tool.effect !== "read" ? [OUTPUT_ERROR, TEXT] : [TEXT],
-    async fits(output) {
+    fits(output) {
       // Only a hook's replacement, or the `null` of a call resolved by hand, has not been checked.
       if (!isHooked && output !== null) return true;
+      // A JSON Schema has no refinements, so its check answers at once.
       checker ??= compileSchema(schema, "output");
-      return (await checker.check(output)).problems === undefined;
+      return (checker.check(output) as Checked).problems === undefined;
     },
   };
 }
