@@ -42,6 +42,8 @@ export interface Invocation extends Borrower {
   cancel?: Cancellable;
   /** What stands behind `ctx.progress`, if anyone may be listening. */
   pacer?: ProgressPacer;
+  /** Its output may be given as `Unparsed`. */
+  takesUnparsed?: boolean;
 }
 
 interface InvocationOptions
@@ -50,6 +52,7 @@ interface InvocationOptions
   /** The least time between two updates of progress, after the first few. */
   progressPauseMs?: number;
   isLogged?: boolean;
+  takesUnparsed?: boolean;
   tool: CatalogTool;
   input: unknown;
   agentHooks?: Hooks;
@@ -71,6 +74,7 @@ export function newInvocation(
     tool,
     input: options.input,
     isLogged: options.isLogged,
+    takesUnparsed: options.takesUnparsed,
     apiUrl: () => apiUrl ?? scope.apiUrl?.(),
     hooks: hooksFor(tool, hooks, options.agentHooks),
     limits,

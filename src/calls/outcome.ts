@@ -9,12 +9,14 @@ import type { FinishedCall } from "../catalog/hooks.ts";
 import type { Reconciliation } from "../catalog/tool.ts";
 import { hideSecrets } from "../telemetry/log.ts";
 import {
+  assertExact,
   isDeeperThan,
   isObject,
   LossyJsonError,
   mapStrings,
   parseExact,
   stringifyExact,
+  Unparsed,
 } from "../util/json.ts";
 import { within } from "../util/time.ts";
 import { isHeavierThan } from "../util/weigh.ts";
@@ -37,7 +39,7 @@ const BLOCKS = z.array(BLOCK);
 export async function conclude(call: Invocation, args: unknown, answer: Answer): Promise<Outcome> {
   if (!answer.refusal && answer.value instanceof Reply && answer.value.fields.nextPage) {
     const { output, nextPage } = answer.value.fields;
-    const outcome = await conclude(call, args, { value: output });
+    const outcome = await conclude({ ...call, takesUnparsed: false }, args, { value: output });
     return "output" in outcome ? { ...outcome, nextPage } : outcome;
   }
   if (call.ctx.mcp && !answer.refusal && asksForInput(answer.value)) {
@@ -51,9 +53,11 @@ export async function conclude(call: Invocation, args: unknown, answer: Answer):
         error: { ...refusal, message: hideSecrets(String(refusal.message), call.secrets) },
       }
     : await checkOutput(call, answer.value);
-  return call.hooks.some((hooks) => hooks.afterToolCall)
-    ? afterHooks(call, args, outcome)
-    : outcome;
+  return hasAfterHooks(call) ? afterHooks(call, args, outcome) : outcome;
+}
+
+function hasAfterHooks({ hooks }: Invocation): boolean {
+  return hooks.some((level) => level.afterToolCall);
 }
 
 /** The outcome as the after hooks leave it. Never rejects. */
@@ -173,14 +177,24 @@ function asJson(call: Invocation, value: unknown): Outcome {
     );
   }
   try {
-    const json = stringifyExact(blocks ? { ...(value as Content), content: blocks.data } : value);
-    return asParsed(call, hideSecrets(json, call.secrets), rich);
+    const written = stringifyExact(
+      blocks ? { ...(value as Content), content: blocks.data } : value,
+    );
+    const json = hideSecrets(written, call.secrets);
+    const refusal = pastLimits(call, json);
+    if (refusal) return refusal;
+    if (rich) return { status: "ok", output: parseExact(json), outputType: "content" };
+    // Hiding a secret can spoil the JSON, which only parsing would show.
+    const isPassedOn =
+      call.takesUnparsed && json === written && /^[[{]/.test(json) && !hasAfterHooks(call);
+    assertExact(json);
+    return { status: "ok", output: isPassedOn ? new Unparsed(json) : JSON.parse(json) };
   } catch (error) {
     return invalid(call, error instanceof LossyJsonError ? error.message : "it is not JSON");
   }
 }
 
-function asParsed(call: Invocation, json: string, rich: boolean): Outcome {
+function pastLimits(call: Invocation, json: string): Outcome | undefined {
   const { outputBytes } = call.limits;
   // No character takes more than three bytes, so most outputs need no counting.
   if (json.length * 3 > outputBytes && Buffer.byteLength(json) > outputBytes) {
@@ -195,8 +209,7 @@ function asParsed(call: Invocation, json: string, rich: boolean): Outcome {
     const message = `The output has so many objects and values that, parsed, it is larger than the limit of ${parsedBytes} bytes.`;
     return withoutOutput(call.tool.effect, { code: "output_too_large", message });
   }
-  const output = parseExact(json);
-  return rich ? { status: "ok", output, outputType: "content" } : { status: "ok", output };
+  return undefined;
 }
 
 function invalid({ tool, secrets }: Invocation, problem: string): Outcome {

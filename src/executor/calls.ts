@@ -64,6 +64,8 @@ export interface DirectCall {
   agentPatienceMs?: number;
   /** Even a read is made in a log, so that it can be read later. */
   isLogged?: boolean;
+  /** The output is only passed on, so a read's may come as `Unparsed`, which saves a copy of it. */
+  takesUnparsed?: boolean;
 }
 
 export class Calls {
@@ -132,6 +134,7 @@ export class Calls {
       cancel,
       progress,
       mcp,
+      takesUnparsed: call.takesUnparsed,
     });
     const result =
       hasQueued && cancel?.signal.aborted

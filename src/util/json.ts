@@ -48,10 +48,30 @@ export class LossyJsonError extends Error {
 /** `JSON.parse`, which also throws a `LossyJsonError` for a number that would lose digits. */
 export function parseExact(json: string): unknown {
   const value: unknown = JSON.parse(json);
+  assertExact(json);
+  return value;
+}
+
+export function assertExact(json: string): void {
   for (const { digits, path } of inexactNumbers(json)) {
     throw new LossyJsonError(path, describeInexact(digits));
   }
-  return value;
+}
+
+/** An object or a list that is only passed on, and so is kept as its text. See `stringifyAround`. */
+export class Unparsed {
+  readonly json: string;
+
+  constructor(json: string) {
+    this.json = json;
+  }
+}
+
+/** The JSON of `holder`, with `json` as the value of its first field named `key`, which must be `null`. */
+export function stringifyAround(holder: object, key: string, json: string): string {
+  const around = JSON.stringify(holder);
+  const at = around.indexOf(`"${key}":null`) + `"${key}":`.length;
+  return around.slice(0, at) + json + around.slice(at + "null".length);
 }
 
 /** `JSON.parse` for what is only passed on: `JSON.stringify` writes each number as it was given. */

@@ -5,9 +5,10 @@ import { Answer, Approval, Rejection, Resolution } from "../../api/requests.ts";
 import type { Call, CallStatus, Failure } from "../../api/types.ts";
 import { INBOX_STATUSES } from "../../api/waiting.ts";
 import type { DecisionRequest } from "../../calls/decide.ts";
+import { stringifyAround, Unparsed } from "../../util/json.ts";
 import { readBody, readJson } from "../body.ts";
 import { choiceOf, pageOf } from "../parameters.ts";
-import { json } from "../responses.ts";
+import { JsonText, json } from "../responses.ts";
 import type { Route, RouteTable } from "../route.ts";
 import { answerJsonRpc, type CallOptions } from "./execute.ts";
 
@@ -56,8 +57,10 @@ export const callRoutes: RouteTable = (executor) => [
         idempotencyKey,
         sessionId,
         connection,
+        takesUnparsed: true,
       });
-      return json(call, httpStatusOf(call));
+      if (!(call.output instanceof Unparsed)) return json(call, httpStatusOf(call));
+      return new JsonText(stringifyAround({ ...call, output: null }, "output", call.output.json));
     },
   },
   {

@@ -12,7 +12,7 @@ import type { Scope } from "../../catalog/context.ts";
 import type { DirectCall } from "../../executor/calls.ts";
 import type { Executor } from "../../executor/executor.ts";
 import { Hold, isBusy } from "../../room/room.ts";
-import { isObject } from "../../util/json.ts";
+import { isObject, Unparsed } from "../../util/json.ts";
 import { weighText } from "../../util/weigh.ts";
 import { type RpcBody, readRpc } from "../body.ts";
 import {
@@ -132,7 +132,7 @@ function readEntry(
     };
   }
   const input = (Array.isArray(params) ? params[0] : params) ?? {};
-  return { id, call: { tool, input, ...options } };
+  return { id, call: { tool, input, takesUnparsed: true, ...options } };
 }
 
 /** A few calls at a time, answered in order. Outputs are let go once the answer or the isolate is full. */
@@ -195,7 +195,7 @@ async function answer(
   if (id === undefined) return undefined;
 
   if (call.status === "ok" && !call.outputError) {
-    const output = JSON.stringify(call.output);
+    const output = call.output instanceof Unparsed ? call.output.json : JSON.stringify(call.output);
     const problem = keep?.(output);
     if (!problem) return success(id, output, call.nextPage);
     const { output: _, outputType, ...rest } = call;

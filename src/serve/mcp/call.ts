@@ -23,7 +23,7 @@ import type { McpTool } from "./tools.ts";
 const AGENT_PATIENCE_MS = 45_000;
 
 export interface ToolRequest
-  extends Pick<DirectCall, "connection" | "requestId" | "onProgress" | "mcp"> {
+  extends Pick<DirectCall, "connection" | "requestId" | "onProgress" | "mcp" | "takesUnparsed"> {
   /** Left out for `calls_get`. */
   served?: McpTool;
   params: { arguments?: Record<string, unknown>; _meta?: Record<string, unknown> };
@@ -89,6 +89,7 @@ function callFor(endpoint: Endpoint, scope: McpScope, request: ToolRequest): Pro
     requestId: era === "legacy" ? requestId : undefined,
     onProgress,
     mcp,
+    takesUnparsed: request.takesUnparsed,
     agentPatienceMs: host.takesTasks
       ? undefined
       : served.tool.definition.agent && AGENT_PATIENCE_MS,

@@ -9,7 +9,7 @@ import type { View } from "../../executor/access.ts";
 import type { DirectCall } from "../../executor/calls.ts";
 import type { Reader } from "../../executor/served.ts";
 import { forwardable } from "../../upstream/mcp/meta.ts";
-import { isObject } from "../../util/json.ts";
+import { isObject, stringifyAround, Unparsed } from "../../util/json.ts";
 import type { Awaitable } from "../../util/time.ts";
 import { failure } from "../json-rpc.ts";
 import { JsonText, type Outgoing } from "../responses.ts";
@@ -187,6 +187,7 @@ function call(plain: Plain): Answer {
       connection,
       requestId: id,
       onProgress,
+      takesUnparsed: true,
       params: meant as Asked,
     };
     return reply(
@@ -251,7 +252,11 @@ function reply({ id, era }: Plain, result: Result, caching?: object): JsonText {
     result.resultType ??= "complete";
     Object.assign(result, caching)._meta = Object.assign(result._meta ?? {}, SERVER_META);
   }
-  return new JsonText(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  const message = { jsonrpc: "2.0", id, result };
+  const output = result.structuredContent;
+  if (!(output instanceof Unparsed)) return new JsonText(JSON.stringify(message));
+  result.structuredContent = null;
+  return new JsonText(stringifyAround(message, "structuredContent", output.json));
 }
 
 function viewOf({ endpoint, scope }: Plain): View {

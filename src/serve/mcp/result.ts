@@ -7,7 +7,7 @@ import { describeNextPage } from "../../api/next-page.ts";
 import type { Call, CallDetail, Failure } from "../../api/types.ts";
 import { MAX_DEPTH } from "../../calls/outcome.ts";
 import type { Content, ContentBlock } from "../../catalog/content.ts";
-import { canonicalJson, isDeeperThan, isObject, parseOr } from "../../util/json.ts";
+import { canonicalJson, isDeeperThan, isObject, parseOr, Unparsed } from "../../util/json.ts";
 import type { Era } from "./protocol.ts";
 import { isWrapped, type McpTool, OUTPUT_ERROR, TEXT } from "./tools.ts";
 
@@ -29,6 +29,15 @@ export function resultOf(
     return { content: [text([explain(call), ...directions].join(" "))], isError: true, _meta };
 
   const { tool, outputSchema } = served;
+  const needsWrapping = (isAnObject: boolean): boolean =>
+    outputSchema ? isWrapped(outputSchema, era) : era === "legacy" && !isAnObject;
+  if (call.output instanceof Unparsed) {
+    const { json } = call.output;
+    const structuredContent = needsWrapping(json.startsWith("{"))
+      ? new Unparsed(`{"result":${json}}`)
+      : call.output;
+    return { content: [text(json)], structuredContent, _meta };
+  }
   let { blocks, value, problem } = outputOf(call);
   if (problem && tool.effect === "read") {
     return resultOf({ ...call, status: "error", error: problem }, served, era);
@@ -45,7 +54,7 @@ export function resultOf(
       blocks = [text(explain({ ...call, outputError: problem })), ...blocks];
   }
   if (value === undefined && !outputSchema) return { content: blocks, _meta };
-  const wraps = outputSchema ? isWrapped(outputSchema, era) : era === "legacy" && !isObject(value);
+  const wraps = needsWrapping(isObject(value));
   value ??= null;
   // The text of a plain output is that output.
   const beyond = problem || call.outputType === "content" ? blocks : blocks.slice(1);
