@@ -116,8 +116,16 @@ function createRewriter(root: JsonSchema, edit: Edit): Rewriter {
     return result;
   }
 
+  /** Most values have nothing to change, and then need no look at the schema. */
+  function mayChange(value: unknown): boolean {
+    if (edit.mayApply(value)) return true;
+    if (typeof value !== "object" || value === null) return false;
+    return (Array.isArray(value) ? value : Object.values(value)).some(mayChange);
+  }
+
   return (value) => {
     try {
+      if (!mayChange(value)) return value;
       return rewrite(value, shapes.placeOf(root), 0, new Budget(value)) ?? value;
     } catch (error) {
       if (isOverBudget(error)) return value;
