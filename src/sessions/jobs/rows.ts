@@ -8,7 +8,7 @@ import { withoutRepeatedText } from "../../runs/deltas.ts";
 import { showOutcome } from "../../runs/history/messages.ts";
 import { ifSmall } from "../../runs/state.ts";
 import type { Steer } from "../../runs/steering.ts";
-import { weigh, weighJson } from "../../util/weigh.ts";
+import { weighJson } from "../../util/weigh.ts";
 import type { Conversation } from "../storage/conversation.ts";
 import type { Journal } from "../storage/journal.ts";
 import type { RunQueue } from "../storage/queue.ts";
@@ -62,16 +62,19 @@ export class JobRows {
       : undefined;
     this.#published = undefined;
     let row = this.#next ?? store.nextRowOf(this.#number);
+    const written = new Map<JobEvent, string>();
+    const jsonOf = (event: JobEvent): string => written.getOrInsertComputed(event, JSON.stringify);
     for (const event of events) {
       if (event.type === "run.steered") row = this.#storeSteer(event, row);
       row = this.#storeLargeOutput(event, row);
-      if (event.type !== "text") this.#room.grow(weigh(event));
+      if (event.type !== "text") this.#room.grow(weighJson(jsonOf(event)));
       if (event.type === "summary" && !event.onlyFor) conversation.markSummarised(this.#number);
       if (event.type === "call.ended" && event.refused) this.#forgetInput();
       if (event.type === "run.ended") queue.leave(this.#number);
       if (published) for (const news of laterEvents(published, event)) journal.add(news);
     }
-    this.#next = store.write(row, (events.at(-1) as JobEvent).type, withoutRepeatedText(events));
+    const json = `[${withoutRepeatedText(events).map(jsonOf)}]`;
+    this.#next = store.writeJson(row, (events.at(-1) as JobEvent).type, json);
     this.#published = published;
   }
 

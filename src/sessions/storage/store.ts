@@ -86,7 +86,11 @@ export class Store {
    * of its last event, or `value` for what is read only on demand.
    */
   write(row: number, type: string, value: unknown): number {
-    const chunks = split(JSON.stringify(value));
+    return this.writeJson(row, type, JSON.stringify(value));
+  }
+
+  writeJson(row: number, type: string, json: string): number {
+    const chunks = split(json);
     chunks.forEach((chunk, index) => {
       const more = index < chunks.length - 1 ? 1 : 0;
       this.query("INSERT INTO events VALUES (?, ?, ?, ?)", row + index, type, more, chunk);
