@@ -59,10 +59,11 @@ export function runUserCode<Context extends PlainContext, T>(
   code: (ctx: Context & BaseContext) => Awaitable<T>,
   { subject, timeoutMs, cancel, given, secrets }: CodeOptions,
 ): Awaitable<Answer<T> | NoAnswer<T>> {
+  // Read before the code can change them.
+  const { env, callId, tool, traceId, context, meta } = ctx;
   const stopper = new Stopper(cancel);
 
   function failed(error: unknown): Answer<never> | NoAnswer<never> {
-    const { env, callId, tool, traceId, context, meta } = ctx;
     if (error instanceof ToolError) {
       const message = hideSecrets(redact(error.message, env), secrets);
       const failure = { code: String(error.code), message };

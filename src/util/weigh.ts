@@ -48,7 +48,7 @@ export function isLight(json: string): boolean {
 /** Nothing weighs more for its length than an object with the widest gap between two short keys. */
 const MOST_PER_CHARACTER = (LOW_END * GAP) / '{"0":0,"4e3":0}'.length;
 
-/** Most texts are too short to be, and so are not weighed. */
+/** For valid JSON. Most is too short to be, and so is not weighed. */
 export function isHeavierThan(json: string, bytes: number): boolean {
   return json.length * MOST_PER_CHARACTER > bytes && weighJson(json) > bytes;
 }

@@ -28,6 +28,52 @@ describe("a call's input", () => {
   });
 });
 
+describe("a direct read's output, which is passed on as text", () => {
+  const rpc = (method, params) => ({
+    jsonrpc: "2.0",
+    id: '"structuredContent":null',
+    method,
+    params,
+  });
+
+  test.each([
+    [{ output: null, structuredContent: null, text: '$& "output":null \ud800 é' }],
+    [[{ at: new Date(0), left: undefined }, null]],
+    [JSON.parse('{"__proto__":{"a":1}}')],
+  ])("%j is answered as it is from a log, by every route", async (value) => {
+    const worker = await testWorker(withTools({ get: { run: () => value } }));
+    const answers = async (headers) => {
+      const { output } = (await worker.api("tools/s.get", {}, { headers })).body;
+      const { result } = (await worker.api("execute", rpc("s.get", {}), { headers })).body;
+      const response = await worker.fetch("/mcp", {
+        method: "POST",
+        headers: { authorization: `Bearer ${worker.key}`, ...headers },
+        body: JSON.stringify(rpc("tools/call", { name: "s_get" })),
+      });
+      const { content, structuredContent } = (await response.json()).result;
+      return JSON.stringify([output, result, content, structuredContent]);
+    };
+    const direct = await answers({});
+    expect(direct).toContain(JSON.stringify(value));
+    expect(direct).toBe(await answers({ "x-session-id": "s" }));
+  });
+
+  test("is refused if a number in it would lose digits", async () => {
+    const run = () => ({ id: JSON.rawJSON("12345678901234567891") });
+    const { api } = await testWorker(withTools({ get: { run } }));
+    expect((await api("tools/s.get", {})).body.error.message).toContain("id: the number");
+  });
+});
+
+test("a copy of ctx has its signal", async () => {
+  const run = (_input, ctx) =>
+    [{ ...ctx }, Object.create(ctx)].map(
+      ({ signal }) => signal instanceof AbortSignal && signal === ctx.signal,
+    );
+  const { api } = await testWorker(withTools({ get: { run } }));
+  expect((await api("tools/s.get", {})).body.output).toEqual([true, true]);
+});
+
 describe("a change's status", () => {
   test("an after hook that replaces outputs does not make a refused write ok", async () => {
     const pay = { effect: "write", run: () => Promise.reject(new ToolError("No funds.")) };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { weighDecoded, weighJson } from "../../../src/util/weigh.ts";
+import { isHeavierThan, weighDecoded, weighJson } from "../../../src/util/weigh.ts";
 
 const COUNT = 20_000;
 const list = (item) => `[${Array.from({ length: COUNT }, (_, n) => item(n.toString(36), n))}]`;
@@ -19,6 +19,14 @@ test.each([
   expect(each).toBeGreaterThanOrEqual(measured);
   expect(each).toBeLessThan(2 * measured);
 });
+
+test.each(['{"0":0,"4e3":0}', '{"0":0,"4999":0}', '{"1e3":0}', "[[[]]]", "1"])(
+  "%s is not too short to be found heavy",
+  (json) => {
+    const bytes = weighJson(json);
+    expect([isHeavierThan(json, bytes - 1), isHeavierThan(json, bytes)]).toEqual([true, false]);
+  },
+);
 
 test("what is inside a string weighs only its characters", () => {
   const text = list(() => '{"999":"\\"]"}');
