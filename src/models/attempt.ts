@@ -86,7 +86,7 @@ export async function attempt(
       get messages() {
         return prompt.read();
       },
-      onSent: () => isOver || prompt.letGo?.(),
+      letGo: () => isOver || prompt.letGo?.(),
     };
   }
 

@@ -65,12 +65,6 @@ export interface ModelRequest {
   onUsage(usage: Partial<Usage>): void;
 }
 
-/** What Toolpost's own providers get. They hold no messages while they wait for the model. */
-export interface WireRequest extends ModelRequest {
-  /** Gives the room of `messages` to other runs. Reading them after that may read storage. */
-  onSent?(): void;
-}
-
 export interface RequestedCall {
   providerId?: string;
   name: string;
@@ -146,6 +140,9 @@ export interface Prompt {
   read(): ModelMessage[];
   letGo?(): void;
 }
+
+/** What Toolpost's own providers get. They let go of the messages while they wait for the model. */
+export type WireRequest = ModelRequest & Pick<Prompt, "letGo">;
 
 /** A request, before an attempt has read its messages. */
 export interface Question extends Omit<ModelRequest, "messages"> {

@@ -20,6 +20,8 @@ const STREAM_FACTOR = 64;
 const LEAST_PIECE_CHARS = 4;
 /** Stringifying escapes half a surrogate pair, which providers then refuse. */
 const HALF_PAIR = /\\\\|(\\ud[89a-f]\w\w)/g;
+/** A stream costs more CPU than holding this much is worth. */
+const SMALL_BODY_CHARS = 32 * 1024;
 const REDIRECTS: unknown[] = [301, 302, 303, 307, 308];
 const NO_KEY = { authorization: null, "x-api-key": null };
 
@@ -70,16 +72,19 @@ export function clientKeeper(
   };
 }
 
+/** Clients whose server redirects. A stream cannot be sent on to the new address. */
+const redirected = new WeakSet<Client>();
+
 /**
- * `describe` is called for each sending, so that nobody holds the request while its answer is
- * awaited. The runtime would, in order to follow a redirect, unless the body is a stream.
+ * The request is given as a function, so that no caller holds it while its answer is awaited. The
+ * runtime holds a body of text until then, so a large one goes as a stream.
  */
 export async function post(
   client: Client,
   request: WireRequest,
   describe: () => Post,
 ): Promise<Response> {
-  function send(as: "stream" | "text"): Promise<Response> {
+  function send(): Promise<Response> {
     const { signal, traceparent } = request;
     const what = describe();
     const json = bodyOf(request, what);
@@ -90,31 +95,33 @@ export async function post(
       "content-type": "application/json",
       traceparent,
     };
-    const sent =
-      as === "text"
+    const body =
+      json.length <= SMALL_BODY_CHARS || redirected.has(client)
         ? { body: json }
         : { body: streamOf(json, request), fetchOptions: { redirect: "manual" } };
-    return client.post(what.path, { ...sent, headers, signal, stream: true }).asResponse();
+    return client.post(what.path, { headers, signal, stream: true, ...body }).asResponse();
   }
 
-  try {
-    return await send("stream").catch((error: unknown) => {
-      if (isObject(error) && REDIRECTS.includes(error.status)) return send("text");
-      throw error;
-    });
-  } catch (error) {
-    if (isObject(error) && error.status) throw error;
+  const response = await send().catch((error: unknown) => {
+    const status = isObject(error) && error.status;
+    if (REDIRECTS.includes(status)) {
+      redirected.add(client);
+      throw new ModelError("transient", "The server redirected the request.");
+    }
+    if (status) throw error;
     const hint = `check that the server is up, and ${variableOf(request.provider, "BASE_URL")}`;
     throw connectionFailure(`${messageOf((error as Error).cause ?? error)} (${hint})`);
-  }
+  });
+  request.letGo?.();
+  return response;
 }
 
 /** It has a `Content-Length`, which some servers demand. If sending fails, `fetch` says why. */
-function streamOf(json: string, { onSent }: WireRequest): ReadableStream {
+function streamOf(json: string, { letGo }: WireRequest): ReadableStream {
   const bytes = Buffer.from(json);
   const { readable, writable } = new FixedLengthStream(bytes.length);
   const writer = writable.getWriter();
-  Promise.all([writer.write(bytes), writer.close()]).then(onSent, () => {});
+  Promise.all([writer.write(bytes), writer.close()]).then(letGo, () => {});
   return readable;
 }
 
@@ -205,6 +212,11 @@ export async function readEvents<Event>(
     }
   }
 
+  function onBreak(error: unknown): { value: undefined } {
+    if (isDone) return { value: undefined };
+    throw connectionFailure(error);
+  }
+
   const reader = (response.body ?? new Blob([]).stream()).getReader();
   const close = (): void => void reader.cancel().catch(() => {});
   const decoder = new TextDecoder();
@@ -212,10 +224,7 @@ export async function readEvents<Event>(
   try {
     // Reading on after the last event lets the connection be used again.
     for (;;) {
-      const { value } = await reader.read().catch((error: unknown) => {
-        if (isDone) return { value: undefined };
-        throw connectionFailure(error);
-      });
+      const { value } = await reader.read().catch(onBreak);
       if (!value) break;
       if (isDone) continue;
       request.onText("");
