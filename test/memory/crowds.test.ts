@@ -36,12 +36,14 @@ async function served(ask) {
 /** Runs `work` with the Worker, and a model that answers once `model.ready()` has resolved. */
 async function crowd(work, options = {}) {
   const model = { ready: () => sleep(200), reply: () => ({ words: ["Done."] }) };
-  const server = await listen(async (_request, body, response) => {
+  const server = await listen(async (request, body, response) => {
     await model.ready();
+    if (request.url !== "/chat/completions") return response.writeHead(400).end("Not spoken.");
     stream(response, eventsOf(model.reply(body), 1)).end();
   });
   onTestFinished(server.close);
-  const vars = { COMPATIBLE_BASE_URL: server.url };
+  const vars = { OPENAI_API_KEY: "none", ANTHROPIC_API_KEY: "none" };
+  for (const name of ["COMPATIBLE", "OPENAI", "ANTHROPIC"]) vars[`${name}_BASE_URL`] = server.url;
   await underCap("crowds", (driver) => work({ ...driver, model }), { vars, ...options });
 }
 
@@ -88,19 +90,20 @@ test("runs with a large context", () =>
 
 test("500 long histories that wait on a model at once, and then lie idle", () =>
   crowd(async ({ post, model, keptMb }) => {
-    const say = (input) => (n) =>
-      served(() => post(`sessions/${n}/runs`, { agent: "talker", input }));
+    const say = (n, agent, input) => served(() => post(`sessions/${n}/runs`, { agent, input }));
     model.ready = () => {};
-    await times(500, say("長".padEnd(200_000, "x")));
+    await times(500, (n) => say(n, "talker", "長".padEnd(200_000, "x")));
     const allHaveAsked = Promise.withResolvers();
     let asked = 0;
     model.ready = () => {
       if (++asked === 500) allHaveAsked.resolve(keptMb());
       return allHaveAsked.promise;
     };
-    for (const text of await times(500, say("Go on."))) {
-      expect(text).toContain('"status":"completed"');
-    }
+    const agents = ["talker", "openai", "anthropic"];
+    const answers = await times(500, (n) => say(n, agents[n % 3], "Go on."));
+    answers.forEach(
+      (text, n) => void expect(text).toContain(n % 3 ? "Not spoken." : '"completed"'),
+    );
     expect(await allHaveAsked.promise).toBeLessThan(40);
     expect(await keptMb()).toBeLessThan(20);
   }, MANY_OBJECTS));

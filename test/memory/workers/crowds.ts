@@ -40,9 +40,13 @@ const talker = agent("talker", {
   tools: [bulk],
 });
 
+const speakers = ["openai", "anthropic"].map((name) =>
+  agent(name, { instructions: "Talk.", model: `${name}/stand-in` }),
+);
+
 const { fetch, Session, Directory } = createWorker({
   services: [bystander, bulk],
-  agents: [talker],
+  agents: [talker, ...speakers],
   limits: { recoveryMs: 2000 },
 });
 
