@@ -71,27 +71,28 @@ export async function attempt(
     if (usage && !isOver) request.onUsage(checkUsage(usage));
   }
 
-  function requestToSend(): WireRequest {
-    const sent = {
+  // Not `async`, since a function that waits keeps all that it has touched.
+  function generate(): Promise<ModelAnswer> {
+    const sent: WireRequest = {
       ...request,
+      messages: prompt.read(),
       signal: controller.signal,
       onText,
       onReasoning: request.onReasoning && onReasoning,
       onUsage,
     };
-    // Another provider may keep or change the messages, so they stay in memory, and are counted.
-    if (!isBuiltIn(provider)) return { ...sent, messages: prompt.read() };
-    return {
-      ...sent,
-      get messages() {
-        return prompt.read();
-      },
-      letGo: () => isOver || prompt.letGo?.(),
-    };
+    // Another provider may keep the messages, so they stay counted.
+    if (isBuiltIn(provider)) {
+      sent.letGo = () => {
+        sent.messages = [];
+        if (!isOver) prompt.letGo?.();
+      };
+    }
+    return provider.generate(sent);
   }
 
   async function answer(): Promise<ModelAnswer> {
-    const given = await provider.generate(requestToSend());
+    const given = await generate();
     onUsage(given?.usage);
     return checkAnswer(given, limits);
   }

@@ -141,8 +141,11 @@ export interface Prompt {
   letGo?(): void;
 }
 
-/** What Toolpost's own providers get. They let go of the messages while they wait for the model. */
-export type WireRequest = ModelRequest & Pick<Prompt, "letGo">;
+/** What Toolpost's own providers get. */
+export interface WireRequest extends ModelRequest {
+  /** Empties `messages`, so that their memory can go to other runs while this one waits. */
+  letGo?(): void;
+}
 
 /** A request, before an attempt has read its messages. */
 export interface Question extends Omit<ModelRequest, "messages"> {
