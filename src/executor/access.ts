@@ -19,7 +19,7 @@ import type { Service } from "../catalog/service.ts";
 import { type CallFilter, type OwnedCall, passes } from "../directory/inbox.ts";
 import { noSuchCall } from "../objects/addresses.ts";
 import type { Sight } from "../runs/shown.ts";
-import type { Runtime } from "../sessions/jobs/job.ts";
+import type { Runtime } from "../sessions/jobs/shared.ts";
 import { within } from "../util/time.ts";
 
 /** Callers from an issuer can have any number of grant lists, and what is cached for each is large. */

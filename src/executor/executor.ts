@@ -14,7 +14,7 @@ import { DirectoryObject } from "../directory/object.ts";
 import { createModels } from "../models/models.ts";
 import type { Provider } from "../models/provider.ts";
 import { type Budgets, type Prices, readPrices } from "../runs/spending.ts";
-import type { Runtime } from "../sessions/jobs/job.ts";
+import type { Runtime } from "../sessions/jobs/shared.ts";
 import { SessionObject } from "../sessions/object.ts";
 import type { Env } from "../util/env.ts";
 import { sha256 } from "../util/hash.ts";

@@ -8,7 +8,7 @@ import type { HistoryFilter } from "../directory/history.ts";
 import { listHistory, listUsage } from "../directory/lists.ts";
 import type { UsageQuery } from "../directory/usage.ts";
 import { fullModelName } from "../models/models.ts";
-import type { Runtime } from "../sessions/jobs/job.ts";
+import type { Runtime } from "../sessions/jobs/shared.ts";
 import { demand, isForToolsOnly, ownerToList, visibleCalls } from "./access.ts";
 
 const TOOL_FILTER = /^[\w.-]*\*?$/;

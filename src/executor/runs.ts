@@ -10,7 +10,7 @@ import { toolsToInstruct } from "../catalog/ask-user.ts";
 import type { Scope } from "../catalog/context.ts";
 import { callerLog } from "../objects/addresses.ts";
 import type { Recap } from "../runs/recap.ts";
-import type { Runtime } from "../sessions/jobs/job.ts";
+import type { Runtime } from "../sessions/jobs/shared.ts";
 import { askLog } from "../sessions/object.ts";
 import type { UnheardNote } from "../sessions/operations/unheard.ts";
 import { randomHex } from "../util/hash.ts";

@@ -10,7 +10,7 @@ import { vaultOperations } from "./accounts/vault.ts";
 import { childOperations } from "./children/operations.ts";
 import { logErasureOperations } from "./erasure/logs.ts";
 import { continueErasure, ownerErasureOperations } from "./erasure/owner.ts";
-import type { Runtime } from "./jobs/job.ts";
+import type { Runtime } from "./jobs/shared.ts";
 import { Log } from "./log.ts";
 import { approverOperations } from "./operations/approvers.ts";
 import { budgetOperations } from "./operations/budgets.ts";

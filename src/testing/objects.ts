@@ -3,7 +3,7 @@
 import { reset, runInDurableObject } from "cloudflare:test";
 import { env as bindings } from "cloudflare:workers";
 import { DirectoryObject } from "../directory/object.ts";
-import type { Runtime } from "../sessions/jobs/job.ts";
+import type { Runtime } from "../sessions/jobs/shared.ts";
 import { SessionObject } from "../sessions/object.ts";
 import { bindingOf, type Env } from "../util/env.ts";
 

@@ -66,15 +66,15 @@ function describe(
   };
 }
 
-function routeOperation(
-  { path, operationId, summary, parameters = [], body, answer, events, endMark, otherwise }: Route,
-  schemas: Schemas,
-): object {
+function routeOperation(route: Route, schemas: Schemas): object {
+  const { path, takesSlashes, operationId, summary, parameters = [], body } = route;
+  const { answer, events, endMark, otherwise } = route;
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
     name,
     in: "path",
     required: true,
-    schema: name === "ownerId" ? { type: "string", minLength: 1 } : ID_SCHEMA,
+    schema:
+      takesSlashes && path.endsWith(name as string) ? { type: "string", minLength: 1 } : ID_SCHEMA,
   }));
   const content = {
     "application/json": answer && { schema: ref(answer) },

@@ -1,50 +1,35 @@
-// A job in memory. It owns its events and their state, does the work that the state calls for, and
-// keeps its own entry on the agenda. docs/architecture.md has a diagram of its life.
+// A job in memory. It owns its events and their state, and does the work that the state calls for.
+// docs/architecture.md has a diagram of its life.
 
 import type { Progress } from "../../api/types.ts";
-import type { Caller } from "../../auth/grants.ts";
-import type { RenewSignIn } from "../../auth/issuer/tickets.ts";
 import { advanceCalls, dueAt } from "../../calls/advance.ts";
-import type { CallRuntime } from "../../calls/invocation.ts";
 import { type Job, type JobState, progressEvents, Slice } from "../../calls/job.ts";
 import { type ClaimingJob, type Claims, renewClaims } from "../../calls/repeats.ts";
-import {
-  type CallRecord,
-  haltsCall,
-  type Origin,
-  type Stamped,
-  viewCall,
-  type Work,
-} from "../../calls/state.ts";
+import type { CallRecord, Stamped, Work } from "../../calls/state.ts";
 import type { ToolContract } from "../../catalog/agent.ts";
 import { toolsToInstruct } from "../../catalog/ask-user.ts";
-import type { CatchUp } from "../../directory/catch-up.ts";
-import type { Models } from "../../models/provider.ts";
 import { newCallId } from "../../objects/addresses.ts";
 import { busy, Hold, isBusy, SMALL, takeRoom } from "../../room/room.ts";
 import { whileRead } from "../../room/streams.ts";
 import { type Listener, streamEvents } from "../../runs/feed.ts";
-import type { History, Window } from "../../runs/history/window.ts";
+import type { Window } from "../../runs/history/window.ts";
 import { advanceRun } from "../../runs/loop.ts";
 import { allowedOf } from "../../runs/setup.ts";
-import type { Spending } from "../../runs/spending.ts";
-import { isAtRest, isRun, type RunState, type StoredRun, viewRun } from "../../runs/state.ts";
-import { logCall, logException, logRun } from "../../telemetry/log.ts";
+import { isAtRest, isRun, type RunState, type StoredRun } from "../../runs/state.ts";
 import { runSpan, traced } from "../../telemetry/spans.ts";
 import type { Env } from "../../util/env.ts";
 import { SerialTask } from "../../util/serial-task.ts";
 import { type Awaitable, nextTryAt } from "../../util/time.ts";
 import { weigh } from "../../util/weigh.ts";
 import { trustedUntil } from "../accounts/trust.ts";
-import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
-import type { Conversation } from "../storage/conversation.ts";
-import type { Journal } from "../storage/journal.ts";
-import type { RunQueue } from "../storage/queue.ts";
-import { JOB_RANGES, type Store } from "../storage/store.ts";
+import { JOB_RANGES } from "../storage/store.ts";
 import { findToolset } from "../toolsets.ts";
+import { JobEntry } from "./entry.ts";
+import { logEvent, logFault } from "./log-lines.ts";
 import { Outbox } from "./outbox.ts";
 import { type PlaceInSession, REPORT_EVERY_MS } from "./report.ts";
 import { JobRows } from "./rows.ts";
+import type { Runtime, Shared } from "./shared.ts";
 import {
   applyEvent,
   hasWorkLeft,
@@ -72,36 +57,6 @@ const DELTA_BYTES = 64;
 
 const LEFT_MEMORY = new Error("A job was used after it had left memory.");
 
-/** The deployed code and settings that a log works with. */
-export interface Runtime extends CallRuntime, Spending {
-  models: Models;
-  retentionMs?: number;
-  catchUp: CatchUp;
-  renewSignIn: RenewSignIn;
-  /** The owner as it is now, if it may still run this agent and call these tools. */
-  recheckOwner(owner: Caller, work: Work, env: Env): Promise<Caller | undefined>;
-  canRecheck(owner: Caller): boolean;
-  suffice(grants: Caller["grants"], work: Work): boolean;
-}
-
-/** What the jobs of one log share. */
-export interface Shared {
-  ctx: DurableObjectState;
-  env: Env;
-  runtime: Runtime;
-  store: Store;
-  agenda: Agenda;
-  conversation: Conversation;
-  queue: RunQueue;
-  journal: Journal;
-  history: History;
-  claimsFor(origin: Origin): Claims;
-  /** Hears that a job has stopped working and sending. */
-  onStop(): void;
-  /** Hears that a job's copy in memory is dead. */
-  onLeave(job: LiveJob): void;
-}
-
 export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   readonly number: number;
   readonly state: State;
@@ -119,6 +74,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   #owner: ReturnType<Job["recheckOwner"]> | undefined;
   #contracts: ToolContract[] | undefined;
   readonly #rows: JobRows;
+  readonly #entry: JobEntry;
   readonly #room: Hold;
   /** The last of `#events`, which go into the next row: text, and those that could be put off. */
   #unstored: Stamped<JobEvent>[] = [];
@@ -127,8 +83,6 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   #isTextPaused = false;
   #change: PromiseWithResolvers<void> | undefined;
   #onProgress: ((update: Progress) => void) | undefined;
-  /** When the alarm takes the job up if this object dies. Infinity while the job is not `busy`. */
-  #watchdogAt = Infinity;
   /** Requests and late results that are inside `use`. */
   #users = 0;
   /** Set when this copy leaves memory, for whatever reason. Appending to it then throws this. */
@@ -156,12 +110,13 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.#shared = shared;
     this.#events = events;
     this.#rows = new JobRows(shared, number, events[0], this.#room);
+    this.#entry = new JobEntry(shared, number);
     this.#work = new SerialTask(
       () => this.#advance(),
       (error) => (error ? this.#fail(error) : this.#park()),
     );
     this.#outbox = new Outbox(this, shared.ctx, (error) => {
-      if (error && !isBusy(error)) this.#logFault(error);
+      if (error && !isBusy(error)) logFault(this, error);
       this.#park();
     });
     // A job that is busy, or has a delivery to try again, is on the agenda with a time.
@@ -174,7 +129,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   start(alongside?: () => void): void {
     const [first] = this.#events;
     this.#failOnError(() =>
-      this.#commit(() => {
+      this.#entry.commit(() => {
         this.#rows.begin();
         alongside?.();
       }),
@@ -195,9 +150,8 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   wake(slice: Slice): void {
     const { recoveryMs } = this.runtime.limits;
     const isUnfinished = hasWorkLeft(this.state);
-    this.#watchdogAt = Infinity;
     // Work is given up after too many crashes. Deliveries never are, so their watchdog backs off.
-    this.#watch(
+    this.#entry.watchAgain(
       isUnfinished ? Date.now() + recoveryMs : nextTryAt(this.state.updatedAt, recoveryMs),
     );
     if (this.#work.isActive && isUnfinished) return;
@@ -246,7 +200,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       this.#events.push(event);
       applyEvent(this.state, event);
     }
-    for (const event of stamped) this.#writeLogLine(event);
+    for (const event of stamped) logEvent(this.state, event);
     if (events.some(({ type }) => type === (isRun(this.state) ? "run.ended" : "call.cancelled")))
       this.#cancel.abort();
     this.#outbox.send(events);
@@ -256,7 +210,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   #write(events: Stamped<JobEvent>[]): void {
     if (this.#closedWith) throw this.#closedWith;
-    this.#commit(() => this.#rows.append([...this.#unstored, ...events]));
+    this.#entry.commit(() => this.#rows.append([...this.#unstored, ...events]));
     this.#unstored = [];
   }
 
@@ -264,7 +218,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   #canPutOff(events: Stamped<JobEvent>[]): boolean {
     const isHeard =
       this.#followers > 0 || this.#shared.journal.isKept || this.runtime.hooks.onEvent;
-    if (isHeard || this.#closedWith || this.#watchdogAt === Infinity) return false;
+    if (isHeard || this.#closedWith || !this.#entry.isBusy) return false;
     return events.every((event) => isCheapToLose(this.state, event, this.runtime.limits));
   }
 
@@ -338,7 +292,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.#owner ??= runtime
       .recheckOwner(state.origin.owner, this.grantsNeeded(), this.env)
       .catch((error: unknown) => {
-        this.#logFault(error);
+        logFault(this, error);
         this.#slice = new Slice(nextTryAt(state.updatedAt, runtime.limits.retryDelayMs * 4));
         this.#notify();
         return "later" as const;
@@ -367,7 +321,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
   }
 
   keepUntil(work: Promise<unknown>): void {
-    this.use(() => work).catch((error) => this.#logFault(error));
+    this.use(() => work).catch((error) => logFault(this, error));
   }
 
   reportProgress(call: CallRecord, update: Progress): void {
@@ -441,29 +395,10 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     return whileRead(stream.values(), read.resolve);
   }
 
-  // Its entry on the agenda
+  // Stopping
 
   get isActive(): boolean {
     return this.#work.isActive || this.#outbox.isSending;
-  }
-
-  /** Commits a change, and with it a `busy` entry, so that the alarm sees it through after a crash. */
-  #commit<T>(write: () => T, due = Date.now() + this.runtime.limits.recoveryMs): T {
-    const { store, agenda } = this.#shared;
-    const isSooner = due < this.#watchdogAt;
-    const result = store.commit(() => {
-      if (isSooner) agenda.set(this.number, due, { busy: true });
-      return write();
-    });
-    if (isSooner) {
-      this.#watchdogAt = due;
-      agenda.ringBy(due);
-    }
-    return result;
-  }
-
-  #watch(due: number): void {
-    if (due < this.#watchdogAt) this.#commit(() => {}, due);
   }
 
   /** The work or a delivery has stopped. After the last, the job is no longer `busy`. */
@@ -474,10 +409,9 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       this.storePutOff();
       const due = this.#workDueAt();
       if (this.#outbox.isSending) {
-        this.#watch(due);
+        this.#entry.watchBy(due);
       } else {
-        this.#shared.store.commit(() => this.#schedule(Math.min(due, this.#outbox.dueAt)));
-        this.#watchdogAt = Infinity;
+        this.#entry.park(this.state, Math.min(due, this.#outbox.dueAt));
         this.#leaveIfIdle();
         this.#shared.onStop();
       }
@@ -494,22 +428,6 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
       soonest,
       Math.min(...this.state.open.values().map((call) => dueAt(this, call))),
     );
-  }
-
-  /** Part of a commit. The job waits for `due`, or, if nothing is left, is finished. */
-  #schedule(due: number): void {
-    const { agenda } = this.#shared;
-    const { retentionMs } = this.runtime;
-    if (due < Infinity || this.state.open.size > 0) agenda.wakeAt(this.number, due);
-    else if (this.state.origin.sessionId === undefined) agenda.finish(this.number);
-    else agenda.remove(this.number);
-    // Each use puts off a session's erasure. Outside a session, older calls come first.
-    if (
-      retentionMs &&
-      (this.state.origin.sessionId !== undefined || !agenda.entry(RETENTION_ENTRY))
-    ) {
-      agenda.wakeAt(RETENTION_ENTRY, Date.now() + retentionMs);
-    }
   }
 
   // Leaving memory
@@ -530,7 +448,7 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
 
   /** Gives this copy up. The job stays `busy` on the agenda, so it is recovered as after a crash. */
   #fail(error: unknown): void {
-    if (!this.#closedWith) this.#logFault(error);
+    if (!this.#closedWith) logFault(this, error);
     this.abandon(error);
     this.#shared.onStop();
   }
@@ -551,22 +469,5 @@ export class LiveJob<State extends JobState = JobState> implements ClaimingJob {
     this.#notify();
     this.#room.release();
     this.#shared.onLeave(this);
-  }
-
-  /** One line whenever a call or a run comes to wait or to its end. */
-  #writeLogLine(event: JobEvent): void {
-    const { state } = this;
-    const caller = state.origin.owner.id;
-    if (haltsCall(event)) {
-      const call = state.calls.get(event.callId) as CallRecord;
-      logCall(viewCall(call, state.origin), caller, call.startedAt ?? call.createdAt);
-    } else if (isRun(state) && (event.type === "run.ended" || event.type === "run.waiting")) {
-      logRun(viewRun(state), caller, state.createdAt);
-    }
-  }
-
-  #logFault(error: unknown): void {
-    const { sessionId, runId, trace } = this.state.origin;
-    logException(error, this.env, { sessionId, runId, traceId: trace.traceId });
   }
 }
