@@ -3,6 +3,7 @@ import { scriptedModel, testWorker } from "toolpost/testing";
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
 import {
+  dumpSession,
   expectPaired,
   inSession,
   latch,
@@ -264,6 +265,15 @@ describe("events", () => {
     for (let after = 0; after <= live.length; after++) {
       expect(await events(worker, after)).toEqual(live.slice(after));
     }
+  });
+
+  test("an answer's text is stored once, and comes back in the pieces that it came in", async () => {
+    const words = ["Marmalade", " is 🍊", "🍊 and 糖", "."];
+    const worker = await start(scriptedModel([speaking(words)]));
+    await run(worker, { runId: "r" });
+    expect(JSON.stringify(await dumpSession("s")).match(/Marmalade/g)).toHaveLength(1);
+    await worker.redeploy();
+    expect((await events(worker)).flatMap(({ delta }) => delta ?? [])).toEqual(words);
   });
 
   test("listeners that join late, never read or vanish do not disturb the run or each other", async () => {
