@@ -99,11 +99,14 @@ class RequestRoom {
   }
 
   /** Gives the room up, and returns what to send. A large text takes room until it has been read. */
-  leaveWithText(text: string): string | ReadableStream {
+  leaveWithText(pieces: string[]): string | ReadableStream {
     this.#leave();
-    if (text.length <= SMALL) return text;
-    const hold = new Hold("answer", weighText(text));
-    return whileRead(chunksOf(text), () => hold.release());
+    if (pieces.reduce((sum, { length }) => sum + length, 0) <= SMALL) return pieces.join("");
+    const hold = new Hold(
+      "answer",
+      pieces.reduce((sum, piece) => sum + weighText(piece), 0),
+    );
+    return whileRead(chunksOf(...pieces), () => hold.release());
   }
 
   /** The same. The work behind a stream of events goes on, so a large body's room is kept for it. */

@@ -47,8 +47,11 @@ export function whileRead(chunks: Chunks, onEnd: () => void): ReadableStream<Uin
 }
 
 /** The text is encoded at once, so that the heap is rid of it. */
-export function chunksOf(text: string): Chunks {
-  return slicesOf(Buffer.from(text));
+export function chunksOf(...pieces: string[]): Chunks {
+  return pieces
+    .map((piece) => Buffer.from(piece))
+    .values()
+    .flatMap(slicesOf);
 }
 
 function* slicesOf(bytes: Uint8Array): Generator<Uint8Array> {

@@ -62,7 +62,7 @@ export function guarded(
       );
     }
     const headers = { "content-type": "application/json", traceparent };
-    return new Response(room.leaveWithText(response.text), { status: response.status, headers });
+    return new Response(room.leaveWithText(response.pieces), { status: response.status, headers });
   });
 }
 

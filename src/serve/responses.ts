@@ -6,12 +6,16 @@ import { sha256 } from "../util/hash.ts";
 
 /** JSON that is not yet a `Response`. Adding a header to one costs more than making it with it. */
 export class JsonText {
-  readonly text: string;
+  readonly pieces: string[];
   readonly status: number;
 
-  constructor(text: string, status = 200) {
-    this.text = text;
+  constructor(text: string | string[], status = 200) {
+    this.pieces = typeof text === "string" ? [text] : text;
     this.status = status;
+  }
+
+  get text(): string {
+    return this.pieces.join("");
   }
 }
 

@@ -67,11 +67,14 @@ export class Unparsed {
   }
 }
 
-/** The JSON of `holder`, with `json` as the value of its first field named `key`, which must be `null`. */
-export function stringifyAround(holder: object, key: string, json: string): string {
+/**
+ * The JSON of `holder`, with `json` as the value of its first field named `key`, which must be `null`.
+ * It is in pieces, since joining them would copy `json`.
+ */
+export function stringifyAround(holder: object, key: string, json: string): string[] {
   const around = JSON.stringify(holder);
   const at = around.indexOf(`"${key}":null`) + `"${key}":`.length;
-  return around.slice(0, at) + json + around.slice(at + "null".length);
+  return [around.slice(0, at), json, around.slice(at + "null".length)];
 }
 
 /** `JSON.parse` for what is only passed on: `JSON.stringify` writes each number as it was given. */
