@@ -158,7 +158,9 @@ async function checkOutput(call: Invocation, value: unknown): Promise<Outcome> {
   const rich = value instanceof Content;
   try {
     const given = rich ? value.metadata : value;
-    const checked = await within(call.timeoutMs, schema.check(given ?? null));
+    const checking = within(call.timeoutMs, schema.check(given ?? null));
+    // What was checked may be the tool's own object, which other work could change during an `await`.
+    const checked = checking instanceof Promise ? await checking : checking;
     if (checked.problems !== undefined) return invalid(call, checked.problems);
     return asJson(call, rich ? new Content(value.content, checked.value) : checked.value);
   } catch {

@@ -4,6 +4,7 @@ import type { JsonSchema } from "../api/types.ts";
 import { isObject } from "../util/json.ts";
 import { type Checked, type CompiledSchema, report, tooComplex } from "./checked.ts";
 import { resolveRef, subschemasOf } from "./walk.ts";
+import { createAsIsTest } from "./zod-as-is.ts";
 import { guardedCopy, Parse, problemsOf } from "./zod-copy.ts";
 
 /**
@@ -17,12 +18,15 @@ export function compileZod(given: z.core.$ZodType, io: "input" | "output"): Comp
   // A tool that returns nothing has the output `null`.
   const schema = io === "output" && given._zod.optout === "optional" ? z.nullable(given) : given;
   const json = describe(schema, io);
+  let isAsIs: ((value: unknown) => boolean) | undefined;
   let parser: z.core.$ZodType | undefined;
   let isAsync = false;
   return {
     json,
     isLooserThanJson: true,
     check(value) {
+      isAsIs ??= createAsIsTest(schema);
+      if (isAsIs(value)) return { value };
       parser ??= guardedCopy(schema, io === "input");
       // zod sets `async` on its copy of this, which is slow unless the field is there already.
       const context = () => ({ error, async: isAsync, parse: new Parse(value) });
