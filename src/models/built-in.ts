@@ -11,7 +11,7 @@ const GPT: ModelLimits = { contextTokens: 272_000, outputTokens: 32_000, isGuess
 const OLDER_GPT: ModelLimits = { contextTokens: 128_000, outputTokens: 16_000, isGuess: true };
 const CLAUDE: ModelLimits = { contextTokens: 200_000, outputTokens: 32_000, isGuess: true };
 
-const madeCompatible = new WeakSet<Provider>();
+const madeCompatible = new WeakSet<Provider["generate"]>();
 
 const anthropic = {
   keyName: "ANTHROPIC_API_KEY",
@@ -70,11 +70,11 @@ export function compatible(preset: Preset): Provider {
       !preset.textOnly && (part.type === "file" ? preset.pdfPart !== "none" : isCommonFormat(part)),
     generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
   };
-  madeCompatible.add(provider);
+  madeCompatible.add(provider.generate);
   return provider;
 }
 
-/** A copy of one, or a provider that wraps one, is not. */
+/** Whether only Toolpost's code sees its requests. A user can replace `generate`, so that decides. */
 export function isBuiltIn(provider: Provider): boolean {
-  return madeCompatible.has(provider) || Object.values(BUILT_IN).includes(provider);
+  return madeCompatible.has(provider.generate) || Object.values(BUILT_IN).includes(provider);
 }

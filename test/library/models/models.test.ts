@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { resolveLimits } from "../../../src/api/limits.ts";
+import { compatible } from "../../../src/models/built-in.ts";
 import { createModels } from "../../../src/models/models.ts";
 import { ModelError } from "../../../src/models/provider.ts";
 import { ask, KEY } from "./support.ts";
@@ -293,4 +294,18 @@ describe("variables", () => {
     expect(() => models.limitsOf("broken/a", {})).toThrow(ModelError);
     expect(() => createModels({ mine: {} }, resolveLimits())).toThrow('"mine" needs limits');
   });
+});
+
+test("code that is put around a compatible provider's generate keeps its messages", async () => {
+  const sent = [];
+  const server = vi.spyOn(globalThis, "fetch").mockImplementation(async (_url, { body }) => {
+    sent.push(JSON.parse(body).messages);
+    return Response.json({ choices: [{ message: { content: "Yes." }, finish_reason: "stop" }] });
+  });
+  onTestFinished(() => server.mockRestore());
+  const provider = compatible({ baseUrl: "http://127.0.0.1/v1" });
+  const { generate } = provider;
+  provider.generate = (request) => generate(request).then(() => generate(request));
+  await ask(provider).answer;
+  expect(sent).toEqual(Array(2).fill([{ role: "user", content: "Hi" }]));
 });

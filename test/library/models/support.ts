@@ -9,11 +9,11 @@ export function ask(
   { limits, messages = [{ role: "user", content: "Hi" }], ...generation } = {},
 ) {
   const seen = { attempts: 0, text: "", discarded: [] };
-  const mine = {
+  const mine = Object.assign(provider, {
     keyName: "MY_KEY",
     limits: { contextTokens: 9000, outputTokens: 1000 },
     ...provider,
-  };
+  });
   const answer = createModels({ mine }, resolveLimits({ retryDelayMs: 1, ...limits })).generate({
     model: "Mine/a",
     instructions: "",
