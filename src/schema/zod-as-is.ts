@@ -97,6 +97,6 @@ function isBare(value: unknown, prototype: object): value is Record<string, unkn
     typeof value === "object" &&
     value !== null &&
     Object.getPrototypeOf(value) === prototype &&
-    !("toJSON" in value)
+    (value as { toJSON?: unknown }).toJSON === undefined
   );
 }

@@ -63,7 +63,9 @@ test("a value that is taken as it is, is the one that zod would give", () => {
 test("what could be written with fields that the schema lacks is left to zod", () => {
   const isAsIs = createAsIsTest(z.array(z.object({ id: z.int() })));
   const hiding = (holder) => Object.defineProperty(holder, "toJSON", { value: () => "secret" });
+  const get = (row, key) => (key === "toJSON" ? () => "secret" : row[key]);
   expect(isAsIs([{ id: 1 }])).toBe(true);
+  expect(isAsIs([new Proxy({ id: 1 }, { get })])).toBe(false);
   for (const rows of [[{ id: 1, secret: 2 }], [hiding({ id: 1 })], hiding([{ id: 1 }])]) {
     expect(isAsIs(rows)).toBe(false);
   }
