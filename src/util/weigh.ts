@@ -45,8 +45,11 @@ export function isLight(json: string): boolean {
   return json.length <= 512 && !/\\|\d"\s*:/.test(json);
 }
 
-/** Nothing weighs more for its length than an object with the widest gap between two short keys. */
-const MOST_PER_CHARACTER = (LOW_END * GAP) / '{"0":0,"4e3":0}'.length;
+/**
+ * Nothing weighs more for its length than an object with the widest gap between two short keys. Its
+ * values are left out here, since each may be another such object.
+ */
+const MOST_PER_CHARACTER = (LOW_END * GAP) / '{"0":,"4e3":}'.length;
 
 /** For valid JSON. Most is too short to be, and so is not weighed. */
 export function isHeavierThan(json: string, bytes: number): boolean {

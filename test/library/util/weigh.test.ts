@@ -28,6 +28,11 @@ test.each(['{"0":0,"4e3":0}', '{"0":0,"4999":0}', '{"1e3":0}', "[[[]]]", "1"])(
   },
 );
 
+test("objects with the widest gap, nested in one another, are found to be heavy", () => {
+  const json = `${'{"0":'.repeat(500)}0${',"4999":0}'.repeat(500)}`;
+  expect(isHeavierThan(json, weighJson(json) - 1)).toBe(true);
+});
+
 test("what is inside a string weighs only its characters", () => {
   const text = list(() => '{"999":"\\"]"}');
   const json = JSON.stringify(text);
