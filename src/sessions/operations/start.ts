@@ -75,9 +75,10 @@ export function start<T>(
       throw new ApiError("idempotency_conflict", message);
     });
   }
-  const route = ifBusy === "steer" ? routeOf(log, replyOf(request)) : undefined;
+  const reply = ifBusy === "steer" ? replyOf(request) : undefined;
+  const route = reply && routeOf(log, reply);
   if (route && !answer?.wasRouted) {
-    return passOn(log.env, route, replyOf(request)).then((passedOn) =>
+    return passOn(log.env, route, reply).then((passedOn) =>
       start(log, request, work, { wasRouted: true, passedOn }),
     );
   }
@@ -94,7 +95,7 @@ export function start<T>(
     if (hasRoomToQueue(log)) return create(log, request, work, true);
     throw full(`The session has ${MAX_UNANSWERED} queued runs. Wait for one, or cancel one.`);
   }
-  if (ifBusy !== "steer") {
+  if (!reply) {
     throw sessionBusy(active, 'Wait for it to end, cancel it, or send ifBusy: "queue" or "steer".');
   }
   return log.use<RunState, T>(log.queue.current(), async (job) => {
@@ -103,15 +104,14 @@ export function start<T>(
       .some((call) => isOpenQuestion(call) || waitsForChild(call));
     if (mayAsk && !answer && job.state.agent === request.agent) {
       // Anything may happen during the wait, so all is decided again after it.
-      return start(log, request, work, await asAnswer(log, job, request));
+      return start(log, request, work, await asAnswer(log, job, reply));
     }
     steer(log, job, request, answer);
     return work(job);
   });
 }
 
-async function asAnswer(log: Log, job: LiveJob<RunState>, request: StartRequest): Promise<Answer> {
-  const reply = replyOf(request);
+async function asAnswer(log: Log, job: LiveJob<RunState>, reply: Reply): Promise<Answer> {
   const call = job.state.open.values().find(isOpenQuestion);
   if (!call) return findRoute(log, job, reply).then(() => ({}));
   return {
