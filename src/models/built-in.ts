@@ -11,7 +11,7 @@ const GPT: ModelLimits = { contextTokens: 272_000, outputTokens: 32_000, isGuess
 const OLDER_GPT: ModelLimits = { contextTokens: 128_000, outputTokens: 16_000, isGuess: true };
 const CLAUDE: ModelLimits = { contextTokens: 200_000, outputTokens: 32_000, isGuess: true };
 
-const madeCompatible = new WeakSet<Provider["generate"]>();
+const ownGenerators = new WeakSet<Provider["generate"]>();
 
 const anthropic = {
   keyName: "ANTHROPIC_API_KEY",
@@ -52,6 +52,7 @@ export const BUILT_IN: Record<string, Provider> = {
     generate: async (request) => (await import("./offline/demo.ts")).generate(request),
   },
 };
+for (const { generate } of Object.values(BUILT_IN)) ownGenerators.add(generate);
 
 /**
  * A provider for a server that speaks Chat Completions.
@@ -70,11 +71,11 @@ export function compatible(preset: Preset): Provider {
       !preset.textOnly && (part.type === "file" ? preset.pdfPart !== "none" : isCommonFormat(part)),
     generate: async (request) => (await import("./chat/generate.ts")).generate(request, preset),
   };
-  madeCompatible.add(provider.generate);
+  ownGenerators.add(provider.generate);
   return provider;
 }
 
 /** Whether only Toolpost's code sees its requests. A user can replace `generate`, so that decides. */
 export function isBuiltIn(provider: Provider): boolean {
-  return madeCompatible.has(provider.generate) || Object.values(BUILT_IN).includes(provider);
+  return ownGenerators.has(provider.generate);
 }
