@@ -14,8 +14,10 @@ import { type Handler, unguarded } from "../gate.ts";
 
 export const CALLBACK_PATH = "/calls/:callId/callback";
 
+const ENDS_AS_CALLBACK = new RegExp(`${CALLBACK_PATH.replace(":callId", "[^/]+")}$`);
+
 export function isCallbackPath(path: string): boolean {
-  return /\/calls\/[^/]+\/callback$/.test(path);
+  return ENDS_AS_CALLBACK.test(path);
 }
 
 export function callbackHandler(executor: Executor): Handler {

@@ -1,22 +1,15 @@
-import type { Limits } from "../../api/limits.ts";
 import type { JobState } from "../../calls/job.ts";
-import { type Agenda, RETENTION_ENTRY } from "../storage/agenda.ts";
-import type { Store } from "../storage/store.ts";
-
-interface LogStorage {
-  store: Store;
-  agenda: Agenda;
-  runtime: { limits: Limits; retentionMs?: number };
-}
+import { RETENTION_ENTRY } from "../storage/agenda.ts";
+import type { Shared } from "./shared.ts";
 
 /** One job's entry on the agenda: `busy` while the job is worked on, and then parked or gone. */
 export class JobEntry {
-  readonly #log: LogStorage;
+  readonly #log: Shared;
   readonly #number: number;
   /** When the alarm takes the job up if this object dies. Infinity while the job is not `busy`. */
   #watchdogAt = Infinity;
 
-  constructor(log: LogStorage, number: number) {
+  constructor(log: Shared, number: number) {
     this.#log = log;
     this.#number = number;
   }

@@ -1,6 +1,5 @@
 // How one job's events become rows. Each method belongs inside a commit.
 
-import type { Limits } from "../../api/limits.ts";
 import type { JobState } from "../../calls/job.ts";
 import type { Stamped } from "../../calls/state.ts";
 import type { Hold } from "../../room/room.ts";
@@ -9,27 +8,17 @@ import { showOutcome } from "../../runs/history/messages.ts";
 import { ifSmall } from "../../runs/state.ts";
 import type { Steer } from "../../runs/steering.ts";
 import { weighJson } from "../../util/weigh.ts";
-import type { Conversation } from "../storage/conversation.ts";
-import type { Journal } from "../storage/journal.ts";
-import type { RunQueue } from "../storage/queue.ts";
-import { firstRowOf, type Store } from "../storage/store.ts";
+import { firstRowOf } from "../storage/store.ts";
 import { laterEvents, openingEvents } from "./publish.ts";
+import type { Shared } from "./shared.ts";
 import { type JobEvent, type JobEvents, keysOf, runKey, stateOf } from "./state.ts";
 
 /** Once a run would hold this much in memory, only outputs up to `SMALL_CHARS` join it. */
 const KEPT_BYTES = 4_000_000;
 const SMALL_CHARS = 500;
 
-interface LogStorage {
-  store: Store;
-  conversation: Conversation;
-  queue: RunQueue;
-  journal: Journal;
-  runtime: { limits: Limits };
-}
-
 export class JobRows {
-  readonly #log: LogStorage;
+  readonly #log: Shared;
   readonly #number: number;
   readonly #first: JobEvents[0];
   readonly #room: Hold;
@@ -38,7 +27,7 @@ export class JobRows {
   #published: JobState | undefined;
 
   /** `room` is the job's, and grows by what stays in its events. */
-  constructor(log: LogStorage, number: number, first: JobEvents[0], room: Hold) {
+  constructor(log: Shared, number: number, first: JobEvents[0], room: Hold) {
     this.#log = log;
     this.#number = number;
     this.#first = first;

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { CALL_STATUSES } from "../../../api/filters.ts";
 import { type CallStatus, type HistoryEntry, paginate } from "../../../client/index.ts";
+import { parseOr } from "../../../util/json.ts";
 import { VERBS } from "../calls/decisions.tsx";
 import { useConsole } from "../context.ts";
 import { More } from "../parts/controls.tsx";
@@ -26,12 +27,7 @@ const approvalOf = ({ decisions }: HistoryEntry) =>
 
 /** History keeps only the start of a long input, and a cut in 9000 must not read as 90. */
 function marked(input: string): string {
-  try {
-    JSON.parse(input);
-    return input;
-  } catch {
-    return `${input}…`;
-  }
+  return parseOr(input, undefined) === undefined ? `${input}…` : input;
 }
 
 const CSV: Record<string, (entry: HistoryEntry) => string | number | undefined> = {
